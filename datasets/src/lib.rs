@@ -1,0 +1,1 @@
+//! Internal to icbench: sample photographs and ImageNet's class names.

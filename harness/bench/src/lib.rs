@@ -1,0 +1,1 @@
+//! Benchmark an image classifier and check its answers.

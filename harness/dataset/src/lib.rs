@@ -1,0 +1,1 @@
+//! Internal to icbench: image folders, labels, decoding and preprocessing.

@@ -1,0 +1,1 @@
+//! Internal to icbench: the back-end interface, the reference back end and the tuner.

@@ -1,0 +1,1 @@
+//! Internal to icbench: the wgpu back end.

@@ -1,0 +1,1 @@
+//! Internal to icbench: the graph IR, its passes and the built-in networks.

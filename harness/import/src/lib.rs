@@ -1,0 +1,1 @@
+//! Internal to icbench: readers and writers of model files and checkpoints.

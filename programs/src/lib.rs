@@ -1,0 +1,1 @@
+//! Image-classification benchmarks on CPUs and GPUs, with checked answers.

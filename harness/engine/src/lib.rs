@@ -1,1 +1,12 @@
 //! Internal to icbench: the back-end interface, the reference back end and the tuner.
+
+mod backend;
+mod error;
+mod tuner;
+
+pub use backend::{
+    Backend, DeviceInfo, DeviceKind, DeviceTimes, LayerTime, Limits, ModelSource, Notice, Options, Port, Precision,
+    Prepared, Signature, Stream, require_support,
+};
+pub use error::EngineError;
+pub use tuner::{Scope, Tuner, TuningLevel, TuningStats};

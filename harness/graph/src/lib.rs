@@ -1,1 +1,18 @@
 //! Internal to icbench: the graph IR, its passes and the built-in networks.
+//!
+//! A [`Graph`] has static shapes and is valid by construction: every node is checked as it is added, so a back end
+//! may rely on each shape and index in it. The operator set is small on purpose. Readers lower what files contain
+//! (fully connected layers, splits, resizes, quantized activations) into it.
+
+mod error;
+mod graph;
+mod infer;
+mod op;
+mod tensor;
+mod window;
+
+pub use error::GraphError;
+pub use graph::{Graph, MAX_NODES, Node, Value, ValueId};
+pub use op::{Activation, BinaryKind, Conv, Op, Pool, PoolKind, Rounding, Tap};
+pub use tensor::{DType, Data, Element, MAX_RANK, Quantization, Scalar, Tensor, TensorType};
+pub use window::{Dims, Layout, Padding, Window};

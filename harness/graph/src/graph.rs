@@ -1,0 +1,161 @@
+//! Values, nodes and the graph that holds them in execution order.
+
+use std::sync::Arc;
+
+use crate::{Element, GraphError, Op, Tensor, TensorType, infer};
+
+/// The most nodes a graph may have.
+pub const MAX_NODES: usize = 100_000;
+
+/// A value of one graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ValueId(usize);
+
+impl ValueId {
+    /// A dense index below [`Graph::value_count`].
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// A graph input, a constant or the output of a node.
+#[derive(Debug, Clone)]
+pub struct Value {
+    pub name: String,
+    pub ty: TensorType,
+    pub constant: Option<Arc<Tensor>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub name: String,
+    pub op: Op,
+    pub inputs: Vec<ValueId>,
+    pub output: ValueId,
+}
+
+/// A network. Nodes are in execution order, and only constants may be empty.
+#[derive(Debug, Clone, Default)]
+pub struct Graph {
+    values: Vec<Value>,
+    nodes: Vec<Node>,
+    inputs: Vec<ValueId>,
+    outputs: Vec<ValueId>,
+    probes: Vec<ValueId>,
+}
+
+impl Graph {
+    pub fn add_input(&mut self, name: &str, ty: TensorType) -> Result<ValueId, GraphError> {
+        if ty.shape.contains(&0) {
+            return Err(GraphError::invalid(name, format!("an input cannot be empty, but it is {ty}")));
+        }
+        let id = self.push(name, ty, None)?;
+        self.inputs.push(id);
+        Ok(id)
+    }
+
+    pub fn add_constant(&mut self, name: &str, tensor: impl Into<Arc<Tensor>>) -> Result<ValueId, GraphError> {
+        let tensor = tensor.into();
+        self.push(name, tensor.ty().clone(), Some(tensor))
+    }
+
+    /// Adds a node whose element type follows from its inputs. Its output takes its name.
+    pub fn add(&mut self, name: &str, op: Op, inputs: &[ValueId]) -> Result<ValueId, GraphError> {
+        self.add_node(name, op, inputs, None)
+    }
+
+    /// Adds a node that is told its element type, as quantized operators, casts and lookups must be.
+    pub fn add_as(&mut self, name: &str, op: Op, inputs: &[ValueId], element: Element) -> Result<ValueId, GraphError> {
+        self.add_node(name, op, inputs, Some(element))
+    }
+
+    /// Makes `id` the next output. It may be an input or a constant, and may be listed twice.
+    pub fn add_output(&mut self, id: ValueId) {
+        self.outputs.push(id);
+    }
+
+    /// Keeps `id` readable after a run without making its transfer part of the run: logits, for verification.
+    pub fn add_probe(&mut self, id: ValueId) {
+        self.probes.push(id);
+    }
+
+    pub fn rename(&mut self, id: ValueId, name: &str) {
+        name.clone_into(&mut self.values[id.0].name);
+    }
+
+    pub fn value(&self, id: ValueId) -> &Value {
+        &self.values[id.0]
+    }
+
+    pub fn ty(&self, id: ValueId) -> &TensorType {
+        &self.value(id).ty
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn inputs(&self) -> &[ValueId] {
+        &self.inputs
+    }
+
+    pub fn outputs(&self) -> &[ValueId] {
+        &self.outputs
+    }
+
+    pub fn probes(&self) -> &[ValueId] {
+        &self.probes
+    }
+
+    /// For each value, how often it is read: by nodes, as an output and as a probe.
+    pub fn use_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.values.len()];
+        for id in self.nodes.iter().flat_map(|node| &node.inputs).chain(&self.outputs).chain(&self.probes) {
+            counts[id.0] += 1;
+        }
+        counts
+    }
+
+    /// The multiply-adds of one node, for the whole batch.
+    pub fn node_macs(&self, node: &Node) -> u64 {
+        let depth: usize = match &node.op {
+            Op::Conv(conv) => conv.weights.shape()[1..].iter().product(),
+            Op::MatMul => self.ty(node.inputs[0]).shape.last().copied().unwrap_or(0),
+            _ => 0,
+        };
+        (self.ty(node.output).count() as u64).saturating_mul(depth as u64)
+    }
+
+    /// The multiply-adds of the whole graph, for the whole batch.
+    pub fn macs(&self) -> u64 {
+        self.nodes.iter().map(|node| self.node_macs(node)).fold(0, u64::saturating_add)
+    }
+
+    fn add_node(
+        &mut self,
+        name: &str,
+        op: Op,
+        inputs: &[ValueId],
+        element: Option<Element>,
+    ) -> Result<ValueId, GraphError> {
+        if self.nodes.len() == MAX_NODES {
+            return Err(GraphError::TooManyNodes);
+        }
+        let types: Vec<_> = inputs.iter().map(|&id| self.ty(id)).collect();
+        let ty = infer::output_type(&op, &types, element)
+            .map_err(|reason| GraphError::invalid(format!("{name} ({})", op.name()), reason))?;
+        let output = self.push(name, ty, None)?;
+        self.nodes.push(Node { name: name.to_owned(), op, inputs: inputs.to_vec(), output });
+        Ok(output)
+    }
+
+    fn push(&mut self, name: &str, ty: TensorType, constant: Option<Arc<Tensor>>) -> Result<ValueId, GraphError> {
+        ty.check().map_err(|reason| GraphError::invalid(name, reason))?;
+        self.values.push(Value { name: name.to_owned(), ty, constant });
+        Ok(ValueId(self.values.len() - 1))
+    }
+}

@@ -1,1 +1,137 @@
 //! Internal to icbench: readers and writers of model files and checkpoints.
+
+mod error;
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use icbench_graph::Graph;
+
+pub use error::{Fault, ImportError};
+
+/// The largest model file that is read.
+pub const MAX_FILE_BYTES: u64 = 2 << 30;
+
+/// A kind of model file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Tflite,
+    Onnx,
+    /// ONNX in the text form of protocol buffers.
+    OnnxText,
+    Armnn,
+}
+
+impl Format {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "tflite" | "lite" => Some(Self::Tflite),
+            "onnx" => Some(Self::Onnx),
+            "prototxt" | "textproto" | "pbtxt" | "txtpb" => Some(Self::OnnxText),
+            "armnn" => Some(Self::Armnn),
+            _ => None,
+        }
+    }
+}
+
+/// Choices that a file leaves open. The default takes the file as it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ReadOptions {
+    /// Which subgraph of a `.tflite` file to read. Other formats have only number 0.
+    pub subgraph: usize,
+    /// The length of an input's first axis where the file leaves it open. A fixed length is left as it is.
+    pub batch: Option<usize>,
+    /// Shapes that replace those of the inputs with these names.
+    pub input_shapes: Vec<(String, Vec<usize>)>,
+}
+
+/// A model as its file describes it, before any optimizing pass.
+#[derive(Debug, Clone, Default)]
+pub struct Model {
+    /// Its inputs and outputs have the file's names and order.
+    pub graph: Graph,
+    /// How the file says that pixels become the real values of the first input.
+    pub normalization: Option<Normalization>,
+    /// The file's name for each index of the first output.
+    pub class_names: Option<Vec<String>>,
+    pub notices: Vec<Notice>,
+    /// The file's own operations, in its order.
+    pub operations: Vec<Operation>,
+}
+
+/// `real = (pixel - mean) / std` for red, green and blue pixels from 0 to 255. A quantized input then stores `real`
+/// under its own scale and zero point.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Normalization {
+    pub mean: [f32; 3],
+    pub std: [f32; 3],
+}
+
+/// Something that was assumed or changed while reading, for the result's warnings.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Notice {
+    pub code: &'static str,
+    pub message: String,
+}
+
+/// One operation of a model file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Operation {
+    pub name: String,
+    /// The format's own name for the operator, such as `CONV_2D`.
+    pub kind: String,
+    /// Why it cannot be read, if it cannot.
+    pub refusal: Option<String>,
+    /// The nodes of [`Model::graph`] that it became: none if it was folded or refused.
+    pub nodes: Range<usize>,
+}
+
+impl Operation {
+    pub fn is_supported(&self) -> bool {
+        self.refusal.is_none()
+    }
+}
+
+/// Reads the model file at `path`, in the format that its extension names.
+pub fn read(path: &Path, options: &ReadOptions) -> Result<Model, ImportError> {
+    let unknown = || Fault::unsupported("a model file's name must end in .tflite, .onnx or .armnn").in_file(path);
+    let format = Format::of(path).ok_or_else(unknown)?;
+    parse(format, &read_bytes(path)?, path, options)
+}
+
+/// The contents of a model file. One over [`MAX_FILE_BYTES`] is refused without being read.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, ImportError> {
+    let contents = || {
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
+            return Err(Fault::unsupported("this is not a regular file"));
+        }
+        if metadata.len() > MAX_FILE_BYTES {
+            return Err(Fault::unsupported(format!("its {} bytes are over the limit of 2 GiB", metadata.len())));
+        }
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    contents().map_err(|fault| fault.in_file(path))
+}
+
+/// Reads a model from the contents of the file at `path`, beside which ONNX's external data is looked for.
+pub fn parse(format: Format, bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<Model, ImportError> {
+    let model = match format {
+        _ if bytes.is_empty() => Err(Fault::damaged("the file is empty")),
+        _ if bytes.starts_with(b"version https://git-lfs") => {
+            Err(Fault::damaged("the file is a Git LFS pointer: fetch the model with `git lfs pull`"))
+        }
+        Format::Onnx | Format::OnnxText | Format::Armnn if options.subgraph != 0 => {
+            Err(Fault::Options(format!("there is no subgraph {}: only .tflite files have several", options.subgraph)))
+        }
+        Format::Tflite => Err(Fault::unsupported("this build cannot read .tflite files")),
+        Format::Onnx | Format::OnnxText => Err(Fault::unsupported("this build cannot read .onnx files")),
+        Format::Armnn => Err(Fault::unsupported("this build cannot read .armnn files")),
+    };
+    model.map_err(|fault| fault.in_file(path))
+}

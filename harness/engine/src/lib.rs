@@ -2,6 +2,7 @@
 
 mod backend;
 mod error;
+mod reference;
 mod tuner;
 
 pub use backend::{
@@ -9,4 +10,5 @@ pub use backend::{
     Prepared, Signature, Stream, require_support,
 };
 pub use error::EngineError;
+pub use reference::Reference;
 pub use tuner::{Scope, Tuner, TuningLevel, TuningStats};

@@ -1,11 +1,16 @@
 //! Values, nodes and the graph that holds them in execution order.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Element, GraphError, Op, Tensor, TensorType, infer};
+use crate::{Element, GraphError, Op, Tensor, TensorType, eval, infer};
 
 /// The most nodes a graph may have.
 pub const MAX_NODES: usize = 100_000;
+
+/// Folding may spend this many bytes and steps, and [`FOLDING_FACTOR`] more for each byte of given constants.
+const FOLDING_ALLOWANCE: u64 = 1 << 26;
+const FOLDING_FACTOR: u64 = 32;
 
 /// A value of one graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,6 +47,8 @@ pub struct Graph {
     inputs: Vec<ValueId>,
     outputs: Vec<ValueId>,
     probes: Vec<ValueId>,
+    constant_bytes: u64,
+    folding_spent: u64,
 }
 
 impl Graph {
@@ -56,6 +63,7 @@ impl Graph {
 
     pub fn add_constant(&mut self, name: &str, tensor: impl Into<Arc<Tensor>>) -> Result<ValueId, GraphError> {
         let tensor = tensor.into();
+        self.constant_bytes += tensor.bytes().len() as u64;
         self.push(name, tensor.ty().clone(), Some(tensor))
     }
 
@@ -67,6 +75,30 @@ impl Graph {
     /// Adds a node that is told its element type, as quantized operators, casts and lookups must be.
     pub fn add_as(&mut self, name: &str, op: Op, inputs: &[ValueId], element: Element) -> Result<ValueId, GraphError> {
         self.add_node(name, op, inputs, Some(element))
+    }
+
+    /// Adds a node as [`Graph::add`] does, or as [`Graph::add_as`] with an `element`; but if all its inputs are
+    /// constants, computes it now and adds the result as a constant.
+    ///
+    /// The memory and time that folding may take are in proportion to the graph's constants, so that a small file
+    /// cannot ask for much. Beyond that the node is added unfolded.
+    pub fn add_folded(
+        &mut self,
+        name: &str,
+        op: Op,
+        inputs: &[ValueId],
+        element: Option<Element>,
+    ) -> Result<ValueId, GraphError> {
+        let id = self.add_node(name, op, inputs, element)?;
+        let constants: Option<Vec<&Tensor>> = inputs.iter().map(|&input| self.constant(input)).collect();
+        let (Some(constants), Some(node)) = (constants, self.nodes.last()) else { return Ok(id) };
+        let spent = self.folding_spent.saturating_add(self.folding_cost(node));
+        if spent <= FOLDING_ALLOWANCE + FOLDING_FACTOR * self.constant_bytes {
+            self.values[id.0].constant = Some(Arc::new(eval::evaluate(&node.op, &constants, self.ty(id))));
+            self.folding_spent = spent;
+            self.nodes.pop();
+        }
+        Ok(id)
     }
 
     /// Makes `id` the next output. It may be an input or a constant, and may be listed twice.
@@ -89,6 +121,20 @@ impl Graph {
 
     pub fn ty(&self, id: ValueId) -> &TensorType {
         &self.value(id).ty
+    }
+
+    /// The data of `id`, if it is a constant.
+    pub fn constant(&self, id: ValueId) -> Option<&Tensor> {
+        self.value(id).constant.as_deref()
+    }
+
+    /// The node that computes `id`, unless it is an input or a constant.
+    pub fn producer(&self, id: ValueId) -> Option<&Node> {
+        self.nodes.binary_search_by_key(&id, |node| node.output).ok().map(|index| &self.nodes[index])
+    }
+
+    pub fn value_ids(&self) -> impl Iterator<Item = ValueId> + use<> {
+        (0..self.values.len()).map(ValueId)
     }
 
     pub fn value_count(&self) -> usize {
@@ -133,6 +179,42 @@ impl Graph {
     /// The multiply-adds of the whole graph, for the whole batch.
     pub fn macs(&self) -> u64 {
         self.nodes.iter().map(|node| self.node_macs(node)).fold(0, u64::saturating_add)
+    }
+
+    /// The graph with zero for each subnormal weight and bias of its convolutions, and how many there were.
+    ///
+    /// Subnormal operands make some processors many times slower. Values keep their ids.
+    pub fn without_subnormal_weights(&self) -> (Cow<'_, Self>, usize) {
+        let subnormals = |tensor: &Tensor| {
+            tensor.values::<f32>().map_or(0, |values| values.iter().filter(|value| value.is_subnormal()).count())
+        };
+        let (mut graph, mut total) = (Cow::Borrowed(self), 0);
+        for (index, node) in self.nodes.iter().enumerate() {
+            let Op::Conv(conv) = &node.op else { continue };
+            let count = subnormals(&conv.weights) + subnormals(&conv.bias);
+            if count > 0 {
+                let mut conv = conv.clone();
+                for tensor in [&mut conv.weights, &mut conv.bias] {
+                    let values = Arc::make_mut(tensor).values_mut::<f32>().unwrap_or_default();
+                    values.iter_mut().filter(|value| value.is_subnormal()).for_each(|value| *value = 0.0);
+                }
+                graph.to_mut().nodes[index].op = Op::Conv(conv);
+                total += count;
+            }
+        }
+        (graph, total)
+    }
+
+    /// The bytes that evaluating `node` writes, plus a bound on the elements that it reads.
+    fn folding_cost(&self, node: &Node) -> u64 {
+        let (input, output) = (self.ty(node.inputs[0]), self.ty(node.output));
+        let reads = match &node.op {
+            Op::Pool(pool) => (output.count() as u64).saturating_mul(pool.window.taps() as u64),
+            Op::Lrn { axis, .. } => (output.count() as u64).saturating_mul(input.shape[*axis] as u64),
+            Op::Slice { .. } | Op::Gather { .. } => 0,
+            _ => self.node_macs(node).max(input.count() as u64),
+        };
+        reads.saturating_add(output.bytes() as u64)
     }
 
     fn add_node(

@@ -5,9 +5,11 @@
 //! (fully connected layers, splits, resizes, quantized activations) into it.
 
 mod error;
+pub mod eval;
 mod graph;
 mod infer;
 mod op;
+pub mod quant;
 mod tensor;
 mod window;
 

@@ -1,5 +1,7 @@
 //! Element types, tensor types and tensors that hold data.
 
+mod convert;
+
 use std::fmt;
 
 /// The most dimensions a tensor may have.
@@ -25,6 +27,16 @@ impl DType {
             Self::U8 | Self::I8 => 1,
             Self::F32 | Self::I32 => 4,
             Self::I64 => 8,
+        }
+    }
+
+    /// The lowest and highest value of an integer type; those of `i64` for `f32`.
+    pub fn integer_range(self) -> (i64, i64) {
+        match self {
+            Self::U8 => (0, 255),
+            Self::I8 => (-128, 127),
+            Self::I32 => (i32::MIN.into(), i32::MAX.into()),
+            Self::I64 | Self::F32 => (i64::MIN, i64::MAX),
         }
     }
 
@@ -272,6 +284,12 @@ impl Tensor {
     pub fn values<T: Scalar>(&self) -> Option<&[T]> {
         let aligned = || if self.bytes().is_empty() { &[] } else { bytemuck::cast_slice(self.bytes()) };
         (self.ty.dtype() == T::DTYPE).then(aligned)
+    }
+
+    /// The elements, if they are of type `T`.
+    pub fn values_mut<T: Scalar>(&mut self) -> Option<&mut [T]> {
+        let matches = self.ty.dtype() == T::DTYPE;
+        matches.then(|| bytemuck::try_cast_slice_mut(self.bytes_mut()).unwrap_or_default())
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -34,6 +34,23 @@ impl Layout {
         }
     }
 
+    /// The `perm` of the transposition from this layout to `other`.
+    pub fn permutation_to(self, other: Self) -> [usize; 4] {
+        match (self, other) {
+            (Self::Nhwc, Self::Nchw) => [0, 3, 1, 2],
+            (Self::Nchw, Self::Nhwc) => [0, 2, 3, 1],
+            _ => [0, 1, 2, 3],
+        }
+    }
+
+    /// The axes of rows and of columns.
+    pub fn spatial_axes(self) -> [usize; 2] {
+        match self {
+            Self::Nhwc => [1, 2],
+            Self::Nchw => [2, 3],
+        }
+    }
+
     pub fn channel_axis(self) -> usize {
         match self {
             Self::Nhwc => 3,
@@ -113,6 +130,14 @@ impl Window {
             (Some(height), Some(width)) => Ok([height, width]),
             _ => Err(format!("a {:?} window does not fit an input of {input:?}", self.size)),
         }
+    }
+
+    /// The taps of output position `output` that are not in the padding, each with the input index that it reads.
+    #[inline]
+    pub fn real_taps(&self, axis: usize, output: usize, length: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let (start, pad, dilation) = (output * self.stride[axis], self.pad_before[axis], self.dilation[axis]);
+        let first_from = |edge: usize| edge.saturating_sub(start).div_ceil(dilation).min(self.size[axis]);
+        (first_from(pad)..first_from(pad + length)).map(move |tap| (tap, start + tap * dilation - pad))
     }
 
     /// The input index that tap `tap` of output position `output` reads, or `None` in the padding.

@@ -1,1 +1,29 @@
 //! Internal to icbench: image folders, labels, decoding and preprocessing.
+//!
+//! A [`Dataset`] lists images with their labels and [`Classes`], without decoding any. A [`Loader`] turns images into a
+//! model's input: it decodes them, resizes them by a [`Recipe`], and stores them in an [`InputFormat`].
+
+mod choice;
+mod classes;
+mod dataset;
+mod decode;
+mod error;
+mod input;
+mod labels;
+mod listing;
+mod loader;
+mod recipe;
+mod resample;
+mod text;
+
+pub use choice::UnknownChoice;
+pub use classes::Classes;
+pub use dataset::{Dataset, DatasetOptions};
+pub use decode::{Exif, MAX_PIXELS};
+pub use error::{Error, ImageError, ImageFault, Warning};
+pub use input::{ChannelOrder, Element, InputFormat, Layout, Normalize, Packer};
+pub use labels::{Labels, label_shift_warning, read_labels};
+pub use listing::{Image, list_images};
+pub use loader::{Batch, Loader, OnBadImage};
+pub use recipe::{Filter, Recipe, Scale};
+pub use text::read_text;

@@ -1,0 +1,105 @@
+//! Files of class names: one a line, optionally after an index, a WordNet id or both.
+
+use std::path::{Path, PathBuf};
+
+use icbench_samples::{IMAGENET_CLASS_COUNT, imagenet_classes};
+
+use super::{Class, Classes, class_count, split_wordnet_id};
+use crate::Error;
+use crate::text::{comparable, content_lines, is_padding, read_text, unquote};
+
+const BACKGROUND_NAMES: [&str; 3] = ["background", "dummy", "???"];
+const HEADING_WORDS: [&str; 11] =
+    ["class", "classes", "label", "labels", "name", "names", "id", "index", "synset", "wnid", "category"];
+
+/// The names in a file, not yet checked against a model.
+#[derive(Debug)]
+pub(crate) struct NameList {
+    path: PathBuf,
+    entries: Vec<Class>,
+}
+
+impl NameList {
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        let text = read_text(path)?;
+        if text.trim_start().starts_with(['{', '[']) && text.trim_end().ends_with(['}', ']']) {
+            return Err(Error::in_file(path, "this looks like JSON; class names are plain text, one a line"));
+        }
+        let lines: Vec<_> = content_lines(&text).map(|(_, line)| tidy(line)).collect();
+        let lines = in_index_order(&lines).unwrap_or(lines);
+        let mut entries: Vec<_> = lines.into_iter().map(parse_entry).collect();
+        keep_entries_with_ids(&mut entries);
+        Ok(Self { path: path.to_owned(), entries })
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Matches the names with a model's outputs, dropping a first line that is a heading or names the background.
+    pub(crate) fn into_classes(mut self, outputs: usize) -> Result<Classes, Error> {
+        let (listed, count) = (self.len(), class_count(outputs));
+        let first = self.entries.first().map(|entry| entry.name.as_str()).unwrap_or_default();
+        // With ImageNet's 1000 classes a spare line is the background, whatever it is called, unless it is class 0.
+        let is_spare = if count == IMAGENET_CLASS_COUNT {
+            is_background(first) || (listed == count + 1 && !comparable(first).starts_with("tench"))
+        } else {
+            listed == count + 1 && (is_background(first) || is_heading(first))
+        };
+        if listed - usize::from(is_spare) != count {
+            let besides = if is_spare { format!(" besides `{first}`") } else { String::new() };
+            let needs = if count == outputs { String::new() } else { format!(" (background and {count} classes)") };
+            let names = listed - usize::from(is_spare);
+            let problem = format!("it has {names} class names{besides}, but the model has {outputs} outputs{needs}");
+            return Err(Error::in_file(&self.path, problem));
+        }
+        self.entries.drain(..usize::from(is_spare));
+        Ok(Classes { classes: self.entries, background_offset: outputs - count })
+    }
+}
+
+fn tidy(text: &str) -> &str {
+    unquote(text.trim_matches(is_padding))
+}
+
+fn is_background(name: &str) -> bool {
+    BACKGROUND_NAMES.contains(&comparable(name).as_str())
+}
+
+fn is_heading(name: &str) -> bool {
+    comparable(name).split(|c: char| !c.is_alphanumeric()).all(|word| word.is_empty() || HEADING_WORDS.contains(&word))
+}
+
+/// If the lines after any title are numbered without a gap from 0 or 1, their text in that order.
+fn in_index_order<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
+    let numbered = lines.iter().map(|line| split_index(line)).skip_while(Option::is_none);
+    let mut numbered: Vec<_> = numbered.collect::<Option<_>>()?;
+    numbered.sort_by_key(|&(index, _)| index);
+    let first = numbered.first()?.0;
+    let is_complete = first <= 1 && numbered.iter().map(|&(index, _)| index).eq(first..first + numbered.len());
+    (is_complete && numbered.len() * 2 > lines.len()).then(|| numbered.into_iter().map(|(_, text)| text).collect())
+}
+
+fn split_index(line: &str) -> Option<(usize, &str)> {
+    let (index, rest) = line.split_once(|c| is_padding(c) || c == ':')?;
+    Some((unquote(index).trim_end_matches('.').parse().ok()?, tidy(rest)))
+}
+
+fn parse_entry(line: &str) -> Class {
+    let Some((id, rest)) = split_wordnet_id(line.trim_start_matches('"')) else {
+        return Class { wordnet_id: None, name: line.to_owned() };
+    };
+    let name = match tidy(rest.trim_start_matches(['"', ':'])) {
+        "" => imagenet_classes().find(|&(known, _)| known == id).map_or(id.as_str(), |(_, name)| name),
+        name => name,
+    };
+    Class { name: name.replace("\"\"", "\""), wordnet_id: Some(id) }
+}
+
+/// In a whole list of WordNet ids, a line without one is a title, a note or the background.
+fn keep_entries_with_ids(entries: &mut Vec<Class>) {
+    let has_id = |entry: &Class| entry.wordnet_id.is_some();
+    if entries.iter().filter(|entry| has_id(entry)).count() >= IMAGENET_CLASS_COUNT {
+        entries.retain(has_id);
+    }
+}

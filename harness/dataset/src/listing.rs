@@ -1,0 +1,148 @@
+//! Finding the images of a dataset.
+
+use std::borrow::Cow;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Error, ImageError, ImageFault, Warning};
+
+const EXTENSIONS: [&str; 7] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp"];
+const UNSUPPORTED_EXTENSIONS: [&str; 8] = ["gif", "tif", "tiff", "heic", "heif", "avif", "jxl", "ppm"];
+
+/// One image of a dataset, not yet read.
+#[derive(Debug, Clone)]
+pub struct Image {
+    name: String,
+    content: Content,
+    pub(crate) file_size: u64,
+    pub(crate) label: Option<usize>,
+}
+
+#[derive(Debug, Clone)]
+enum Content {
+    File(PathBuf),
+    Embedded(&'static [u8]),
+}
+
+impl Image {
+    /// The path below the dataset's folder, with `/` between its parts.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The right class, if it is known.
+    pub fn label(&self) -> Option<usize> {
+        self.label
+    }
+
+    /// Where the file is; for an embedded photograph, its name.
+    pub fn path(&self) -> &Path {
+        match &self.content {
+            Content::File(path) => path,
+            Content::Embedded(_) => Path::new(&self.name),
+        }
+    }
+
+    pub(crate) fn bytes(&self) -> Result<Cow<'static, [u8]>, ImageFault> {
+        match &self.content {
+            Content::File(path) => fs::read(path).map(Cow::Owned).map_err(ImageFault::Unreadable),
+            Content::Embedded(bytes) => Ok(Cow::Borrowed(bytes)),
+        }
+    }
+
+    pub(crate) fn error(&self, fault: ImageFault) -> ImageError {
+        ImageError { path: self.path().to_owned(), fault }
+    }
+
+    fn on_disk(path: &Path, root: &Path) -> Self {
+        let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy()).collect();
+        // A file that cannot be examined fails when it is loaded, where the user may choose to skip it.
+        let file_size = fs::metadata(path).map_or(0, |metadata| metadata.len());
+        Self { name: parts.join("/"), content: Content::File(path.to_owned()), file_size, label: None }
+    }
+}
+
+pub(crate) fn embedded() -> Vec<Image> {
+    let image = |photograph: &icbench_samples::Photograph| Image {
+        name: photograph.name.to_owned(),
+        content: Content::Embedded(photograph.bytes),
+        file_size: photograph.bytes.len() as u64,
+        label: None,
+    };
+    icbench_samples::PHOTOGRAPHS.iter().map(image).collect()
+}
+
+/// The image at `path`, or the images below that folder, sorted by name and without labels. Never empty.
+pub fn list_images(path: &Path) -> Result<Vec<Image>, Error> {
+    list(path, &mut Vec::new())
+}
+
+pub(crate) fn list(path: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Image>, Error> {
+    if !fs::metadata(path).map_err(|cause| Error::read(path, cause))?.is_dir() {
+        return Ok(vec![Image::on_disk(path, path.parent().unwrap_or(Path::new("")))]);
+    }
+    let files = files_below(path)?;
+    let with_extension = |extensions: &'static [&str]| {
+        files.iter().filter(move |file| strip_extension(&file.to_string_lossy(), extensions).is_some())
+    };
+    let mut images: Vec<_> = with_extension(&EXTENSIONS).map(|file| Image::on_disk(file, path)).collect();
+    if images.is_empty() {
+        return Err(Error::in_file(path, "this folder holds no JPEG, PNG, WebP or BMP images"));
+    }
+    images.sort_by(|a, b| a.name.cmp(&b.name).then_with(|| a.path().cmp(b.path())));
+    if let Some(first) = with_extension(&UNSUPPORTED_EXTENSIONS).min() {
+        let count = with_extension(&UNSUPPORTED_EXTENSIONS).count();
+        let first = first.strip_prefix(path).unwrap_or(first).display();
+        let message = format!("images that are not JPEG, PNG, WebP or BMP are left out: {count}, such as {first}");
+        warnings.push(Warning { code: "unsupported_images", message });
+    }
+    Ok(images)
+}
+
+/// The visible files below a folder. Links are followed unless they loop; broken ones count as files.
+fn files_below(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_visible) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
+            Ok(_) => {}
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                let is_skipped = error.depth() > 0 && is_hidden(&path);
+                match error.into_io_error() {
+                    Some(_) if is_skipped => {}
+                    Some(_) if path.is_symlink() && !path.exists() => files.push(path),
+                    Some(cause) => return Err(Error::Read { path, cause }),
+                    None => {} // a link to a folder that is already being walked
+                }
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX" || name == "lost+found")
+}
+
+/// The name without its extension, if that is an image's.
+pub(crate) fn image_stem(name: &str) -> Option<&str> {
+    strip_extension(name, &EXTENSIONS)
+}
+
+fn strip_extension<'a>(name: &'a str, extensions: &[&str]) -> Option<&'a str> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
+}
+
+/// The first of `names` that is a file directly in `folder`, in any letter case.
+pub(crate) fn find_file(folder: &Path, names: &[&str]) -> Option<PathBuf> {
+    let is_named = |path: &Path, name: &str| path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
+    let ranked = entries.filter_map(|path| Some((names.iter().position(|name| is_named(&path, name))?, path)));
+    ranked.min().map(|(_, path)| path)
+}

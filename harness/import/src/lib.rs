@@ -1,6 +1,7 @@
 //! Internal to icbench: readers and writers of model files and checkpoints.
 
 mod error;
+pub mod lower;
 
 use std::fs::File;
 use std::io::Read;
@@ -44,6 +45,8 @@ pub struct ReadOptions {
     pub subgraph: usize,
     /// The length of an input's first axis where the file leaves it open. A fixed length is left as it is.
     pub batch: Option<usize>,
+    /// The height and width of an image input where the file leaves them open.
+    pub resolution: Option<usize>,
     /// Shapes that replace those of the inputs with these names.
     pub input_shapes: Vec<(String, Vec<usize>)>,
 }

@@ -1,0 +1,224 @@
+//! An open device: its buffers, its submissions, and its failures as errors.
+
+mod abilities;
+mod pipelines;
+mod timeline;
+#[cfg_attr(not(any(windows, target_os = "linux")), path = "device/no_vulkan.rs")]
+mod vulkan;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+
+use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
+use wgpu::BufferUsages;
+use wgpu::wgt::PollType;
+
+pub use self::abilities::{Abilities, MATRIX_SIDE};
+use self::pipelines::Pipelines;
+pub use self::pipelines::Shader;
+pub use self::timeline::{Dispatch, Timeline};
+pub use self::vulkan::Pinned;
+use crate::{GpuOptions, adapter};
+
+/// How long a wait spins before it sleeps. Waking from sleep costs more than a small network takes.
+const SPIN: Duration = Duration::from_millis(10);
+
+/// Buffers are padded to this, so that a kernel may move whole vectors.
+const BUFFER_PADDING: u64 = 16;
+
+pub struct Gpu {
+    pub device: wgpu::Device,
+    pub info: DeviceInfo,
+    pub abilities: Abilities,
+    pub pipelines: Pipelines,
+    queue: wgpu::Queue,
+    patience: Duration,
+    /// The first failure that no call could return. After one, nothing that the device gives is trusted.
+    fault: Arc<OnceLock<String>>,
+}
+
+/// Work that has been submitted.
+pub struct Pending {
+    done: Arc<AtomicBool>,
+    start: Instant,
+}
+
+impl Gpu {
+    pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
+        let adapter = adapter::select(options.device.as_deref())?;
+        let info = adapter::device_info(&adapter);
+        let abilities = if options.baseline { Abilities::baseline() } else { Abilities::of(&adapter) };
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: abilities.features,
+            required_limits: abilities.limits.clone(),
+            // SAFETY: the one experimental feature, cooperative matrices, is used only with sizes the adapter lists.
+            experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let unchecked = if options.baseline || std::env::var("X_ROBUST").is_ok() {
+            None
+        } else {
+            vulkan::open_unchecked(&adapter, &descriptor)
+        };
+        let (device, queue) = unchecked
+            .map_or_else(|| pollster::block_on(adapter.request_device(&descriptor)), Ok)
+            .map_err(|error| EngineError::Device(format!("{} could not be opened: {error}", info.name)))?;
+
+        let fault = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (fault.clone(), fault.clone());
+        device.set_device_lost_callback(move |reason, message| {
+            on_loss.get_or_init(|| format!("was lost ({reason:?}) {message}").trim_end().to_owned());
+        });
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            on_error.get_or_init(|| format!("failed: {error}"));
+        }));
+        let pipelines = Pipelines::new(&device, options.pipeline_cache.as_deref(), options.baseline);
+        let patience = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
+        Ok(Self { device, info, abilities, pipelines, queue, patience: options.timeout.unwrap_or(patience), fault })
+    }
+
+    /// Fails if the device has been lost or has reported an error.
+    pub fn check(&self) -> Result<(), EngineError> {
+        self.fault.get().map_or(Ok(()), |fault| Err(EngineError::Device(format!("the GPU {} {fault}", self.info.name))))
+    }
+
+    /// A zeroed buffer of at least `bytes`.
+    pub fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer, EngineError> {
+        let size = bytes.max(1).next_multiple_of(BUFFER_PADDING);
+        let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
+        let made = catching(&self.device, || self.device.create_buffer(&descriptor));
+        self.check()?;
+        made.map_err(|cause| self.out_of_memory(size, &cause))
+    }
+
+    /// Device memory for kernels.
+    pub fn storage(&self, bytes: u64) -> Result<wgpu::Buffer, EngineError> {
+        self.buffer(bytes, BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST)
+    }
+
+    /// Device memory that holds `bytes`.
+    pub fn storage_with(&self, bytes: &[u8]) -> Result<wgpu::Buffer, EngineError> {
+        let buffer = self.storage(bytes.len() as u64)?;
+        let mut padded = bytes.to_vec();
+        padded.resize(buffer.size() as usize, 0);
+        catching(&self.device, || self.queue.write_buffer(&buffer, 0, &padded))
+            .map_err(|cause| self.out_of_memory(buffer.size(), &cause))?;
+        Ok(buffer)
+    }
+
+    /// Host memory that kernels can use, or `None` where the device offers none of that size.
+    pub fn pinned(&self, bytes: u64) -> Option<Pinned> {
+        let size = bytes.next_multiple_of(BUFFER_PADDING);
+        let offered = self.abilities.pinned_memory && size <= self.abilities.limits.max_buffer_size;
+        offered.then(|| Pinned::new(&self.device, size))?
+    }
+
+    pub fn encoder(&self) -> wgpu::CommandEncoder {
+        self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default())
+    }
+
+    pub fn submit(&self, commands: wgpu::CommandBuffer) -> Pending {
+        let pending = Pending { done: Arc::default(), start: Instant::now() };
+        let done = pending.done.clone();
+        commands.on_submitted_work_done(move || done.store(true, Ordering::Release));
+        self.queue.submit([commands]);
+        pending
+    }
+
+    /// Returns when the work is done, or fails when the device is lost or takes too long.
+    pub fn wait(&self, pending: &Pending) -> Result<(), EngineError> {
+        self.wait_until(pending.start, || pending.done.load(Ordering::Acquire))
+    }
+
+    pub fn run(&self, encoder: wgpu::CommandEncoder) -> Result<(), EngineError> {
+        self.wait(&self.submit(encoder.finish()))
+    }
+
+    /// Maps a buffer that no submitted work still needs.
+    pub fn map(&self, buffer: &wgpu::Buffer, mode: wgpu::MapMode) -> Result<(), EngineError> {
+        let (sender, receiver) = mpsc::channel();
+        buffer.map_async(mode, .., move |result| drop(sender.send(result)));
+        let mut outcome = Ok(());
+        self.wait_until(Instant::now(), || receiver.try_recv().map(|result| outcome = result).is_ok())?;
+        outcome.map_err(|error| self.fail(format!("could not map a buffer: {error}")))
+    }
+
+    /// Copies the start of a `MAP_READ` buffer to `bytes`.
+    pub fn read_mapped(&self, buffer: &wgpu::Buffer, bytes: &mut [u8]) -> Result<(), EngineError> {
+        self.map(buffer, wgpu::MapMode::Read)?;
+        let view = buffer.get_mapped_range(..).map_err(|error| self.fail(format!("lost a mapping: {error}")))?;
+        bytes.copy_from_slice(&view[..bytes.len()]);
+        drop(view);
+        buffer.unmap();
+        Ok(())
+    }
+
+    /// Copies `bytes` to the start of a `MAP_WRITE` buffer.
+    pub fn write_mapped(&self, buffer: &wgpu::Buffer, bytes: &[u8]) -> Result<(), EngineError> {
+        self.map(buffer, wgpu::MapMode::Write)?;
+        let mut view =
+            buffer.get_mapped_range_mut(..).map_err(|error| self.fail(format!("lost a mapping: {error}")))?;
+        view.slice(..bytes.len()).copy_from_slice(bytes);
+        drop(view);
+        buffer.unmap();
+        Ok(())
+    }
+
+    /// Copies the start of a device buffer to `bytes`, in a submission of its own.
+    pub fn download(&self, buffer: &wgpu::Buffer, bytes: &mut [u8]) -> Result<(), EngineError> {
+        let staging = self.buffer(bytes.len() as u64, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+        let mut encoder = self.encoder();
+        encoder.copy_buffer_to_buffer(buffer, 0, &staging, 0, staging.size());
+        self.run(encoder)?;
+        self.read_mapped(&staging, bytes)
+    }
+
+    fn wait_until(&self, start: Instant, mut done: impl FnMut() -> bool) -> Result<(), EngineError> {
+        // A software adapter needs the core that a spin would take.
+        let spin = if self.info.kind == DeviceKind::Software { Duration::ZERO } else { SPIN };
+        // `wgpu::Device::poll` panics on a lost device, where this one returns the error.
+        let core = self.device.as_core().ok_or_else(|| self.fail("is not a native device".into()))?;
+        while !done() {
+            self.check()?;
+            let waited = start.elapsed();
+            if waited >= self.patience {
+                return Err(self.fail(format!("did not finish its work within {:?}", self.patience)));
+            }
+            let sleep = PollType::Wait { submission_index: None, timeout: Some(Duration::from_millis(1)) };
+            match core.poll(if waited < spin { PollType::Poll } else { sleep }) {
+                Err(error) if error.to_poll_error().is_none() => return Err(self.fail(format!("was lost: {error}"))),
+                _ => {}
+            }
+        }
+        self.check()
+    }
+
+    /// Marks the device as failed, unless it is already, and returns the first cause.
+    fn fail(&self, fault: String) -> EngineError {
+        EngineError::Device(format!("the GPU {} {}", self.info.name, self.fault.get_or_init(|| fault)))
+    }
+
+    fn out_of_memory(&self, bytes: u64, cause: &str) -> EngineError {
+        let (name, mebibytes) = (&self.info.name, bytes.div_ceil(1 << 20));
+        EngineError::Memory(format!(
+            "the GPU {name} has no room for {mebibytes} MiB more; try a smaller batch ({cause})"
+        ))
+    }
+
+    /// Destroys the device, as a driver reset would.
+    pub fn lose(&self) {
+        self.fail("was lost (destroyed)".into());
+        self.device.destroy();
+    }
+}
+
+/// Runs `make`, and returns the error that it raises on this thread instead of marking the device as failed.
+fn catching<T>(device: &wgpu::Device, make: impl FnOnce() -> T) -> Result<T, String> {
+    use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+    let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
+    let made = make();
+    let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+    errors.first().map_or(Ok(made), |error| Err(error.to_string().trim().to_owned()))
+}

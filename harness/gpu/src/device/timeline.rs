@@ -1,0 +1,169 @@
+//! Records dispatches with device timestamps between groups of them.
+
+use std::time::{Duration, Instant};
+
+use icbench_engine::EngineError;
+use wgpu::{BufferUsages, Features};
+
+use super::{Gpu, Pinned, Shader};
+
+/// One kernel launch, bound to its buffers.
+#[derive(Clone)]
+pub struct Dispatch {
+    pipeline: wgpu::ComputePipeline,
+    buffers: wgpu::BindGroup,
+    grid: [u32; 3],
+}
+
+impl Dispatch {
+    pub fn new<'a>(
+        gpu: &Gpu,
+        shader: &Shader,
+        grid: [u32; 3],
+        buffers: impl IntoIterator<Item = wgpu::BufferBinding<'a>>,
+    ) -> Result<Self, EngineError> {
+        let pipeline = gpu.pipelines.get(shader);
+        gpu.check()?;
+        let pipeline = pipeline
+            .map_err(|error| EngineError::Device(format!("the GPU {} refused a kernel: {error}", gpu.info.name)))?;
+        let entry =
+            |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) };
+        let entries: Vec<_> = (0..).zip(buffers).map(entry).collect();
+        let layout = pipeline.get_bind_group_layout(0);
+        let buffers = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &layout,
+            entries: &entries,
+        });
+        gpu.check()?;
+        Ok(Self { pipeline, buffers, grid })
+    }
+
+    fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(0, &self.buffers, &[]);
+        pass.dispatch_workgroups(self.grid[0], self.grid[1], self.grid[2]);
+    }
+}
+
+/// Times a fixed number of sections of one submission, where the device has timestamps.
+pub struct Timeline {
+    stamps: Option<Stamps>,
+    sections: u32,
+}
+
+/// Stamp 0 is the start, and stamp `i + 1` the end of section `i`.
+struct Stamps {
+    queries: wgpu::QuerySet,
+    home: Home,
+    inside_passes: bool,
+    nanoseconds_per_tick: f64,
+}
+
+/// How the stamps reach the host.
+enum Home {
+    Pinned(Pinned),
+    Staged { resolved: wgpu::Buffer, mapped: wgpu::Buffer },
+}
+
+impl Timeline {
+    /// The most sections that can be timed.
+    pub const MAX_SECTIONS: usize = wgpu::QUERY_SET_MAX_QUERIES as usize - 1;
+
+    pub fn new(gpu: &Gpu, sections: usize) -> Result<Self, EngineError> {
+        if !gpu.abilities.has(Features::TIMESTAMP_QUERY) || sections > Self::MAX_SECTIONS {
+            return Ok(Self::untimed());
+        }
+        let count = sections as u32 + 1;
+        let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
+        let bytes = u64::from(count * wgpu::QUERY_SIZE);
+        let home = match gpu.pinned(bytes) {
+            Some(pinned) => Home::Pinned(pinned),
+            None => Home::Staged {
+                resolved: gpu.buffer(bytes, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?,
+                mapped: gpu.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?,
+            },
+        };
+        let stamps = Stamps {
+            queries: gpu.device.create_query_set(&descriptor),
+            home,
+            inside_passes: gpu.abilities.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),
+            nanoseconds_per_tick: f64::from(gpu.queue.get_timestamp_period()),
+        };
+        Ok(Self { stamps: Some(stamps), sections: sections as u32 })
+    }
+
+    pub fn untimed() -> Self {
+        Self { stamps: None, sections: 0 }
+    }
+
+    /// Records `sections`, the first of which has the number `first`.
+    pub fn record(&self, encoder: &mut wgpu::CommandEncoder, first: usize, sections: &[&[Dispatch]]) {
+        let numbered = (first as u32..).zip(sections);
+        if let Some(stamps) = self.stamps.as_ref().filter(|stamps| !stamps.inside_passes) {
+            for (number, section) in numbered {
+                let timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                    query_set: &stamps.queries,
+                    beginning_of_pass_write_index: (number == 0).then_some(0),
+                    end_of_pass_write_index: Some(number + 1),
+                });
+                let mut pass =
+                    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
+                section.iter().for_each(|dispatch| dispatch.record(&mut pass));
+            }
+            return;
+        }
+        // One pass is cheaper to submit than several.
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        if let Some(stamps) = self.stamps.as_ref().filter(|_| first == 0) {
+            pass.write_timestamp(&stamps.queries, 0);
+        }
+        for (number, section) in numbered {
+            section.iter().for_each(|dispatch| dispatch.record(&mut pass));
+            if let Some(stamps) = &self.stamps {
+                pass.write_timestamp(&stamps.queries, number + 1);
+            }
+        }
+    }
+
+    /// Sends the stamps to the host. It follows the last section.
+    pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
+        let Some(Stamps { queries, home, .. }) = &self.stamps else { return };
+        match home {
+            Home::Pinned(pinned) => encoder.resolve_query_set(queries, 0..self.sections + 1, pinned.buffer(), 0),
+            Home::Staged { resolved, mapped } => {
+                encoder.resolve_query_set(queries, 0..self.sections + 1, resolved, 0);
+                encoder.copy_buffer_to_buffer(resolved, 0, mapped, 0, None);
+            }
+        }
+    }
+
+    /// How long each section of the finished submission took.
+    pub fn read(&self, gpu: &Gpu) -> Result<Option<Vec<Duration>>, EngineError> {
+        let Some(stamps) = &self.stamps else { return Ok(None) };
+        let mut ticks = vec![0u64; self.sections as usize + 1];
+        let bytes = bytemuck::cast_slice_mut(&mut ticks);
+        match &stamps.home {
+            Home::Pinned(pinned) => bytes.copy_from_slice(&pinned.bytes()[..bytes.len()]),
+            Home::Staged { mapped, .. } => gpu.read_mapped(mapped, bytes)?,
+        }
+        let between = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64 * stamps.nanoseconds_per_tick;
+        Ok(Some(ticks.windows(2).map(|pair| Duration::from_nanos(between(pair) as u64)).collect()))
+    }
+
+    /// Runs and times `sections`: on the device's clock in one submission, or else on the host's, one by one.
+    pub fn measure(&self, gpu: &Gpu, sections: &[&[Dispatch]]) -> Result<Vec<Duration>, EngineError> {
+        let run = |sections: &[&[Dispatch]]| {
+            let mut encoder = gpu.encoder();
+            self.record(&mut encoder, 0, sections);
+            self.resolve(&mut encoder);
+            let pending = gpu.submit(encoder.finish());
+            gpu.wait(&pending).map(|()| Instant::now() - pending.start)
+        };
+        if self.stamps.is_none() {
+            return sections.iter().map(|section| run(&[section])).collect();
+        }
+        run(sections)?;
+        Ok(self.read(gpu)?.unwrap_or_default())
+    }
+}

@@ -1,76 +1,132 @@
-//! Pillow's `Image.resize`: a filter that widens when shrinking, applied across and then down, rounding after each.
-//!
-//! `fast_image_resize` has the same filters with 16-bit weights. It would go down first, which rounds and clips
-//! differently, so each direction is a call of its own.
+//! Pillow's `Image.resize`, bit for bit: a filter that widens when shrinking, 22-bit weights, and rounding to bytes
+//! after each axis. Resizers with 16-bit weights differ by a level here and there, which a quantized model can notice.
 
-use fast_image_resize::images::{TypedCroppedImage, TypedImage, TypedImageRef};
-use fast_image_resize::pixels::U8x3;
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
-use image::RgbImage;
+use std::ops::Range;
 
 use super::{Axis, Region, Size, View};
 use crate::Filter;
 
-/// Pillow too goes down first in an image this many times taller than wide, which keeps the half-way image small.
-const TALL_RATIO: usize = 100;
+const WEIGHT_BITS: u32 = 22;
+const HALF: i32 = 1 << (WEIGHT_BITS - 1);
+/// Rows are filtered this many at a time, so that each weight multiplies whole vectors.
+const STRIP_ROWS: usize = 16;
+const LANES: usize = STRIP_ROWS * 3;
+/// One pixel from each row of a strip.
+type Lanes = [u8; LANES];
 
 pub(crate) fn resize(source: View<'_>, scaled: Size, region: Region, filter: Filter) -> Vec<u8> {
     let (across, down) = Axis::pair(source.size, scaled, region);
-    let (across, down) = (Span::of(across), Span::of(down));
-    if source.size.height > source.size.width * TALL_RATIO && scaled.height < source.size.height {
-        let halfway = convolve(source, Span::unchanged(source.size.width), down, filter);
-        return convolve(View::of(&halfway), across, Span::unchanged(down.count), filter).into_raw();
-    }
-    // The widest filter reaches two output pixels each way; rows beyond that need no first pass.
-    let reach = 2.0 * (down.length / down.count as f64).max(1.0) + 1.0;
-    let top = (down.start - reach) as usize;
-    let height = ((down.start + down.length + reach) as usize).min(source.size.height) - top;
-    let rows = source.crop(Region { left: 0, top, size: Size { height, ..source.size } });
-    let halfway = convolve(rows, across, Span::unchanged(height), filter);
-    let down = Span { start: down.start - top as f64, ..down };
-    convolve(View::of(&halfway), Span::unchanged(across.count), down, filter).into_raw()
-}
+    let (across, down) = (Kernels::new(across, filter), Kernels::new(down, filter));
+    let (columns, rows) = (across.reach(), down.reach());
+    let rows: Vec<_> = rows.map(|y| source.row(y)[columns.clone()].as_flattened()).collect();
 
-/// The stretch of a source axis that becomes `count` pixels.
-#[derive(Clone, Copy)]
-struct Span {
-    start: f64,
-    length: f64,
-    count: usize,
-}
-
-impl Span {
-    fn of(axis: Axis) -> Self {
-        let in_source = |pixels: usize| pixels as f64 * axis.source as f64 / axis.scaled as f64;
-        Self { start: in_source(axis.first), length: in_source(axis.count), count: axis.count }
-    }
-
-    fn unchanged(count: usize) -> Self {
-        Self { start: 0.0, length: count as f64, count }
-    }
-
-    /// The length, less any rounding error that would carry the end past `side`.
-    fn length_within(self, side: usize) -> f64 {
-        if self.start + self.length > side as f64 { self.length - 1e-7 } else { self.length }
+    // Pillow 13 goes down first when that removes over twice as many rows as going across removes columns.
+    if source.size.height.saturating_sub(scaled.height) > 2 * source.size.width.saturating_sub(scaled.width) {
+        let halfway = filter_down(&rows, &down);
+        filter_across(&halfway.chunks(columns.len() * 3).collect::<Vec<_>>(), &across)
+    } else {
+        let halfway = filter_across(&rows, &across);
+        filter_down(&halfway.chunks(region.size.width * 3).collect::<Vec<_>>(), &down)
     }
 }
 
-fn convolve(source: View<'_>, across: Span, down: Span, filter: Filter) -> RgbImage {
-    const IN_BOUNDS: &str = "a view lies within its image, and a span within its view";
-    let filter = match filter {
-        Filter::Bilinear => FilterType::Bilinear,
-        Filter::Bicubic => FilterType::CatmullRom,
-    };
-    let Size { width, height } = source.size;
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
-    let options = options.crop(across.start, down.start, across.length_within(width), down.length_within(height));
+/// For each output pixel along an axis, its source pixels and their weights.
+struct Kernels {
+    sources: Vec<Range<usize>>,
+    /// The weights of all output pixels, one after another.
+    weights: Vec<i32>,
+}
 
-    let whole =
-        TypedImageRef::<U8x3>::from_buffer(source.image.width(), source.image.height(), source.image).expect(IN_BOUNDS);
-    let view = TypedCroppedImage::from_ref(&whole, source.left as u32, source.top as u32, width as u32, height as u32)
-        .expect(IN_BOUNDS);
-    let mut output = RgbImage::new(across.count as u32, down.count as u32);
-    let mut target = TypedImage::<U8x3>::from_buffer(output.width(), output.height(), &mut output).expect(IN_BOUNDS);
-    Resizer::new().resize_typed(&view, &mut target, &options).expect(IN_BOUNDS);
+impl Kernels {
+    fn new(axis: Axis, filter: Filter) -> Self {
+        let (shape, radius): (fn(f64) -> f64, f64) = match filter {
+            Filter::Bilinear => (triangle, 1.0),
+            Filter::Bicubic => (catmull_rom, 2.0),
+        };
+        let step = axis.source as f64 / axis.scaled as f64;
+        let (radius, narrowing) = (radius * step.max(1.0), 1.0 / step.max(1.0));
+        let mut kernels = Self { sources: Vec::with_capacity(axis.count), weights: Vec::new() };
+        for output in axis.wanted() {
+            let centre = (output as f64 + 0.5) * step;
+            let sources = (centre - radius + 0.5) as usize..axis.source.min((centre + radius + 0.5) as usize);
+            let weights = sources.clone().map(|source| shape(((source as f64 - centre + 0.5) * narrowing).abs()));
+            let total: f64 = weights.clone().sum();
+            kernels.weights.extend(weights.map(|weight| (weight / total * f64::from(1 << WEIGHT_BITS)).round() as i32));
+            kernels.sources.push(sources);
+        }
+        kernels
+    }
+
+    /// The source pixels that any output needs.
+    fn reach(&self) -> Range<usize> {
+        self.sources[0].start..self.sources[self.sources.len() - 1].end
+    }
+
+    /// Each output's weights, and its first source counted from the start of [`reach`](Self::reach).
+    fn iter(&self) -> impl Iterator<Item = (usize, &[i32])> {
+        self.sources.iter().scan(self.weights.as_slice(), |rest, sources| {
+            Some((sources.start - self.sources[0].start, rest.split_off(..sources.len())?))
+        })
+    }
+}
+
+fn triangle(distance: f64) -> f64 {
+    (1.0 - distance).max(0.0)
+}
+
+fn catmull_rom(distance: f64) -> f64 {
+    match distance {
+        ..1.0 => (1.5 * distance - 2.5) * distance * distance + 1.0,
+        ..2.0 => (((distance - 5.0) * distance + 8.0) * distance - 4.0) * -0.5,
+        _ => 0.0,
+    }
+}
+
+/// Filters down the columns of `rows`, which are those in the kernels' reach.
+fn filter_down(rows: &[&[u8]], kernels: &Kernels) -> Vec<u8> {
+    let mut output = Vec::with_capacity(rows[0].len() * kernels.sources.len());
+    let mut sums = vec![0; rows[0].len()];
+    for (first, weights) in kernels.iter() {
+        sums.fill(HALF);
+        for (row, &weight) in rows[first..].iter().zip(weights) {
+            sums.iter_mut().zip(*row).for_each(|(sum, &value)| *sum += i32::from(value) * weight);
+        }
+        output.extend(sums.iter().copied().map(to_byte));
+    }
     output
+}
+
+/// Filters along `rows`, which hold the pixels in the kernels' reach. Each strip of rows is turned on its side for that.
+fn filter_across(rows: &[&[u8]], kernels: &Kernels) -> Vec<u8> {
+    let width = kernels.sources.len();
+    let mut output = vec![[0; 3]; width * rows.len()];
+    let mut strip = vec![[0; LANES]; rows[0].len() / 3];
+    let mut filtered = Vec::with_capacity(width);
+    for (rows, output) in rows.chunks(STRIP_ROWS).zip(output.chunks_mut(width * STRIP_ROWS)) {
+        for (lane, row) in (0..STRIP_ROWS).zip(rows) {
+            strip
+                .iter_mut()
+                .zip(row.as_chunks::<3>().0)
+                .for_each(|(lanes, &pixel)| lanes.as_chunks_mut().0[lane] = pixel);
+        }
+        filtered.clear();
+        filtered.extend(kernels.iter().map(|(first, weights)| weigh(&strip[first..], weights)));
+        for (lane, row) in (0..STRIP_ROWS).zip(output.chunks_exact_mut(width)) {
+            row.iter_mut().zip(&filtered).for_each(|(pixel, lanes)| *pixel = lanes.as_chunks().0[lane]);
+        }
+    }
+    output.into_flattened()
+}
+
+/// The rounded and clipped sum of the first `sources`, times `weights`.
+fn weigh(sources: &[Lanes], weights: &[i32]) -> Lanes {
+    let mut sums = [HALF; LANES];
+    for (lanes, &weight) in sources.iter().zip(weights) {
+        sums.iter_mut().zip(lanes).for_each(|(sum, &value)| *sum += i32::from(value) * weight);
+    }
+    sums.map(to_byte)
+}
+
+fn to_byte(sum: i32) -> u8 {
+    (sum >> WEIGHT_BITS).clamp(0, 255) as u8
 }

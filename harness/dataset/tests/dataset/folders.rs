@@ -1,0 +1,73 @@
+use super::*;
+
+fn names_of(dataset: &Dataset) -> Vec<&str> {
+    dataset.images().iter().map(Image::name).collect()
+}
+
+#[test]
+fn the_embedded_photographs_all_load() {
+    let dataset = Dataset::open(&DatasetOptions { outputs: 1001, ..Default::default() }).unwrap();
+    let format = pixel_format(32, 32);
+    let mut buffer = vec![0; format.image_bytes() * 8];
+    let loader = Loader::new(Recipe::default(), Exif::Ignore, format, 2).unwrap();
+    let batch = loader.fill(dataset.images(), &mut (0..dataset.images().len()), &mut buffer, OnBadImage::Fail).unwrap();
+    assert_eq!(batch.loaded, [0, 1, 2, 3, 4, 5]);
+    assert_eq!(dataset.label_source(), None);
+}
+
+#[test]
+fn a_folder_lists_its_images_in_order_without_clutter() {
+    let files =
+        ["b.JPG", "a.webp", "c/d.Bmp", "._a.jpg", ".DS_Store", ".cache/e.png", "__MACOSX/f.jpg", "notes.txt", "g.heic"];
+    let dataset = Folder::with_images(&files).open(1000).unwrap();
+    assert_eq!(names_of(&dataset), ["a.webp", "b.JPG", "c/d.Bmp"]);
+    assert_eq!(warning_codes(&dataset), ["unsupported_images"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn links_loops_and_names_that_are_not_utf8_work() {
+    use std::os::unix::{ffi::OsStrExt, fs::symlink};
+    let folder = Folder::new();
+    let odd = folder.write(std::ffi::OsStr::from_bytes(b"caf\xe9.png"), png(noise(4, 4)));
+    for (target, link) in
+        [(folder.path(), "loop"), (Path::new("self"), "self"), (&odd, "link.png"), (Path::new("gone"), "broken.png")]
+    {
+        symlink(target, folder.path().join(link)).unwrap();
+    }
+    let dataset = folder.open(1000).unwrap();
+    assert_eq!(names_of(&dataset), ["broken.png", "caf\u{fffd}.png", "link.png"]);
+    let loader = Loader::new(Recipe::default(), Exif::Ignore, pixel_format(2, 2), 1).unwrap();
+    assert_eq!(loader.fill(dataset.images(), &mut (0..3), &mut [0; 36], OnBadImage::Skip).unwrap().loaded, [1, 2]);
+}
+
+#[test]
+fn one_file_is_a_dataset_whatever_its_extension() {
+    let folder = Folder::new();
+    let path = folder.write("photo.dat", png(noise(4, 4)));
+    let dataset = Dataset::open(&DatasetOptions { path: Some(&path), ..folder.options(1000) }).unwrap();
+    assert!(dataset.is_single_image());
+    assert_eq!(names_of(&dataset), ["photo.dat"]);
+}
+
+#[test]
+fn a_missing_or_empty_folder_is_refused() {
+    let folder = Folder::with_images(&["notes.txt"]);
+    assert_mentions(folder.open(1000).unwrap_err(), &["holds no JPEG"]);
+    assert_mentions(list_images(&folder.path().join("absent")).unwrap_err(), &["cannot read", "absent"]);
+}
+
+#[test]
+fn the_fingerprint_follows_names_sizes_and_labels_but_not_the_place() {
+    let fingerprint = |name: &str, content: &str, label: usize| {
+        let folder = Folder::new();
+        folder.write(name, content);
+        folder.write("val.txt", format!("{name} {label}"));
+        folder.open(1000).unwrap().fingerprint()
+    };
+    let original = fingerprint("a.jpg", "x", 1);
+    assert_eq!(original, fingerprint("a.jpg", "x", 1));
+    for changed in [fingerprint("b.jpg", "x", 1), fingerprint("a.jpg", "xx", 1), fingerprint("a.jpg", "x", 2)] {
+        assert_ne!(original, changed);
+    }
+}

@@ -181,6 +181,34 @@ impl Graph {
         self.nodes.iter().map(|node| self.node_macs(node)).fold(0, u64::saturating_add)
     }
 
+    /// The bytes of the convolutions' weights and biases, and of the constants.
+    pub fn weight_bytes(&self) -> usize {
+        let convs = self.nodes.iter().filter_map(|node| if let Op::Conv(conv) = &node.op { Some(conv) } else { None });
+        let constants = self.values.iter().filter_map(|value| value.constant.as_ref());
+        convs.flat_map(|conv| [&conv.weights, &conv.bias]).chain(constants).map(|tensor| tensor.bytes().len()).sum()
+    }
+
+    /// The most bytes that inputs and computed tensors take at once, if each is freed after its last use.
+    /// Inputs are never freed, and weights are not counted.
+    pub fn peak_bytes(&self) -> u64 {
+        let bytes = |id: ValueId| self.ty(id).bytes() as u64;
+        let mut uses = self.use_counts();
+        let mut live: u64 = self.inputs.iter().map(|&id| bytes(id)).fold(0, u64::saturating_add);
+        let mut peak = live;
+        for node in &self.nodes {
+            live = live.saturating_add(bytes(node.output));
+            peak = peak.max(live);
+            uses[node.output.0] += 1;
+            for &id in node.inputs.iter().chain([&node.output]) {
+                uses[id.0] -= 1;
+                if uses[id.0] == 0 && self.producer(id).is_some() {
+                    live = live.saturating_sub(bytes(id));
+                }
+            }
+        }
+        peak
+    }
+
     /// The graph with zero for each subnormal weight and bias of its convolutions, and how many there were.
     ///
     /// Subnormal operands make some processors many times slower. Values keep their ids.
@@ -203,6 +231,15 @@ impl Graph {
             }
         }
         (graph, total)
+    }
+
+    /// For changes that keep every type.
+    pub(crate) fn ops_mut(&mut self) -> impl Iterator<Item = &mut Op> {
+        self.nodes.iter_mut().map(|node| &mut node.op)
+    }
+
+    pub(crate) fn set_output(&mut self, index: usize, id: ValueId) {
+        self.outputs[index] = id;
     }
 
     /// The bytes that evaluating `node` writes, plus a bound on the elements that it reads.

@@ -4,11 +4,16 @@
 //! may rely on each shape and index in it. The operator set is small on purpose. Readers lower what files contain
 //! (fully connected layers, splits, resizes, quantized activations) into it.
 
+mod batch;
+mod classifier;
+mod dot;
 mod error;
 pub mod eval;
 mod graph;
 mod infer;
+pub mod networks;
 mod op;
+pub mod passes;
 pub mod quant;
 mod tensor;
 mod window;

@@ -226,6 +226,29 @@ pub enum Op {
 }
 
 impl Op {
+    /// The last step of this operator, if it has one.
+    pub fn activation(&self) -> Option<Activation> {
+        match self {
+            Self::Conv(Conv { activation, .. })
+            | Self::Pool(Pool { activation, .. })
+            | Self::Binary { activation, .. }
+            | Self::Unary(activation) => Some(*activation),
+            _ => None,
+        }
+    }
+
+    /// The same operator with another last step, if it has one.
+    pub fn with_activation(mut self, new: Activation) -> Self {
+        if let Self::Conv(Conv { activation, .. })
+        | Self::Pool(Pool { activation, .. })
+        | Self::Binary { activation, .. }
+        | Self::Unary(activation) = &mut self
+        {
+            *activation = new;
+        }
+        self
+    }
+
     /// The operator's name, for messages and listings.
     pub fn name(&self) -> &'static str {
         match self {

@@ -1,0 +1,91 @@
+//! Changes a graph's batch size.
+
+use crate::passes::Rewriter;
+use crate::{Graph, GraphError, Node, Op, TensorType};
+
+impl Graph {
+    /// The length of the first input's first axis.
+    pub fn batch(&self) -> Option<usize> {
+        self.ty(*self.inputs().first()?).shape.first().copied()
+    }
+
+    /// The graph for `batch` images, which gives each image what this graph gives it. Weights are shared.
+    ///
+    /// Fails, naming the node and the reason, unless every node keeps the images apart along axis 0.
+    pub fn with_batch(&self, batch: usize) -> Result<Self, GraphError> {
+        let old = self.batch().ok_or_else(|| GraphError::invalid("the graph", "it has no input with a batch axis"))?;
+        if batch == old {
+            return Ok(self.clone());
+        }
+        let refuse = |name: &str, reason: &str| {
+            GraphError::invalid(name, format!("the batch size cannot change from {old} to {batch}, because {reason}"))
+        };
+        // In a value that depends on an input, each image has an equal, unbroken share of axis 0.
+        let resized = |shape: &[usize]| [&[(shape[0] / old).saturating_mul(batch)], &shape[1..]].concat();
+        let mut batched = vec![false; self.value_count()];
+        let mut rewriter = Rewriter::new(self);
+        for &id in self.inputs() {
+            let ty = self.ty(id);
+            if ty.shape.first() != Some(&old) {
+                return Err(refuse(&self.value(id).name, &format!("this input is {ty}")));
+            }
+            rewriter.add_input(id, TensorType::new(resized(&ty.shape), ty.element.clone()))?;
+            batched[id.index()] = true;
+        }
+        for node in self.nodes() {
+            let mut op = node.op.clone();
+            if node.inputs.iter().any(|id| batched[id.index()]) {
+                if let Some(reason) = self.mixes_images(node, old, &batched) {
+                    return Err(refuse(&format!("{} ({})", node.name, op.name()), reason));
+                }
+                if let Op::Reshape { shape } | Op::Slice { shape, .. } = &mut op {
+                    *shape = resized(shape);
+                }
+                batched[node.output.index()] = true;
+            }
+            rewriter.copy(node, op)?;
+        }
+        let per_image = |id: &&crate::ValueId| batched[id.index()] && self.ty(**id).shape[0] == old;
+        if let Some(&id) = self.outputs().iter().chain(self.probes()).find(|id| !per_image(id)) {
+            return Err(refuse(&self.value(id).name, "this output does not have one row for each image"));
+        }
+        rewriter.finish()
+    }
+
+    /// Why `node` does not treat the images alike and apart, if it does not.
+    fn mixes_images(&self, node: &Node, batch: usize, batched: &[bool]) -> Option<&'static str> {
+        let (input, output) = (&self.ty(node.inputs[0]).shape, &self.ty(node.output).shape);
+        let works_along_batch = match &node.op {
+            Op::Reshape { shape } => {
+                let keeps = shape.first().is_some_and(|rows| rows.is_multiple_of(batch));
+                return (!keeps).then_some("it merges the images");
+            }
+            Op::MatMul if input.len() == 2 => {
+                return batched[node.inputs[1].index()].then_some("it sums over the batch axis");
+            }
+            Op::Transpose { perm } => return (perm[0] != 0).then_some("it moves the batch axis"),
+            Op::Mean { axes, .. } => axes.contains(&0),
+            Op::Pad { before, after, .. } => before[0] + after[0] > 0,
+            Op::Slice { starts, steps, shape } => starts[0] > 0 || shape[0] != input[0] || steps[0] != 1,
+            Op::ScaleShift { axis, .. }
+            | Op::Lrn { axis, .. }
+            | Op::L2Normalize { axis, .. }
+            | Op::Softmax { axis, .. }
+            | Op::ArgMax { axis, .. }
+            | Op::Concat { axis }
+            | Op::Gather { axis, .. }
+            | Op::Interpolate { axis, .. } => *axis == 0,
+            Op::Conv(_) | Op::Pool(_) | Op::MatMul | Op::Binary { .. } | Op::Unary(_) => false,
+            Op::Cast | Op::Quantize { .. } | Op::Dequantize | Op::Lookup { .. } => false,
+        };
+        if works_along_batch {
+            return Some("it works along the batch axis");
+        }
+        let broadcasts = matches!(node.op, Op::Binary { .. } | Op::MatMul);
+        node.inputs.iter().find_map(|&id| match (batched[id.index()], self.ty(id).shape[0]) {
+            (true, rows) if rows != output[0] => Some("it repeats the images along the batch axis"),
+            (false, rows) if rows > 1 || !broadcasts => Some("one of its inputs is a constant made for that batch"),
+            _ => None,
+        })
+    }
+}

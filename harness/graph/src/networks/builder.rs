@@ -1,0 +1,158 @@
+//! The layers that the networks are made of.
+
+use std::sync::Arc;
+
+use super::{Block, Layer, Network, PaddingStyle, Parameter, Parameters, Part};
+use crate::{
+    Activation, BinaryKind, Conv, DType, Dims, Graph, GraphError, Op, Padding, Pool, PoolKind, Rounding, Tensor,
+    TensorType, ValueId, Window,
+};
+
+pub type Step<P> = Result<ValueId, <P as Parameters>::Error>;
+
+/// The output channels, window size and stride of a convolution.
+#[derive(Clone, Copy)]
+pub struct Filter {
+    pub channels: usize,
+    pub size: usize,
+    pub stride: usize,
+}
+
+impl Filter {
+    pub fn pointwise(channels: usize) -> Self {
+        Self { channels, size: 1, stride: 1 }
+    }
+}
+
+/// The nearest multiple of 8 that is at least 8 and at least 90% of `channels`.
+pub fn round_channels(channels: f64) -> usize {
+    let nearest = ((channels + 4.0) as usize / 8 * 8).max(8);
+    if (nearest as f64) < 0.9 * channels { nearest + 8 } else { nearest }
+}
+
+pub struct Builder<'a, P: ?Sized> {
+    pub network: &'a Network,
+    parameters: &'a mut P,
+    graph: Graph,
+    blocks: usize,
+}
+
+impl<'a, P: Parameters + ?Sized> Builder<'a, P> {
+    pub fn new(network: &'a Network, parameters: &'a mut P) -> Self {
+        Self { network, parameters, graph: Graph::default(), blocks: 0 }
+    }
+
+    pub fn input(&mut self) -> Step<P> {
+        let Network { batch, resolution, layout, .. } = *self.network;
+        let shape = layout.shape(Dims { n: batch, h: resolution, w: resolution, c: 3 });
+        Ok(self.graph.add_input("input", TensorType::new(shape, DType::F32))?)
+    }
+
+    pub fn dims(&self, x: ValueId) -> Dims {
+        self.network.layout.dims(&self.graph.ty(x).shape).expect("an image")
+    }
+
+    /// `channels` under the network's multiplier.
+    pub fn scaled(&self, channels: usize) -> usize {
+        round_channels(channels as f64 * self.network.multiplier)
+    }
+
+    pub fn next_block(&mut self, stage: usize, repeat: usize) -> Block {
+        self.blocks += 1;
+        Block { index: self.blocks - 1, stage, repeat }
+    }
+
+    /// A convolution, its bias or batch norm, and an activation.
+    pub fn conv(&mut self, layer: Layer, x: ValueId, filter: Filter, activation: Activation) -> Step<P> {
+        let (Filter { channels, size, .. }, inputs) = (filter, self.dims(x).c);
+        let groups = if matches!(layer, Layer::Block(_, Part::Depthwise)) { inputs } else { 1 };
+        let shape = [channels, inputs / groups, size, size];
+        let weights = Tensor::new(shape, self.values(layer, Parameter::Weights, &shape)?);
+        let weights = match size {
+            1 => weights.reshaped([channels, 1, 1, inputs / groups]),
+            _ => weights.transposed(&[0, 2, 3, 1]),
+        };
+        let biased = matches!(layer, Layer::Hidden | Layer::Classifier | Layer::Block(_, Part::Squeeze | Part::Excite));
+        let bias = if biased { self.values(layer, Parameter::Bias, &[channels])? } else { vec![0.0; channels] };
+        let conv = Conv {
+            weights: Arc::new(weights),
+            bias: Arc::new(Tensor::new([channels], bias)),
+            window: self.window(x, size, filter.stride),
+            groups,
+            layout: self.network.layout,
+            activation: Activation::Identity,
+            rounding: Rounding::Double,
+        };
+        let mut y = self.graph.add(&layer.to_string(), Op::Conv(conv), &[x])?;
+        if !biased {
+            let op = self.batch_norm(layer, channels)?;
+            y = self.graph.add(&format!("{layer}/norm"), op, &[y])?;
+        }
+        Ok(self.graph.add(&format!("{layer}/activation"), Op::Unary(activation), &[y])?)
+    }
+
+    pub fn binary(&mut self, block: Block, kind: BinaryKind, inputs: [ValueId; 2], activation: Activation) -> Step<P> {
+        let op = Op::Binary { kind, activation, rounding: Rounding::Double };
+        Ok(self.graph.add(&format!("block{}/{}", block.index + 1, op.name().to_lowercase()), op, &inputs)?)
+    }
+
+    pub fn max_pool(&mut self, x: ValueId, size: usize, stride: usize) -> Step<P> {
+        self.pool("stem/pool", x, PoolKind::Max, self.window(x, size, stride))
+    }
+
+    pub fn global_average(&mut self, name: &str, x: ValueId) -> Step<P> {
+        let Dims { h, w, .. } = self.dims(x);
+        self.pool(name, x, PoolKind::Average, Window::new([h, w], [1, 1]))
+    }
+
+    /// Ends the graph with the classifier, on pooled features.
+    pub fn classify(mut self, features: ValueId) -> Result<Graph, P::Error> {
+        let Network { batch, classes, softmax, .. } = *self.network;
+        let y = self.conv(Layer::Classifier, features, Filter::pointwise(classes), Activation::Identity)?;
+        let mut y = self.graph.add("logits", Op::Reshape { shape: vec![batch, classes] }, &[y])?;
+        if softmax {
+            y = self.graph.add("scores", Op::Softmax { axis: 1, beta: 1.0 }, &[y])?;
+        }
+        self.graph.add_output(y);
+        Ok(self.graph)
+    }
+
+    fn pool(&mut self, name: &str, x: ValueId, kind: PoolKind, window: Window) -> Step<P> {
+        let layout = self.network.layout;
+        let pool = Pool { kind, window, layout, activation: Activation::Identity, rounding: Rounding::Double };
+        Ok(self.graph.add(name, Op::Pool(pool), &[x])?)
+    }
+
+    fn window(&self, x: ValueId, size: usize, stride: usize) -> Window {
+        let (window, Dims { h, w, .. }) = (Window::new([size; 2], [stride; 2]), self.dims(x));
+        match self.network.padding {
+            PaddingStyle::Same => window.padded(Padding::SameUpper, [h, w]),
+            PaddingStyle::Symmetric => Window { pad_before: [size / 2; 2], pad_after: [size / 2; 2], ..window },
+        }
+    }
+
+    fn batch_norm(&mut self, layer: Layer, channels: usize) -> Result<Op, P::Error> {
+        let mut term = |parameter| self.values(layer, parameter, &[channels]);
+        let (gamma, beta) = (term(Parameter::Gamma)?, term(Parameter::Beta)?);
+        let (mean, variance) = (term(Parameter::Mean)?, term(Parameter::Variance)?);
+        let scale: Vec<f32> = (0..channels).map(|c| gamma[c] / (variance[c] + self.network.epsilon).sqrt()).collect();
+        if let Some(channel) = scale.iter().position(|scale| !scale.is_finite()) {
+            let reason = format!("channel {channel} of its batch norm has variance {}", variance[channel]);
+            return Err(GraphError::invalid(layer.to_string(), reason).into());
+        }
+        let shift = (0..channels).map(|c| beta[c] - mean[c] * scale[c]).collect();
+        Ok(Op::ScaleShift { axis: self.network.layout.channel_axis(), scale, shift })
+    }
+
+    fn values(&mut self, layer: Layer, parameter: Parameter, shape: &[usize]) -> Result<Vec<f32>, P::Error> {
+        let values = self.parameters.get(layer, parameter, shape)?;
+        let reason = if values.len() != shape.iter().product::<usize>() {
+            format!("{} values do not fill shape {shape:?}", values.len())
+        } else if let Some(value) = values.iter().find(|value| !value.is_finite()) {
+            format!("one of the values is {value}")
+        } else {
+            return Ok(values);
+        };
+        Err(GraphError::invalid(format!("{layer} ({parameter:?})"), reason).into())
+    }
+}

@@ -1,0 +1,71 @@
+//! Weights made from a seed.
+
+use super::{Layer, Parameter, Parameters, Part};
+use crate::GraphError;
+
+/// Weights that give a true time and a checkable answer, but no accuracy. They are the same on every machine.
+///
+/// Each layer is scaled to keep its activations near 1, so that none becomes subnormal or is always clamped, and the
+/// output depends on the input.
+#[derive(Debug, Clone)]
+pub struct Seeded {
+    state: u64,
+}
+
+impl Default for Seeded {
+    fn default() -> Self {
+        Self::new(1)
+    }
+}
+
+impl Seeded {
+    pub fn new(seed: u64) -> Self {
+        Self { state: seed }
+    }
+
+    /// Uniform in `centre ± radius`. The generator (SplitMix64) is written out so that the weights never change.
+    fn uniform(&mut self, count: usize, centre: f32, radius: f32) -> Vec<f32> {
+        let mut next = || {
+            self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+            let bits = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            let bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+            (bits >> 32) as i32 as f32 / 2_147_483_648.0
+        };
+        (0..count).map(|_| centre + radius * next()).collect()
+    }
+
+    fn weights(&mut self, layer: Layer, count: usize, fan_in: usize) -> Vec<f32> {
+        // The mean square of the output over that of the input. A rectifier halves it again.
+        let gain = match layer {
+            Layer::Block(_, Part::Depthwise) => return self.depthwise(count, fan_in),
+            Layer::Block(block, Part::Project | Part::Conv(1 | 2)) if block.repeat > 0 => 0.25,
+            Layer::Block(_, Part::Project | Part::Excite | Part::Shortcut | Part::Conv(1 | 2)) => 1.0,
+            Layer::Stem | Layer::Classifier => 4.0,
+            _ => 2.0,
+        };
+        self.uniform(count, 0.0, (3.0 * gain / fan_in as f32).sqrt())
+    }
+
+    /// Mostly the centre tap. With random signs, half of the channels would be negative everywhere, and die.
+    fn depthwise(&mut self, count: usize, taps: usize) -> Vec<f32> {
+        let mut weights = self.uniform(count, 0.0, 0.5 / (taps as f32).sqrt());
+        for filter in weights.chunks_mut(taps) {
+            filter[taps / 2] += 1.0 - filter.iter().sum::<f32>();
+        }
+        weights
+    }
+}
+
+impl Parameters for Seeded {
+    type Error = GraphError;
+
+    fn get(&mut self, layer: Layer, parameter: Parameter, shape: &[usize]) -> Result<Vec<f32>, GraphError> {
+        let count = shape.iter().product();
+        Ok(match (parameter, layer) {
+            (Parameter::Weights, _) => self.weights(layer, count, count / shape[0]),
+            (Parameter::Bias, Layer::Block(_, Part::Excite)) => self.uniform(count, 2.0, 0.5),
+            (Parameter::Bias | Parameter::Beta | Parameter::Mean, _) => self.uniform(count, 0.0, 0.05),
+            (Parameter::Gamma | Parameter::Variance, _) => self.uniform(count, 1.0, 0.1),
+        })
+    }
+}

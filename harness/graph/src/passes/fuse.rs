@@ -1,0 +1,116 @@
+//! Rules that make activations and residual additions part of the node before them. All are for floats.
+
+use super::affine::{Affine, constant_operand};
+use super::simplifier::{Candidate, Replacement, Simplifier};
+use crate::{Activation, BinaryKind, Conv, DType, Op, ValueId};
+
+/// `first` and then `second`, if one activation does that.
+fn compose(first: Activation, second: Activation) -> Option<Activation> {
+    match (first, second) {
+        (Activation::Identity, only) | (only, Activation::Identity) => Some(only),
+        (Activation::Clamp { .. }, Activation::Clamp { .. }) => {
+            let [min, max] = [f32::NEG_INFINITY, f32::INFINITY].map(|end| second.apply(first.apply(end)));
+            Some(Activation::Clamp { min, max })
+        }
+        _ => None,
+    }
+}
+
+/// `node`, and then `activation` as a node of its own, which the next rule may fuse.
+pub fn followed_by(node: Candidate, activation: Activation) -> Replacement {
+    let second = node.replaced(Op::Unary(activation), &[]);
+    Replacement::Chain(node, second)
+}
+
+pub fn fuse_activation(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let Op::Unary(second) = node.op else { return None };
+    let producer = context.sole_producer(node.inputs[0])?;
+    let both = compose(producer.op.activation()?, second)?;
+    if matches!(producer.op, Op::Pool(_)) && both.bounds().is_none() {
+        return None;
+    }
+    Some(Replacement::Node(node.merged_into(producer, producer.op.clone().with_activation(both))))
+}
+
+/// The sum of a convolution and a tensor of the same shape. Of two convolutions, the later one takes the other.
+pub fn fuse_residual(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let (Op::Binary { kind: BinaryKind::Add, activation, .. }, &[a, b]) = (&node.op, &node.inputs[..]) else {
+        return None;
+    };
+    let graph = context.graph();
+    let variable = |id| graph.constant(id).is_none();
+    if node.element.dtype != DType::F32 || graph.ty(a) != graph.ty(b) || !variable(a) || !variable(b) {
+        return None;
+    }
+    [(a.max(b), a.min(b)), (a.min(b), a.max(b))].into_iter().find_map(|(sum, residual)| {
+        let producer = context.sole_producer(sum).filter(|producer| producer.inputs.len() == 1)?;
+        let Op::Conv(conv @ Conv { activation: Activation::Identity, .. }) = &producer.op else { return None };
+        let mut fused = node.merged_into(producer, Op::Conv(Conv { activation: *activation, ..conv.clone() }));
+        fused.inputs.push(residual);
+        Some(Replacement::Node(fused))
+    })
+}
+
+/// `x * sigmoid(x)` and `x * hard_sigmoid(x)`.
+pub fn recognise_gated_activation(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let (&Op::Binary { kind: BinaryKind::Mul, activation, .. }, &[a, b]) = (&node.op, &node.inputs[..]) else {
+        return None;
+    };
+    let gated = |x: ValueId, gate: ValueId| {
+        let gate = context.graph().producer(gate).filter(|gate| gate.inputs == [x])?;
+        let whole = match gate.op {
+            Op::Unary(Activation::Sigmoid) => Activation::Silu,
+            Op::Unary(Activation::HardSigmoid { alpha, beta }) if near(alpha, 1.0 / 6.0) && near(beta, 0.5) => {
+                Activation::HardSwish
+            }
+            _ => return None,
+        };
+        Some(followed_by(node.replaced(Op::Unary(whole), &[x]), activation))
+    };
+    gated(a, b).or_else(|| gated(b, a))
+}
+
+/// Equal but for the rounding of a constant such as one sixth.
+pub fn near(a: f32, b: f32) -> bool {
+    (a - b).abs() <= 1e-6 * b.abs()
+}
+
+/// The minimum or maximum of a tensor and one number is a clamp; a PReLU with one slope is a leaky ReLU.
+pub fn clamp_for_min_max(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let Op::Binary { kind, activation, .. } = node.op else { return None };
+    let (x, constant, constant_first) = constant_operand(context.graph(), &node.inputs)?;
+    let function = match (kind, constant.values::<f32>()?) {
+        (BinaryKind::Max, &[min]) => Activation::Clamp { min, max: f32::INFINITY },
+        (BinaryKind::Min, &[max]) => Activation::Clamp { min: f32::NEG_INFINITY, max },
+        (BinaryKind::PRelu, &[alpha]) if !constant_first => Activation::LeakyRelu { alpha },
+        _ => return None,
+    };
+    Some(followed_by(node.replaced(Op::Unary(function), &[x]), activation))
+}
+
+/// Moves a bias or an activation ahead of the reshape that ends a fully connected layer, where it can be fused.
+pub fn move_before_reshape(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let graph = context.graph();
+    let affine = Affine::of(graph, &node.op, &node.inputs);
+    let reshape = context.sole_producer(affine.as_ref().map_or(node.inputs[0], |affine| affine.input))?;
+    let (Op::Reshape { shape }, layer) = (&reshape.op, context.sole_producer(reshape.inputs[0])?) else { return None };
+    let Op::Conv(conv @ Conv { activation: Activation::Identity, .. }) = &layer.op else { return None };
+    let op = match (&node.op, affine) {
+        (Op::Unary(_), _) => node.op.clone(),
+        (_, Some(affine)) if layer.inputs.len() == 1 => {
+            let (axis, before) = (conv.layout.channel_axis(), graph.ty(layer.output));
+            let same_axis = |after: usize| {
+                shape[after] == before.shape[axis]
+                    && graph.ty(reshape.output).strides()[after] == before.strides()[axis]
+            };
+            affine.axis.is_none_or(same_axis).then_some(())?;
+            Op::Conv(affine.scaled_conv(context, conv)?)
+        }
+        _ => return None,
+    };
+    let first = match op {
+        Op::Conv(_) => node.merged_into(layer, op),
+        _ => node.replaced(op, &[layer.output]),
+    };
+    Some(Replacement::Chain(first, Candidate { name: reshape.name.clone(), ..node.replaced(reshape.op.clone(), &[]) }))
+}

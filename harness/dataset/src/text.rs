@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::Error;
 
 /// Reads a text file: UTF-8, or what its byte-order mark says. Every line end becomes `\n`.
@@ -15,14 +17,14 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 }
 
 /// The characters that spreadsheets put between cells.
-pub(crate) const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
 /// Whether a character only separates or pads cells.
 pub(crate) fn is_padding(c: char) -> bool {
     c.is_whitespace() || SEPARATORS.contains(&c)
 }
 
-/// The trimmed lines that say something, numbered from 1: not blank rows, `#` comments or Excel's `sep=` line.
+/// The lines that say something, numbered from 1: not blank rows, `#` comments or Excel's `sep=` line.
 pub(crate) fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let is_blank = |line: &str| line.chars().all(|c| is_padding(c) || c == '"');
     let is_remark = |line: &str| line.starts_with("# ") || line == "#" || line.starts_with("sep=");
@@ -38,7 +40,50 @@ pub(crate) fn unquote(cell: &str) -> &str {
 
 /// A name in the form in which names are compared: lower case, words separated by single spaces.
 pub(crate) fn comparable(name: &str) -> String {
-    let lower = name.to_lowercase();
+    let lower = fold(name);
     let words = lower.split(|c: char| c.is_whitespace() || c == '_' || c == '-').filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ")
+}
+
+/// Text without the differences that a reader does not see or mind: letter case, composed accents, kinds of space.
+pub(crate) fn fold(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() }
+}
+
+/// A whole number, also as spreadsheets and NumPy write one: `65.0`, `65,00` or `6.5e+01`.
+pub(crate) fn whole_number(cell: &str) -> Option<i64> {
+    let cell = cell.replace(',', ".");
+    // `1.000` and `1,000` are one in some countries and a thousand in others.
+    let number: f64 = cell.parse().ok().filter(|_| !cell.ends_with(".000"))?;
+    (number.fract() == 0.0).then_some(number as i64)
+}
+
+/// The cells of one line of a table.
+pub(crate) struct Row {
+    pub(crate) line: usize,
+    pub(crate) cells: Vec<String>,
+}
+
+impl Row {
+    pub(crate) fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+}
+
+/// The text as a table, once for each separator that occurs in it.
+pub(crate) fn separated_readings(text: &str) -> impl Iterator<Item = Vec<Row>> {
+    SEPARATORS.into_iter().filter(|&c| text.contains(c)).map(|c| separated_rows(text, c as u8))
+}
+
+fn separated_rows(text: &str, separator: u8) -> Vec<Row> {
+    let (numbers, lines): (Vec<_>, Vec<_>) = content_lines(text).unzip();
+    let content = lines.join("\n");
+    let mut builder = csv::ReaderBuilder::new();
+    let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(content.as_bytes());
+    // Valid text in memory, read without a fixed row length, gives the reader no cause for an error.
+    let rows = reader.into_records().flatten().map(|record| Row {
+        line: record.position().map_or(0, |position| numbers[position.line() as usize - 1]),
+        cells: record.iter().map(|cell| unquote(cell).to_owned()).collect(),
+    });
+    rows.collect()
 }

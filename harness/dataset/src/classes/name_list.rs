@@ -1,4 +1,4 @@
-//! Files of class names: one a line, optionally after an index, a WordNet id or both.
+//! Files of class names: one a line, optionally after an index, a WordNet id or both; or a table with a heading.
 
 use std::path::{Path, PathBuf};
 
@@ -6,11 +6,17 @@ use icbench_samples::{IMAGENET_CLASS_COUNT, imagenet_classes};
 
 use super::{Class, Classes, class_count, split_wordnet_id};
 use crate::Error;
-use crate::text::{comparable, content_lines, is_padding, read_text, unquote};
+use crate::text::{Row, comparable, content_lines, is_padding, read_text, separated_readings, unquote, whole_number};
 
 const BACKGROUND_NAMES: [&str; 3] = ["background", "dummy", "???"];
 const HEADING_WORDS: [&str; 11] =
     ["class", "classes", "label", "labels", "name", "names", "id", "index", "synset", "wnid", "category"];
+/// The headings of a table's columns, in the order in which a plain line has their content.
+const COLUMN_HEADINGS: [&[&str]; 3] = [
+    &["index", "class index", "id", "class id"],
+    &["wnid", "synset", "wordnet id"],
+    &["name", "class name", "label name", "label", "class", "category"],
+];
 
 /// The names in a file, not yet checked against a model.
 #[derive(Debug)]
@@ -25,6 +31,8 @@ impl NameList {
         if text.trim_start().starts_with(['{', '[']) && text.trim_end().ends_with(['}', ']']) {
             return Err(Error::in_file(path, "this looks like JSON; class names are plain text, one a line"));
         }
+        let table = separated_readings(&text).find_map(|rows| table_as_lines(&rows));
+        let text = table.unwrap_or(text);
         let lines: Vec<_> = content_lines(&text).map(|(_, line)| tidy(line)).collect();
         let lines = in_index_order(&lines).unwrap_or(lines);
         let mut entries: Vec<_> = lines.into_iter().map(parse_entry).collect();
@@ -58,6 +66,20 @@ impl NameList {
     }
 }
 
+/// The known columns of a table with a heading, as plain lines.
+fn table_as_lines(rows: &[Row]) -> Option<String> {
+    let columns_under = |heading: &Row| -> Vec<usize> {
+        let column = |name: &&str| heading.cells.iter().position(|cell| comparable(cell) == *name);
+        COLUMN_HEADINGS.iter().filter_map(|names| names.iter().find_map(column)).collect()
+    };
+    // A line of names may hold one such word among its synonyms, but hardly two.
+    let heading = rows.iter().position(|row| columns_under(row).len() > 1)?;
+    let columns = columns_under(&rows[heading]);
+    let plain = |cell: &str| whole_number(cell).map_or_else(|| cell.to_owned(), |index| index.to_string());
+    let line = |row: &Row| columns.iter().map(|&column| plain(row.cell(column))).collect::<Vec<_>>().join(" ") + "\n";
+    Some(rows[heading + 1..].iter().map(line).collect())
+}
+
 fn tidy(text: &str) -> &str {
     unquote(text.trim_matches(is_padding))
 }
@@ -82,7 +104,7 @@ fn in_index_order<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
 
 fn split_index(line: &str) -> Option<(usize, &str)> {
     let (index, rest) = line.split_once(|c| is_padding(c) || c == ':')?;
-    Some((unquote(index).trim_end_matches('.').parse().ok()?, tidy(rest)))
+    Some((whole_number(unquote(index))?.try_into().ok()?, tidy(rest)))
 }
 
 fn parse_entry(line: &str) -> Class {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::Labels;
 use super::image_finder::{Closeness, ImageFinder};
-use super::table::{Row, Table};
+use super::table::Table;
 use crate::classes::ClassFinder;
 use crate::listing::image_stem;
-use crate::text::{comparable, content_lines, read_text};
+use crate::text::{Row, comparable, content_lines, read_text, whole_number};
 use crate::{Classes, Error, Warning};
 
 /// Headings of a label column, the most telling first.
@@ -93,7 +93,7 @@ impl LabelFile<'_> {
         };
         let readings: Vec<_> = others.iter().filter_map(|&column| Some((column, classes_in(column)?))).collect();
         // A column of numbers that fails may be the labels, out of range: then no other column can stand in for it.
-        let is_numeric = |column: &&usize| entries.iter().all(|row| parse_index(row.cell(**column)).is_some());
+        let is_numeric = |column: &&usize| entries.iter().all(|row| whole_number(row.cell(**column)).is_some());
         let all_numbers_read =
             others.iter().filter(is_numeric).all(|column| readings.iter().any(|(read, _)| read == column));
         match readings.first() {
@@ -156,7 +156,7 @@ impl LabelFile<'_> {
     /// The class that a label means, or the end of a sentence that says why it means none.
     fn class(&self, label: &str) -> Result<usize, String> {
         let count = self.classes.count;
-        if let Some(index) = parse_index(label) {
+        if let Some(index) = whole_number(label) {
             let hint = if index == count as i64 { "; labels count from 0, not from 1" } else { "" };
             return usize::try_from(index).ok().filter(|&class| class < count).ok_or_else(|| {
                 format!(
@@ -173,15 +173,5 @@ impl LabelFile<'_> {
                 "has the label `{label}`, which names both class {first} and class {second}; use the index"
             )),
         }
-    }
-}
-
-/// A whole number, also as a spreadsheet writes one with decimals: `65.0` or `65,00`.
-fn parse_index(label: &str) -> Option<i64> {
-    match label.split_once(['.', ',']) {
-        // `1.000` and `1,000` are one in some countries and a thousand in others.
-        Some((whole, "0" | "00")) => whole.parse().ok(),
-        Some(_) => None,
-        None => label.parse().ok(),
     }
 }

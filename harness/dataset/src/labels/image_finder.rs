@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use crate::listing::image_stem;
+use crate::text::fold;
 
 /// How closely a listed name matches an image's. Greater is closer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Closeness {
     /// The listed path has more leading folders than the image's.
     Longer,
-    /// The listed path lacks leading folders, or differs in letter case or extension.
+    /// The listed path lacks leading folders, or differs in letter case, encoding of accents or extension.
     Loose,
     Exact,
 }
@@ -51,7 +52,7 @@ impl<'a> ImageFinder<'a> {
 }
 
 fn loose_key(name: &str) -> String {
-    image_stem(name).unwrap_or(name).replace('\\', "/").trim_start_matches("./").to_lowercase()
+    fold(image_stem(name).unwrap_or(name).replace('\\', "/").trim_start_matches("./"))
 }
 
 /// The path without its first folder, then without its first two, and so on.

@@ -2,7 +2,7 @@
 
 use super::image_finder::{Closeness, ImageFinder};
 use crate::listing::image_stem;
-use crate::text::{SEPARATORS, content_lines, unquote};
+use crate::text::{Row, content_lines, separated_readings, unquote};
 
 /// A label file's rows, titles and heading included.
 pub(super) struct Table {
@@ -11,22 +11,10 @@ pub(super) struct Table {
     pub(super) image_column: usize,
 }
 
-pub(super) struct Row {
-    pub(super) line: usize,
-    pub(super) cells: Vec<String>,
-}
-
-impl Row {
-    pub(super) fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
-    }
-}
-
 impl Table {
     /// The reading of `text` under which one column names the most images; nothing if no reading names any.
     pub(super) fn parse(text: &str, images: &ImageFinder<'_>) -> Option<Self> {
-        let separated = SEPARATORS.into_iter().filter(|&c| text.contains(c)).map(|c| separated_rows(text, c as u8));
-        let readings = separated.chain(std::iter::once_with(|| spaced_rows(text, images)));
+        let readings = separated_readings(text).chain(std::iter::once_with(|| spaced_rows(text, images)));
         let scored = readings.filter_map(|rows| {
             let (score, image_column) = best_column(&rows, images)?;
             Some((score, Self { rows, image_column }))
@@ -46,19 +34,6 @@ fn best_column(rows: &[Row], images: &ImageFinder<'_>) -> Option<(usize, usize)>
     }
     let best = scores.iter().copied().max().filter(|&score| score > 0)?;
     Some((best, scores.iter().position(|&score| score == best)?))
-}
-
-fn separated_rows(text: &str, separator: u8) -> Vec<Row> {
-    let (numbers, lines): (Vec<_>, Vec<_>) = content_lines(text).unzip();
-    let content = lines.join("\n");
-    let mut builder = csv::ReaderBuilder::new();
-    let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(content.as_bytes());
-    // Valid text in memory, read without a fixed row length, gives the reader no cause for an error.
-    let rows = reader.into_records().flatten().map(|record| Row {
-        line: record.position().map_or(0, |position| numbers[position.line() as usize - 1]),
-        cells: record.iter().map(|cell| unquote(cell).to_owned()).collect(),
-    });
-    rows.collect()
 }
 
 /// Rows of two cells with white space between them. Either cell may hold spaces too.

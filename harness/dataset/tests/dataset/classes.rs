@@ -50,8 +50,13 @@ fn a_list_of_the_wrong_length_is_refused_with_both_counts() {
 
 #[test]
 fn a_small_list_may_have_a_heading_or_indices_in_any_order() {
-    for text in ["cat\nsea lion", "Class name\ncat\nsea lion\n", "index,name\n1,sea lion\n0,cat", "1. cat\n2. sea lion"]
-    {
+    for text in [
+        "cat\nsea lion",
+        "Class name\ncat\nsea lion\n",
+        "index,name\n1,sea lion\n0,cat",
+        "1. cat\n2. sea lion",
+        "Name;Index;Note\nsea lion;1,0;new\ncat;0,0;",
+    ] {
         assert_eq!(names_of(&read(text, 2).unwrap()), ["cat", "sea lion"], "{text:?}");
     }
     let two = read("background\nperson", 2).unwrap();

@@ -22,6 +22,7 @@ fn files_as_people_save_them_give_the_same_labels() {
         ",path,split,Label\n0,a.jpg,val,65.0\n1,\"café, au lait.JPEG\",val,0.0\n2,sub/c d.png,val,999.0",
         "a.jpg|65|sea snake\ncafé, au lait.JPEG|0|tench\nsub/c d.png|999|toilet tissue",
         "ImageId\tPredictionString\na\tn01751748 1 2 3 4\ncafé, au lait\tn01440764 1 2 3 4\nc d\tN15075141 1 2 3 4",
+        "a.jpg 6.5e+01\ncafe\u{301}, au\u{a0}lait.JPEG 0.0e+00\nsub/c d.png 9.99e+02",
         "./A.JPG 65\nCAFÉ, AU LAIT.jpeg 0\nsub\\c d.png 999",
         "/data/val/a.jpg 65\nC:\\val\\café, au lait.JPEG 0\nval/sub/c d.png 999",
     ];

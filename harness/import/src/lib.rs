@@ -1,7 +1,9 @@
 //! Internal to icbench: readers and writers of model files and checkpoints.
 
 mod error;
+pub mod flatbuffer;
 pub mod lower;
+pub mod tflite;
 
 use std::fs::File;
 use std::io::Read;
@@ -132,7 +134,7 @@ pub fn parse(format: Format, bytes: &[u8], path: &Path, options: &ReadOptions) -
         Format::Onnx | Format::OnnxText | Format::Armnn if options.subgraph != 0 => {
             Err(Fault::Options(format!("there is no subgraph {}: only .tflite files have several", options.subgraph)))
         }
-        Format::Tflite => Err(Fault::unsupported("this build cannot read .tflite files")),
+        Format::Tflite => tflite::read(bytes, options),
         Format::Onnx | Format::OnnxText => Err(Fault::unsupported("this build cannot read .onnx files")),
         Format::Armnn => Err(Fault::unsupported("this build cannot read .armnn files")),
     };

@@ -2,17 +2,21 @@
 //!
 //! An [`Element`] that is passed in must have been checked, as part of a type, by `TensorType::check`.
 
+mod assembly;
 mod layers;
 mod movement;
 mod resize;
+mod tensorflow;
 
 use std::sync::Arc;
 
 use icbench_graph::{Activation, BinaryKind, DType, Element, Graph, Op, Rounding, Tensor, ValueId, quant};
 
+pub(crate) use assembly::{Assembly, overridden_shape};
 pub use layers::{PoolEdges, zero_bias};
 pub use movement::{PadMode, Span, resolve_shape};
 pub use resize::{Coordinates, Sampling};
+pub use tensorflow::{Alignment, SliceMasks, divided};
 
 use crate::Fault;
 
@@ -43,6 +47,12 @@ impl Emitter<'_> {
         Ok(self.graph.add_constant(self.name, tensor)?)
     }
 
+    /// The data of `x`, which the operator needs now. `what` names it in the message.
+    pub fn known(&self, x: ValueId, what: &str) -> Result<Arc<Tensor>, Fault> {
+        let constant = self.graph.value(x).constant.clone();
+        constant.ok_or_else(|| Fault::unsupported(format!("{what} must be known when the model is loaded")))
+    }
+
     /// Adds the operation's main node.
     pub fn add(&mut self, op: Op, inputs: &[ValueId]) -> Lowered {
         self.node(self.name, op, inputs, None)
@@ -70,6 +80,14 @@ impl Emitter<'_> {
         self.step(Op::Reshape { shape: shape.to_vec() }, &[x], None)
     }
 
+    /// The stored values of `x` under the quantization of `element`, which adds no node if they have it already.
+    pub fn relabel(&mut self, x: ValueId, element: &Element) -> Lowered {
+        if self.graph.ty(x).element == *element {
+            return Ok(x);
+        }
+        self.step(Op::Reshape { shape: self.shape(x) }, &[x], Some(element.clone()))
+    }
+
     /// `x` with leading axes of length 1 up to `rank`, as NumPy's broadcasting has it.
     pub fn with_rank(&mut self, x: ValueId, rank: usize) -> Lowered {
         let shape = self.shape(x);
@@ -92,6 +110,12 @@ impl Emitter<'_> {
     pub fn with_scalar(&mut self, kind: BinaryKind, x: ValueId, scalar: f32) -> Lowered {
         let scalar = self.constant(Tensor::new(vec![1; self.rank(x)], vec![scalar]))?;
         self.binary(kind, x, scalar)
+    }
+
+    /// One over the square root of the floats `x`.
+    pub fn reciprocal_root(&mut self, x: ValueId) -> Lowered {
+        let (one, root) = (self.constant(Tensor::new([], vec![1.0f32]))?, self.activate(x, Activation::Sqrt)?);
+        self.binary(BinaryKind::Div, one, root)
     }
 
     /// `activation` of the floats `x`, which adds no node for the identity.
@@ -186,22 +210,6 @@ pub fn sizes(values: &[i64], what: &str) -> Result<Vec<usize>, Fault> {
 pub fn integers(tensor: &Tensor) -> Option<Vec<i64>> {
     let narrow = || Some(tensor.values::<i32>()?.iter().map(|&value| value.into()).collect());
     tensor.values::<i64>().map(<[i64]>::to_vec).or_else(narrow)
-}
-
-/// The tensor with its axes reordered: axis `i` of the result is axis `perm[i]` of `tensor`.
-///
-/// # Panics
-/// If `perm` is not a permutation of its axes.
-pub fn transposed(tensor: &Tensor, perm: &[usize]) -> Tensor {
-    let shape: Vec<_> = perm.iter().map(|&axis| tensor.shape()[axis]).collect();
-    let moved = icbench_graph::with_data!(tensor.data(), values => {
-        let view = ndarray::ArrayViewD::from_shape(tensor.shape(), values).expect("a tensor's data fills its shape");
-        Tensor::new(shape, view.permuted_axes(perm).iter().copied().collect())
-    });
-    moved.with_quant(tensor.ty().element.quant.clone().map(|mut quant| {
-        quant.axis = perm.iter().position(|&axis| axis == quant.axis).unwrap_or(0);
-        quant
-    }))
 }
 
 /// Refuses an axis so long that a table with an entry for each position would be a large allocation.

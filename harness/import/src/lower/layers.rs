@@ -98,6 +98,23 @@ impl Emitter<'_> {
         Ok(x)
     }
 
+    /// The minimum of floats over `axes` (ascending and in range), which stay with length 1.
+    pub fn minimum(&mut self, x: ValueId, axes: &[usize]) -> Lowered {
+        let negated = self.with_scalar(BinaryKind::Mul, x, -1.0)?;
+        let largest = self.maximum(negated, axes)?;
+        self.with_scalar(BinaryKind::Mul, largest, -1.0)
+    }
+
+    /// The first index of the largest or smallest element along `axis`, which goes.
+    pub fn index_of_extreme(&mut self, mut x: ValueId, axis: usize, smallest: bool, dtype: DType) -> Lowered {
+        if smallest {
+            let real = self.float(x)?;
+            x = self.with_scalar(BinaryKind::Mul, real, -1.0)?;
+        }
+        let index = self.add_as(Op::ArgMax { axis, last_on_tie: false }, &[x], dtype.into())?;
+        self.reduced(index, &[axis], false)
+    }
+
     /// The result of a reduction, less its `axes` unless they are to be kept.
     pub fn reduced(&mut self, x: ValueId, axes: &[usize], keep: bool) -> Lowered {
         if keep { Ok(x) } else { self.reshape(x, &without_axes(&self.shape(x), axes)) }

@@ -126,6 +126,13 @@ impl Emitter<'_> {
         }
     }
 
+    /// Transposes each matrix of `x`.
+    pub fn swap_last_axes(&mut self, x: ValueId) -> Lowered {
+        let mut perm: Vec<_> = (0..self.rank(x)).collect();
+        perm[super::axis(-2, self.rank(x))?..].reverse();
+        self.step(Op::Transpose { perm }, &[x], None)
+    }
+
     /// Picks `indices`, a tensor of `index_shape` whose entries may count from the end, from `axis`.
     pub fn gather(&mut self, x: ValueId, axis: usize, indices: &[i64], index_shape: &[usize]) -> Lowered {
         let shape = self.shape(x);

@@ -1,0 +1,146 @@
+//! Builds a model one operation at a time, and goes on past refused ones so that all of them can be listed.
+
+use icbench_graph::{GraphError, MAX_NODES, Op, Tap, TensorType, ValueId};
+
+use super::Emitter;
+use crate::{Fault, Model, Notice, Operation, ReadOptions};
+
+/// A model under construction.
+pub struct Assembly {
+    pub model: Model,
+    /// The bytes that weights and tables may still take. Operations can share data, so a small file could ask for much.
+    allowance: usize,
+    /// The input that was given another shape than the file's, if one was.
+    resized: Option<String>,
+    refused: bool,
+}
+
+impl Assembly {
+    /// For a file of `file_bytes` with that many operations.
+    pub fn new(file_bytes: usize, operations: usize) -> Result<Self, Fault> {
+        if operations > MAX_NODES {
+            return Err(GraphError::TooManyNodes.into());
+        }
+        let allowance = file_bytes.saturating_mul(32).saturating_add(1 << 26);
+        Ok(Self { model: Model::default(), allowance, resized: None, refused: false })
+    }
+
+    /// Counts memory that is about to be taken.
+    pub fn spend(&mut self, bytes: usize) -> Result<(), Fault> {
+        let left = self.allowance.checked_sub(bytes);
+        self.allowance = left.ok_or_else(|| Fault::damaged("its operations need far more data than it holds"))?;
+        Ok(())
+    }
+
+    /// Adds a notice, unless it is there already.
+    pub fn notice(&mut self, code: &'static str, message: String) {
+        let notice = Notice { code, message };
+        if !self.model.notices.contains(&notice) {
+            self.model.notices.push(notice);
+        }
+    }
+
+    /// Fails if `options` gives a shape to an input that is not among `names`.
+    pub fn check_overrides(options: &ReadOptions, names: &[&str]) -> Result<(), Fault> {
+        match options.input_shapes.iter().find(|(name, _)| !names.contains(&name.as_str())) {
+            Some((name, _)) => Err(Fault::Options(format!("the model has no input {name:?}: it has {names:?}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds an input that the file declares as `declared`, with `shape` instead of the declared one.
+    pub fn input(&mut self, name: &str, declared: TensorType, shape: Vec<usize>) -> Result<ValueId, Fault> {
+        if shape != declared.shape {
+            self.resized = Some(format!("{shape:?} for input {name:?}"));
+        }
+        let added = self.model.graph.add_input(name, TensorType { shape, ..declared });
+        added.map_err(|error| self.blame(error.into()))
+    }
+
+    /// Runs `lower` and records the operation. Gives its results, or `None` if it was refused.
+    pub fn operation(
+        &mut self,
+        name: &str,
+        kind: &str,
+        lower: impl FnOnce(&mut Emitter) -> Result<Vec<ValueId>, Fault>,
+    ) -> Result<Option<Vec<ValueId>>, Fault> {
+        let first = self.model.graph.nodes().len();
+        let lowered = lower(&mut Emitter { graph: &mut self.model.graph, name });
+        let end = self.model.graph.nodes().len();
+        let held = self.model.graph.nodes()[first..].iter().map(|node| node.name.len() + bytes_held(&node.op));
+        self.spend(held.sum::<usize>() + name.len())?;
+        let (results, refusal) = match lowered {
+            Ok(results) => (Some(results), None),
+            Err(_) if end == MAX_NODES => return Err(GraphError::TooManyNodes.into()),
+            Err(Fault::Unsupported(reason)) => (None, Some(reason)),
+            // What follows a refused operation works from declared shapes, which need not be the true ones.
+            Err(Fault::Damaged(reason)) if self.refused => (None, Some(reason)),
+            Err(Fault::Damaged(reason)) if reason.starts_with(name) => return Err(self.blame(Fault::Damaged(reason))),
+            Err(Fault::Damaged(reason)) => return Err(self.blame(Fault::Damaged(format!("{name} ({kind}): {reason}")))),
+            Err(fault) => return Err(fault),
+        };
+        self.refused |= refusal.is_some();
+        let nodes = if refusal.is_some() { first..first } else { first..end };
+        self.model.operations.push(Operation { name: name.into(), kind: kind.into(), refusal, nodes });
+        Ok(results)
+    }
+
+    /// A value that stands for a result of a refused operation, so that later ones can be judged.
+    pub fn stand_in(&mut self, name: &str, ty: TensorType) -> Option<ValueId> {
+        self.model.graph.add_input(name, ty).ok()
+    }
+
+    /// Fails, listing the refused operations, if there are any.
+    pub fn require_support(&mut self) -> Result<(), Fault> {
+        if self.refused {
+            return Err(Fault::UnsupportedOperations(std::mem::take(&mut self.model.operations)));
+        }
+        Ok(())
+    }
+
+    /// Makes `value` the next output, under `name`.
+    pub fn output(&mut self, name: &str, mut value: ValueId) -> Result<(), Fault> {
+        self.spend(name.len())?;
+        let graph = &mut self.model.graph;
+        let is_port = graph.inputs().contains(&value) || graph.outputs().contains(&value);
+        if graph.ty(value).count() == 0 || graph.outputs().len() == MAX_NODES {
+            return Err(Fault::unsupported(format!("output {name:?} is empty, or one too many")));
+        }
+        if is_port && graph.value(value).name != name {
+            value = graph.add(name, Op::Reshape { shape: graph.ty(value).shape.clone() }, &[value])?;
+        }
+        graph.rename(value, name);
+        graph.add_output(value);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Model, Fault> {
+        if self.model.graph.outputs().is_empty() {
+            return Err(Fault::damaged("it has no outputs"));
+        }
+        Ok(self.model)
+    }
+
+    /// A contradiction in a model whose input was resized is put down to the new shape.
+    fn blame(&self, fault: Fault) -> Fault {
+        match (fault, &self.resized) {
+            (Fault::Damaged(reason), Some(shape)) => Fault::Options(format!("the model cannot take {shape}: {reason}")),
+            (fault, _) => fault,
+        }
+    }
+}
+
+/// The shape that `options` gives the input `name`, if it gives one.
+pub fn overridden_shape(options: &ReadOptions, name: &str) -> Option<Vec<usize>> {
+    options.input_shapes.iter().find(|(input, _)| input == name).map(|(_, shape)| shape.clone())
+}
+
+fn bytes_held(op: &Op) -> usize {
+    match op {
+        Op::Conv(conv) => conv.weights.bytes().len() + conv.bias.bytes().len(),
+        Op::ScaleShift { scale, .. } => 2 * size_of_val(&scale[..]),
+        Op::Gather { indices, .. } => size_of_val(&indices[..]),
+        Op::Interpolate { taps, .. } => taps.len() * size_of::<Tap>(),
+        _ => 0,
+    }
+}

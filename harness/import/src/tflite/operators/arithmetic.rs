@@ -1,0 +1,121 @@
+//! Elementwise arithmetic, activations and reductions.
+
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use icbench_graph::{Activation, BinaryKind, DType, Op, Tensor, TensorType};
+
+use super::{Call, ROUNDING};
+use crate::Fault;
+use crate::lower::{self, Emitter, Lowered};
+
+pub fn activation(emit: &mut Emitter, call: &Call, activation: Activation) -> Lowered {
+    emit.unary(call.real(emit, 0)?, activation, call.element(), ROUNDING)
+}
+
+pub fn binary(emit: &mut Emitter, call: &Call, kind: BinaryKind) -> Lowered {
+    let (element, activation) = (call.element(), call.options.fused_activation()?);
+    let operands = emit.align_ranks(call.input(0)?, call.input(1)?)?;
+    let op = Op::Binary { kind, activation, rounding: ROUNDING };
+    match (element.dtype, &element.quant) {
+        (_, Some(_)) if kind == BinaryKind::Div => emit.in_float(operands, element, ROUNDING, |e, x| e.add(op, &x)),
+        (DType::I32 | DType::I64, _) if activation != Activation::Identity => {
+            Err(Fault::unsupported("a fused activation is not supported on plain integers"))
+        }
+        _ => emit.add_as(op, &operands, element.clone()),
+    }
+}
+
+/// The minimum or maximum, which compares stored values whatever their scales.
+pub fn extreme(emit: &mut Emitter, call: &Call, kind: BinaryKind) -> Lowered {
+    let plain = call.element().dtype.into();
+    let (a, b) = (emit.relabel(call.input(0)?, &plain)?, emit.relabel(call.input(1)?, &plain)?);
+    emit.binary(kind, a, b)
+}
+
+pub fn prelu(emit: &mut Emitter, call: &Call) -> Lowered {
+    let [x, slope] = emit.align_ranks(call.real(emit, 0)?, call.real(emit, 1)?)?;
+    let element = call.element();
+    if element.quant.is_none() {
+        return emit.binary(BinaryKind::PRelu, x, slope);
+    }
+    // Each side is rescaled as LiteRT does it. One of them is always zero, so their sum is exact.
+    let op = |kind| Op::Binary { kind, activation: Activation::Identity, rounding: ROUNDING };
+    let above = emit.unary(x, Activation::RELU, element, ROUNDING)?;
+    let below = emit.unary(x, Activation::Clamp { min: f32::NEG_INFINITY, max: 0.0 }, &emit.element(x), ROUNDING)?;
+    let sloped = emit.step(op(BinaryKind::Mul), &[below, slope], Some(element.clone()))?;
+    emit.add(op(BinaryKind::Add), &[above, sloped])
+}
+
+pub fn add_all(emit: &mut Emitter, call: &Call) -> Lowered {
+    if call.element().quant.is_some() {
+        return Err(Fault::unsupported("it is not supported on quantized tensors"));
+    }
+    let terms = call.all_inputs()?;
+    terms[1..].iter().try_fold(terms[0], |sum, &term| emit.binary(BinaryKind::Add, sum, term))
+}
+
+pub fn squared_difference(emit: &mut Emitter, call: &Call) -> Lowered {
+    emit.in_float([call.real(emit, 0)?, call.real(emit, 1)?], call.element(), ROUNDING, |emit, [a, b]| {
+        let difference = emit.binary(BinaryKind::Sub, a, b)?;
+        emit.binary(BinaryKind::Mul, difference, difference)
+    })
+}
+
+/// `x * (1 + erf(x / √2)) / 2`, or with `tanh(√(2 / π) * (x + 0.044715 * x³))` for the error function.
+pub fn gelu(emit: &mut Emitter, call: &Call) -> Lowered {
+    call.in_float(emit, |emit, x| {
+        let step = if call.options.approximate {
+            let square = emit.binary(BinaryKind::Mul, x, x)?;
+            let cubic = emit.with_scalar(BinaryKind::Mul, square, 0.044715)?;
+            let factor = emit.with_scalar(BinaryKind::Add, cubic, 1.0)?;
+            let bent = emit.binary(BinaryKind::Mul, x, factor)?;
+            let scaled = emit.with_scalar(BinaryKind::Mul, bent, FRAC_2_SQRT_PI * FRAC_1_SQRT_2)?;
+            emit.activate(scaled, Activation::Tanh)?
+        } else {
+            let scaled = emit.with_scalar(BinaryKind::Mul, x, FRAC_1_SQRT_2)?;
+            emit.activate(scaled, Activation::Erf)?
+        };
+        let gate = emit.activate(step, Activation::HardSigmoid { alpha: 0.5, beta: 0.5 })?;
+        emit.binary(BinaryKind::Mul, x, gate)
+    })
+}
+
+#[derive(Clone, Copy)]
+pub enum Reduction {
+    Mean,
+    Sum,
+    Max,
+    Min,
+}
+
+pub fn reduce(emit: &mut Emitter, call: &Call, reduction: Reduction) -> Lowered {
+    let x = call.real(emit, 0)?;
+    let axes = lower::axes(&call.integers(emit, 1)?, emit.rank(x))?;
+    let kept = match reduction {
+        Reduction::Mean => {
+            emit.add_as(Op::Mean { axes: axes.clone(), rounding: ROUNDING }, &[x], call.element().clone())?
+        }
+        Reduction::Sum => call.in_float(emit, |emit, x| emit.sum(x, &axes))?,
+        Reduction::Max => emit.maximum(x, &axes)?,
+        Reduction::Min => call.in_float(emit, |emit, x| emit.minimum(x, &axes))?,
+    };
+    emit.reduced(kept, &axes, call.options.keep_dims)
+}
+
+/// `REDUCE_PROD` as shape arithmetic uses it: of a list of integers that is known at load.
+pub fn product_of_lengths(emit: &mut Emitter, call: &Call) -> Lowered {
+    let x = call.input(0)?;
+    let factors = emit.graph.constant(x).filter(|list| list.shape().len() == 1).and_then(lower::integers);
+    let factors = factors.ok_or_else(|| Fault::unsupported("it is supported only on the lengths of a shape"))?;
+    if lower::axes(&call.integers(emit, 1)?, 1)?.is_empty() {
+        return Ok(x);
+    }
+    let ty = TensorType::new(vec![1; usize::from(call.options.keep_dims)], emit.element(x));
+    emit.constant(Tensor::from_integers(&ty, [factors.into_iter().fold(1, i64::wrapping_mul)]))
+}
+
+pub fn index_of_extreme(emit: &mut Emitter, call: &Call, smallest: bool) -> Lowered {
+    let x = call.input(0)?;
+    let axis = lower::axis(call.integer(emit, 1)?, emit.rank(x))?;
+    emit.index_of_extreme(x, axis, smallest, call.element().dtype)
+}

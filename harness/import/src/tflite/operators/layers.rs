@@ -1,0 +1,155 @@
+//! Layers with weights or windows, normalisations and resizing.
+
+use std::sync::Arc;
+
+use icbench_graph::{BinaryKind, Conv, DType, Layout, Op, Pool, PoolKind, Quantization, Rounding, Tensor};
+use icbench_graph::{ValueId, Window};
+
+use super::{Call, ROUNDING, size};
+use crate::Fault;
+use crate::lower::{self, Emitter, Lowered, divided, zero_bias};
+
+/// The least norm that `L2_NORMALIZATION` divides by.
+const L2_EPSILON: f32 = 1e-6;
+
+pub fn convolution(emit: &mut Emitter, call: &Call, depthwise: bool) -> Lowered {
+    let x = call.real(emit, 0)?;
+    let channels = emit.dims(x, Layout::Nhwc)?.c;
+    let stored = weights(emit, call)?;
+    let (weights, groups) = match *stored.shape() {
+        [1, _, _, _] if depthwise => (Arc::new(stored.transposed(&[3, 1, 2, 0])), channels),
+        [_, _, _, depth] if !depthwise => (stored, divided(channels, depth)?),
+        _ => return Err(Fault::damaged(format!("its weights cannot have the shape {:?}", stored.shape()))),
+    };
+    let kernel = [weights.shape()[1], weights.shape()[2]];
+    let conv = Conv {
+        bias: bias(emit, call)?.unwrap_or_else(|| zero_bias(&weights)),
+        weights,
+        window: window(emit, call, kernel, pair(call.options.dilation, "a dilation")?)?,
+        groups,
+        layout: Layout::Nhwc,
+        activation: call.options.fused_activation()?,
+        rounding: ROUNDING,
+    };
+    emit.add_as(Op::Conv(conv), &[x], call.element().clone())
+}
+
+pub fn fully_connected(emit: &mut Emitter, call: &Call) -> Lowered {
+    if call.options.shuffled_weights {
+        return Err(Fault::unsupported("shuffled weights are not supported"));
+    }
+    let (x, activation) = (call.real(emit, 0)?, call.options.fused_activation()?);
+    let product = if emit.graph.constant(call.input(1)?).is_some() {
+        let rounding = if emit.element(x).dtype == DType::I8 { Rounding::Single } else { ROUNDING };
+        let parameters = (Arc::unwrap_or_clone(weights(emit, call)?), bias(emit, call)?);
+        emit.fully_connected(x, parameters, activation, rounding, call.element().clone())?
+    } else {
+        let sums = with_computed_weights(emit, call)?;
+        emit.activate(sums, activation)?
+    };
+    if call.options.keep_dims { with_leading_axes(emit, product, x) } else { Ok(product) }
+}
+
+fn with_computed_weights(emit: &mut Emitter, call: &Call) -> Lowered {
+    if call.element().dtype != DType::F32 {
+        return Err(Fault::unsupported("quantized weights must be known when the model is loaded"));
+    }
+    let (x, weights) = (call.input(0)?, emit.float(call.input(1)?)?);
+    let columns = emit.step(Op::Transpose { perm: vec![1, 0] }, &[weights], None)?;
+    let depth = emit.shape(columns)[0];
+    let rows = emit.reshape(x, &[divided(emit.graph.ty(x).count(), depth)?, depth])?;
+    let product = emit.add(Op::MatMul, &[rows, columns])?;
+    call.optional(2).map_or(Ok(product), |bias| emit.binary(BinaryKind::Add, product, bias))
+}
+
+/// `product`, which is `[rows, n]`, with the rows spread over the leading axes of `x`.
+fn with_leading_axes(emit: &mut Emitter, product: ValueId, x: ValueId) -> Lowered {
+    let mut shape = emit.shape(x);
+    shape.pop();
+    shape.push(emit.shape(product)[1]);
+    emit.reshape(product, &shape)
+}
+
+pub fn matrix_product(emit: &mut Emitter, call: &Call) -> Lowered {
+    let (mut a, b) = (call.real(emit, 0)?, call.input(1)?);
+    if call.options.adjoint[0] {
+        a = emit.swap_last_axes(a)?;
+    }
+    if emit.graph.constant(b).is_some() && emit.rank(b) == 2 {
+        let stored = weights(emit, call)?;
+        let weights = if call.options.adjoint[1] { Arc::unwrap_or_clone(stored) } else { stored.transposed(&[1, 0]) };
+        let activation = icbench_graph::Activation::Identity;
+        let product = emit.fully_connected(a, (weights, None), activation, ROUNDING, call.element().clone())?;
+        return with_leading_axes(emit, product, a);
+    }
+    emit.in_float([a, b], call.element(), ROUNDING, |emit, [a, b]| {
+        let b = if call.options.adjoint[1] { emit.swap_last_axes(b)? } else { b };
+        let operands = emit.align_ranks(a, b)?;
+        emit.add(Op::MatMul, &operands)
+    })
+}
+
+/// Input 1, as floats if the layer computes in floats.
+fn weights(emit: &Emitter, call: &Call) -> Result<Arc<Tensor>, Fault> {
+    let stored = emit.known(call.input(1)?, "the weights")?;
+    let Some(quant) = stored.ty().element.quant.as_ref().filter(|_| call.element().dtype == DType::F32) else {
+        return Ok(stored);
+    };
+    // Dynamic-range weights are signed and symmetric, even in old files that declare them uint8.
+    let symmetric = Quantization { zero_points: vec![0; quant.scales.len()], ..quant.clone() };
+    let signed = Tensor::new(stored.shape(), bytemuck::cast_slice::<u8, i8>(stored.bytes()).to_vec());
+    Ok(Arc::new(Tensor::new(stored.shape(), signed.with_quant(Some(symmetric)).to_real())))
+}
+
+fn bias(emit: &Emitter, call: &Call) -> Result<Option<Arc<Tensor>>, Fault> {
+    let Some(bias) = call.optional(2).map(|bias| emit.known(bias, "the bias")).transpose()? else { return Ok(None) };
+    let count = bias.ty().count();
+    Ok((count > 0).then(|| Arc::new(Arc::unwrap_or_clone(bias).reshaped([count]))))
+}
+
+fn pair([rows, columns]: [i32; 2], what: &str) -> Result<[usize; 2], Fault> {
+    Ok([size(rows, what)?, size(columns, what)?])
+}
+
+fn window(emit: &Emitter, call: &Call, size: [usize; 2], dilation: [usize; 2]) -> Result<Window, Fault> {
+    let dims = emit.dims(call.input(0)?, Layout::Nhwc)?;
+    let window = Window { dilation, ..Window::new(size, pair(call.options.stride, "a stride")?) };
+    Ok(call.options.padding.map_or(window, |padding| window.padded(padding, [dims.h, dims.w])))
+}
+
+pub fn pool(emit: &mut Emitter, call: &Call, kind: PoolKind) -> Lowered {
+    let window = window(emit, call, pair(call.options.filter, "a window's size")?, [1, 1])?;
+    let activation = call.options.fused_activation()?;
+    let op = Op::Pool(Pool { kind, window, layout: Layout::Nhwc, activation, rounding: ROUNDING });
+    // The kernels work on stored values, and clamp them on the output's scale.
+    let x = emit.relabel(call.real(emit, 0)?, call.element())?;
+    emit.add(op, &[x])
+}
+
+pub fn softmax(emit: &mut Emitter, call: &Call) -> Lowered {
+    let x = call.real(emit, 0)?;
+    let op = Op::Softmax { axis: lower::axis(-1, emit.rank(x))?, beta: call.options.beta };
+    emit.add_as(op, &[x], call.element().clone())
+}
+
+pub fn l2_normalization(emit: &mut Emitter, call: &Call) -> Lowered {
+    call.in_float(emit, |emit, x| {
+        let unit = emit.add(Op::L2Normalize { axis: lower::axis(-1, emit.rank(x))?, epsilon: L2_EPSILON }, &[x])?;
+        emit.activate(unit, call.options.fused_activation()?)
+    })
+}
+
+pub fn local_response_normalization(emit: &mut Emitter, call: &Call) -> Lowered {
+    let (radius, options) = (size(call.options.radius, "a radius")?, call.options);
+    call.in_float(emit, |emit, x| {
+        let (axis, alpha, beta, bias) = (lower::axis(-1, emit.rank(x))?, options.alpha, options.beta, options.bias);
+        emit.add(Op::Lrn { axis, before: radius, after: radius, alpha, beta, bias }, &[x])
+    })
+}
+
+pub fn resize(emit: &mut Emitter, call: &Call, linear: bool) -> Lowered {
+    let size = call.sizes(emit, 1)?.try_into().map_err(|_| Fault::damaged("its size must be two numbers"))?;
+    let x = emit.relabel(call.input(0)?, call.element())?;
+    let resize = |emit: &mut Emitter, x| emit.resize_image(x, Layout::Nhwc, size, linear, call.options.alignment);
+    if linear { emit.in_float([x], call.element(), ROUNDING, |emit, [x]| resize(emit, x)) } else { resize(emit, x) }
+}

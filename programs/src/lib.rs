@@ -1,1 +1,68 @@
-//! Image-classification benchmarks on CPUs and GPUs, with checked answers.
+//! Internal to icbench: what its programs do. The library for other Rust code is `icbench-bench`.
+
+#![forbid(unsafe_code)]
+
+mod console;
+mod devices;
+mod flags;
+mod progress;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use icbench_bench::Error;
+
+pub use flags::settings_from_env;
+
+const FAILURE: u8 = 1;
+const BAD_USAGE: u8 = 2;
+const CHECK_FAILED: u8 = 3;
+
+const EXAMPLES: &str = "\
+Examples:
+  icbench run                 time MobileNet v1 on the CPU
+  icbench run --backend gpu   and on the GPU
+  icbench run --help          every setting, and more examples
+
+Exit status: 0 success, 1 failure, 2 bad usage, 3 a check failed.";
+
+/// How fast and how accurate an image classifier is on this machine, with every answer checked.
+#[derive(Parser)]
+#[command(name = "icbench", version, after_help = EXAMPLES, max_term_width = 120)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Time a model, check its answers, and write a result file
+    Run(run::Arguments),
+    /// List what models can run on
+    Devices,
+}
+
+/// The program `icbench`.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::main(&arguments),
+        Command::Devices => devices::main(),
+    };
+    ExitCode::from(outcome.map_or_else(|error| report(&error), |()| 0))
+}
+
+/// A failed check, such as wrong answers: exit status 3.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct CheckFailed(String);
+
+/// Prints `error`, and returns the exit status for it.
+fn report(error: &anyhow::Error) -> u8 {
+    console::message(&format!("error: {error:#}\n"));
+    match error.downcast_ref() {
+        Some(Error::Usage(_)) => BAD_USAGE,
+        _ if error.is::<CheckFailed>() => CHECK_FAILED,
+        _ => FAILURE,
+    }
+}

@@ -1,0 +1,55 @@
+//! Opening the chosen back end, and preparing a model on it.
+
+use std::sync::Arc;
+
+use icbench_engine::{Backend, DeviceKind, Prepared, Reference, Tuner, TuningStats, require_support};
+use icbench_gpu::{GpuBackend, GpuOptions};
+
+use crate::monitor::{Event, Monitor};
+use crate::plan::Plan;
+use crate::record::Warning;
+use crate::settings::values::BackendChoice;
+use crate::{Error, Settings};
+
+/// The back end that the settings name. There is no falling back to another.
+pub fn open_backend(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
+    Ok(match settings.backend {
+        BackendChoice::Cpu => return Err(Error::failed("this build has no cpu back end")),
+        BackendChoice::Reference => Box::new(Reference),
+        BackendChoice::Gpu => {
+            let pipeline_cache = dirs::cache_dir().map(|cache| cache.join("icbench").join("pipelines"));
+            Box::new(GpuBackend::open(&GpuOptions {
+                device: settings.device.clone(),
+                pipeline_cache,
+                ..Default::default()
+            })?)
+        }
+    })
+}
+
+/// The GPU that the settings name, else a real GPU if there is one, else the CPU. The `backend` setting is not read.
+pub fn open_gpu_else_cpu(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
+    let has_gpu = || icbench_gpu::adapters().iter().any(|adapter| adapter.info.kind != DeviceKind::Software);
+    let backend = if settings.device.is_some() || has_gpu() { BackendChoice::Gpu } else { BackendChoice::Cpu };
+    open_backend(&Settings { backend, ..settings.clone() })
+}
+
+/// A prepared model, and what preparing it involved.
+pub struct Ready {
+    pub model: Arc<dyn Prepared>,
+    pub tuning: TuningStats,
+    pub warnings: Vec<Warning>,
+}
+
+/// Packs and tunes the plan's graph, and stores what tuning found.
+pub fn prepare(backend: &dyn Backend, plan: &Plan, settings: &Settings, monitor: &Monitor) -> Result<Ready, Error> {
+    require_support(backend, &plan.graph)?;
+    let level = settings.tuning;
+    let mut tuner = settings.tuning_path().map_or_else(|| Tuner::new(level), |path| Tuner::open(level, path));
+    let monitor = monitor.clone();
+    tuner.on_progress(move |layer| monitor.tell(Event::Tuning { layer }));
+    let model = backend.prepare((&plan.graph).into(), &plan.options, &mut tuner)?;
+    tuner.save();
+    let warnings = tuner.notices().iter().cloned().chain(model.notices()).map(Warning::from).collect();
+    Ok(Ready { model, tuning: tuner.stats(), warnings })
+}

@@ -1,0 +1,203 @@
+//! Facts about the machine, and about the share of it that this process may use.
+
+use std::fs;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::record::Host;
+use crate::stats::milliseconds;
+
+/// The cores this process may use: the fewer of its affinity and its CPU quota.
+pub fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+pub fn describe(isa: Option<&str>, contention: Contention) -> Host {
+    let system = System::new().ok().map(|mut system| {
+        system.refresh_cpu_list(CpuRefreshKind::nothing());
+        system.refresh_memory();
+        system
+    });
+    let cpus = system.as_ref().map_or(&[][..], System::cpus);
+    Host {
+        cpu: cpus.first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned(),
+        arch: std::env::consts::ARCH.to_owned(),
+        isa: isa.map(str::to_owned),
+        cores: cpus.len().max(usable_cores()),
+        usable_cores: usable_cores(),
+        cpu_quota: Cgroup::of_process("cpu").cpu_quota(),
+        throttled_ms: contention.throttled.map(milliseconds),
+        memory_bytes: system.as_ref().map(System::total_memory),
+        os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.to_owned()),
+        kernel: System::kernel_version().ok(),
+    }
+}
+
+/// The bytes that can still be allocated: the least of what the machine, the cgroup and `ulimit` leave.
+pub fn available_memory() -> Option<u64> {
+    let machine = System::new().ok().map(|mut system| {
+        system.refresh_memory();
+        system.available_memory()
+    });
+    let resident = own_kilobytes("VmRSS:").unwrap_or(0);
+    let cgroup = Cgroup::of_process("memory").memory_limit().map(|limit| limit.saturating_sub(resident));
+    let ulimit = |limit, used| Some(field("/proc/self/limits", limit)?.saturating_sub(own_kilobytes(used)?));
+    let limits = [machine, cgroup, ulimit("Max address space", "VmSize:"), ulimit("Max data size", "VmData:")];
+    limits.into_iter().flatten().min()
+}
+
+/// The most memory this process has had resident, where the system says.
+pub fn peak_memory() -> Option<u64> {
+    own_kilobytes("VmHWM:")
+}
+
+/// A size from this process's status, in bytes.
+fn own_kilobytes(name: &str) -> Option<u64> {
+    field("/proc/self/status", name).map(|kilobytes| kilobytes * 1024)
+}
+
+/// The number that follows `name` at the start of a line.
+fn field(path: impl AsRef<Path>, name: &str) -> Option<u64> {
+    let text = fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
+/// The folders of a control group and of its ancestors, in both versions of the hierarchy, innermost first.
+struct Cgroup(Vec<PathBuf>);
+
+impl Cgroup {
+    fn of_process(controller: &str) -> Self {
+        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        Self::new(Path::new("/sys/fs/cgroup"), &membership, controller)
+    }
+
+    fn new(root: &Path, membership: &str, controller: &str) -> Self {
+        let mut folders = Vec::new();
+        for line in membership.lines() {
+            let [_, controllers, path] = line.splitn(3, ':').collect::<Vec<_>>()[..] else { continue };
+            if controllers.is_empty() || controllers.split(',').any(|name| name == controller) {
+                let ancestors = Path::new(path.trim_start_matches('/')).ancestors();
+                folders.extend(ancestors.map(|folder| root.join(controllers).join(folder)));
+            }
+        }
+        Self(folders)
+    }
+
+    /// The tightest quota, in cores.
+    fn cpu_quota(&self) -> Option<f64> {
+        let quota = |folder: &PathBuf| {
+            let read = |name| fs::read_to_string(folder.join(name)).ok();
+            let text = read("cpu.max").or_else(|| Some(read("cpu.cfs_quota_us")? + &read("cpu.cfs_period_us")?))?;
+            let mut numbers = text.split_whitespace().map(|word| word.parse::<NonZero<u64>>().ok());
+            Some(numbers.next()??.get() as f64 / numbers.next()??.get() as f64)
+        };
+        self.0.iter().filter_map(quota).min_by(f64::total_cmp)
+    }
+
+    fn throttled(&self) -> Option<Duration> {
+        let time = |folder: &PathBuf| {
+            let read = |name| field(folder.join("cpu.stat"), name);
+            read("throttled_usec")
+                .map(Duration::from_micros)
+                .or_else(|| read("throttled_time").map(Duration::from_nanos))
+        };
+        self.0.iter().filter_map(time).reduce(|sum, time| sum + time)
+    }
+
+    fn memory_limit(&self) -> Option<u64> {
+        let files = self.0.iter().flat_map(|folder| ["memory.max", "memory.limit_in_bytes"].map(|f| folder.join(f)));
+        files.filter_map(|file| field(file, "")).min()
+    }
+}
+
+/// What held a measurement back.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Contention {
+    /// How long the CPU quota stopped this process's control group.
+    pub throttled: Option<Duration>,
+    /// The share of the whole machine that other processes used.
+    pub others: Option<f64>,
+}
+
+/// Watches the machine from its creation until [`Watch::finish`].
+pub struct Watch {
+    system: Option<System>,
+    start: Instant,
+    own_ms: Option<u64>,
+    throttled: Option<Duration>,
+}
+
+impl Watch {
+    /// The kernel counts CPU time in ticks too coarse to judge a shorter spell.
+    const SHORTEST: Duration = Duration::from_millis(500);
+
+    pub fn start() -> Self {
+        let mut system = System::new().ok();
+        let own_ms = system.as_mut().and_then(Self::sample);
+        Self { system, start: Instant::now(), own_ms, throttled: Cgroup::of_process("cpu").throttled() }
+    }
+
+    pub fn finish(mut self) -> Contention {
+        let throttled = Cgroup::of_process("cpu").throttled().zip(self.throttled);
+        Contention { throttled: throttled.map(|(end, start)| end.saturating_sub(start)), others: self.others() }
+    }
+
+    fn others(&mut self) -> Option<f64> {
+        let elapsed = self.start.elapsed();
+        let system = self.system.as_mut().filter(|_| elapsed >= Self::SHORTEST)?;
+        let own_ms = Self::sample(system)?.saturating_sub(self.own_ms?);
+        let own = own_ms as f64 / milliseconds(elapsed) / system.cpus().len().max(1) as f64;
+        Some(f64::from(system.global_cpu_usage()) / 100.0 - own)
+    }
+
+    /// Reads the machine's counters, and returns this process's CPU time in milliseconds.
+    fn sample(system: &mut System) -> Option<u64> {
+        system.refresh_cpu_usage();
+        let pid = sysinfo::get_current_pid().ok()?;
+        let cpu_only = ProcessRefreshKind::nothing().with_cpu().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, cpu_only);
+        Some(system.process(pid)?.accumulated_cpu_time())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hierarchy(files: &[(&str, &str)]) -> tempfile::TempDir {
+        let root = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = root.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        root
+    }
+
+    #[test]
+    fn the_tightest_ancestor_sets_the_limits_in_version_2() {
+        let root = hierarchy(&[
+            ("pod/cpu.max", "150000 100000\n"),
+            ("pod/cpu.stat", "nr_throttled 3\nthrottled_usec 2500\n"),
+            ("pod/memory.max", "1000000\n"),
+            ("pod/job/cpu.max", "max 100000\n"),
+            ("pod/job/memory.max", "max\n"),
+        ]);
+        let group = Cgroup::new(root.path(), "0::/pod/job\n", "cpu");
+        assert_eq!(group.cpu_quota(), Some(1.5));
+        assert_eq!(group.throttled(), Some(Duration::from_micros(2500)));
+        assert_eq!(group.memory_limit(), Some(1_000_000));
+    }
+
+    #[test]
+    fn version_1_gives_a_quota_unless_it_is_unlimited() {
+        for (quota, expected) in [("100000\n", Some(1.0)), ("-1\n", None)] {
+            let root =
+                hierarchy(&[("cpu,cpuacct/cpu.cfs_quota_us", quota), ("cpu,cpuacct/cpu.cfs_period_us", "100000\n")]);
+            assert_eq!(Cgroup::new(root.path(), "2:cpu,cpuacct:/docker/1f\n", "cpu").cpu_quota(), expected);
+        }
+    }
+}

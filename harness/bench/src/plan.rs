@@ -1,0 +1,122 @@
+//! Fitting a model to a run: its layout, batch size and input.
+
+mod input;
+mod memory;
+
+use icbench_dataset::{Element, InputFormat, Normalize, Recipe};
+use icbench_engine::Options;
+use icbench_graph::{Graph, Layout, passes};
+
+use crate::model::{Model, Origin};
+use crate::record::Warning;
+use crate::settings::flags::MAX_RESOLUTION;
+use crate::{Error, Settings, host};
+
+/// What a back end will run, and how images become its input.
+#[derive(Debug)]
+pub struct Plan {
+    /// At the run's batch size, with a probe on the logits if there is a softmax.
+    pub graph: Graph,
+    /// The same graph for one image, where that is sound.
+    pub reference: Graph,
+    pub options: Options,
+    /// The layout that kernels compute in. The input's is in `format`.
+    pub layout: Layout,
+    pub batch_size: usize,
+    /// The scores for one image, background included.
+    pub outputs: usize,
+    /// How a source must store one image.
+    pub format: InputFormat,
+    pub recipe: Recipe,
+    /// The normalisation, wherever it is applied.
+    pub normalize: Normalize,
+    pub normalizes_on_device: bool,
+    pub warnings: Vec<Warning>,
+}
+
+impl Plan {
+    /// With `pixel_input`, a float model is given `u8` pixels and normalises them itself.
+    pub fn new(model: &Model, settings: &Settings, pixel_input: bool) -> Result<Self, Error> {
+        let mut warnings = Vec::new();
+        let (own_batch, outputs) = classifier_shape(model, &mut warnings)?;
+        let input = model.graph.ty(model.graph.inputs()[0]);
+        let input_layout = match &model.origin {
+            Origin::BuiltIn(network) => network.layout,
+            Origin::File { .. } => input::layout(&model.graph, settings.layout, &mut warnings)?,
+        };
+        let stated = || input::normalization(model.normalization, input, input_layout, &mut warnings);
+        let normalize = settings.normalize.unwrap_or_else(stated);
+        let mut format = input::format(input, input_layout, settings.channel_order, normalize)?;
+        check_resolution(model, &format, settings.resolution)?;
+
+        let layout = settings.layout.unwrap_or(Layout::Nhwc);
+        let normalizes_on_device = pixel_input && format.element == Element::F32 && format.channels == 3;
+        let mut graph = if normalizes_on_device {
+            let graph = passes::to_layout_with_input(&model.graph, layout, input_layout)?;
+            let (scale, shift) = normalize.scale_and_bias(settings.channel_order);
+            let graph = graph.with_pixel_input(layout, &scale, &shift)?;
+            format = input::format(graph.ty(graph.inputs()[0]), layout, settings.channel_order, Normalize::None)?;
+            graph
+        } else {
+            passes::to_layout(&model.graph, layout)?
+        };
+        if settings.fast_math {
+            graph = graph.with_fast_math();
+        }
+        let graph = graph.with_logits_probe();
+
+        let batch_size = settings.batch_size.unwrap_or(own_batch);
+        if settings.batch_size.is_none() && own_batch > 1 {
+            warnings.push(Warning::new("batch_from_model", format!("using the model's own batch size, {own_batch}")));
+        }
+        if let Some(available) = host::available_memory() {
+            memory::check(&graph, batch_size, settings.streams, available)?;
+        }
+        let refuse = |cause| Error::Failed(format!("{} cannot run at --batch-size {batch_size}: {cause}", model.name));
+        Ok(Self {
+            graph: graph.with_batch(batch_size).map_err(refuse)?,
+            reference: graph.with_batch(1).unwrap_or(graph),
+            options: settings.engine_options(),
+            layout,
+            batch_size,
+            outputs,
+            format,
+            recipe: settings.preprocess.or(model.recipe).unwrap_or_default(),
+            normalize,
+            normalizes_on_device,
+            warnings,
+        })
+    }
+}
+
+/// The model's own batch size, and its scores for one image. Fails if it is no image classifier.
+fn classifier_shape(model: &Model, warnings: &mut Vec<Warning>) -> Result<(usize, usize), Error> {
+    let Model { name, graph, .. } = model;
+    let refuse = |reason: String| Error::Failed(format!("{name} is not an image classifier: {reason}"));
+    let (&[input], &[output, ..]) = (graph.inputs(), graph.outputs()) else {
+        return Err(refuse(format!("it has {} inputs and {} outputs", graph.inputs().len(), graph.outputs().len())));
+    };
+    if graph.outputs().len() > 1 {
+        let message = format!("the model has several outputs: the first, `{}`, is scored", graph.value(output).name);
+        warnings.push(Warning::new("several_outputs", message));
+    }
+    let (input, output) = (graph.ty(input), graph.ty(output));
+    match input.shape[..] {
+        [batch, _, _, _] if output.count() > 0 && output.count().is_multiple_of(batch) => {
+            Ok((batch, output.count() / batch))
+        }
+        _ => Err(refuse(format!("it takes {input} and gives {output}"))),
+    }
+}
+
+fn check_resolution(model: &Model, format: &InputFormat, asked: Option<usize>) -> Result<(), Error> {
+    let InputFormat { width, height, .. } = *format;
+    let size = format!("{} takes images of {width}x{height}", model.name);
+    match asked {
+        _ if width.max(height) > MAX_RESOLUTION => {
+            Err(Error::Failed(format!("{size}, over the resolution limit of {MAX_RESOLUTION}")))
+        }
+        Some(side) if [width, height] != [side; 2] => Err(Error::Usage(format!("--resolution {side}: {size}"))),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,48 @@
+//! Refusing a batch that cannot fit, before anything large is allocated.
+
+use icbench_graph::Graph;
+
+use crate::Error;
+
+/// Back ends need more than the live tensors: gaps in the arena, scratch space and staging.
+const HEADROOM: u64 = 2;
+
+/// Fails unless `streams` batches of `batch_size` images fit in `available` bytes. `graph` may have any batch size.
+pub fn check(graph: &Graph, batch_size: usize, streams: usize, available: u64) -> Result<(), Error> {
+    let graph_batch = graph.ty(graph.inputs()[0]).shape[0] as u64;
+    let per_image = graph.peak_bytes().div_ceil(graph_batch).saturating_mul(HEADROOM * streams as u64);
+    let available = available.saturating_sub(HEADROOM * graph.weight_bytes() as u64);
+    let fitting = available / per_image.max(1);
+    if batch_size as u64 <= fitting {
+        return Ok(());
+    }
+    let advice = match fitting {
+        0 => "not even one image would fit, so try a smaller model or fewer streams".to_owned(),
+        _ => format!("the largest batch that would fit is {fitting}"),
+    };
+    let [needed, available] = [per_image.saturating_mul(batch_size as u64), available].map(|bytes| bytes >> 20);
+    Err(Error::Failed(format!(
+        "--batch-size {batch_size} needs about {needed} MiB of memory, and {available} MiB are available: {advice}"
+    )))
+}
+
+#[cfg(test)]
+mod tests {
+    use icbench_graph::{Activation, DType, Op, TensorType};
+
+    use super::*;
+
+    #[test]
+    fn the_refusal_names_the_largest_batch_that_is_accepted() {
+        let mut graph = Graph::default();
+        let mut value = graph.add_input("x", TensorType::new([1, 250], DType::F32)).unwrap();
+        for _ in 0..5 {
+            value = graph.add("relu", Op::Unary(Activation::RELU), &[value]).unwrap();
+        }
+        graph.add_output(value);
+        assert!(check(&graph, 10, 1, 65_000).is_ok());
+        assert!(check(&graph, 11, 1, 65_000).unwrap_err().to_string().ends_with("would fit is 10"));
+        assert!(check(&graph, 11, 2, 65_000).unwrap_err().to_string().ends_with("would fit is 5"));
+        assert!(check(&graph, 1, 1, 100).unwrap_err().to_string().contains("not even one image"));
+    }
+}

@@ -1,0 +1,262 @@
+//! The result file, field by field. `results/result.schema.json` describes the same document.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use icbench_engine::{DeviceInfo, DeviceKind, Notice};
+use serde::{Deserialize, Serialize};
+
+pub use crate::stats::Distribution;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    pub schema_version: u32,
+    pub started_at: DateTime<Utc>,
+    pub tool: Tool,
+    pub status: Status,
+    pub error: Option<String>,
+    pub key: String,
+    pub tags: BTreeMap<String, String>,
+    pub host: Host,
+    pub device: Device,
+    pub model: Model,
+    pub config: Config,
+    pub dataset: Dataset,
+    pub tuning: Tuning,
+    pub timing: Timing,
+    pub verification: Verification,
+    pub accuracy: Option<Accuracy>,
+    pub profile: Option<Profile>,
+    pub peak_memory_bytes: Option<u64>,
+    pub warnings: Vec<Warning>,
+    pub predictions: Vec<Prediction>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tool {
+    pub version: String,
+    pub commit: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Complete,
+    Incomplete,
+    Failed,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Host {
+    pub cpu: String,
+    pub arch: String,
+    pub isa: Option<String>,
+    pub cores: usize,
+    pub usable_cores: usize,
+    pub cpu_quota: Option<f64>,
+    pub throttled_ms: Option<f64>,
+    pub memory_bytes: Option<u64>,
+    pub os: String,
+    pub kernel: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Device {
+    pub backend: String,
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub driver: Option<String>,
+}
+
+impl From<&DeviceInfo> for Device {
+    fn from(info: &DeviceInfo) -> Self {
+        let kind = match info.kind {
+            DeviceKind::Cpu => "cpu",
+            DeviceKind::DiscreteGpu => "discrete-gpu",
+            DeviceKind::IntegratedGpu => "integrated-gpu",
+            DeviceKind::Software => "software",
+        };
+        Self { backend: info.backend.into(), name: info.name.clone(), kind: kind.into(), driver: info.driver.clone() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Model {
+    pub name: String,
+    pub sha256: String,
+    pub weights: WeightsKind,
+    pub input_shape: Vec<usize>,
+    pub input_type: String,
+    pub macs: u64,
+    pub classes: usize,
+    pub label_offset: usize,
+    pub zeroed_weights: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WeightsKind {
+    Trained,
+    Seeded,
+}
+
+/// Every setting as it was resolved, under its flag's name.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Config {
+    pub model: String,
+    pub multiplier: Option<f64>,
+    pub resolution: Option<usize>,
+    pub weights: Option<String>,
+    pub layout: String,
+    pub backend: String,
+    pub device: Option<String>,
+    pub precision: String,
+    pub fast_math: bool,
+    pub threads: usize,
+    pub streams: usize,
+    pub tuning: String,
+    pub tuning_file: Option<String>,
+    pub dataset: String,
+    pub labels: Option<String>,
+    pub class_names: Option<String>,
+    pub preprocess: String,
+    pub channel_order: String,
+    pub exif: String,
+    pub normalize: String,
+    pub normalize_in: String,
+    pub batch_size: usize,
+    pub batch_count: Option<usize>,
+    pub skip_images: usize,
+    pub duration: f64,
+    pub on_bad_image: String,
+    pub profile: bool,
+    pub trace: Option<String>,
+    pub output: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Dataset {
+    pub size: usize,
+    pub fingerprint: String,
+    pub labels: Option<String>,
+    pub skipped: Vec<SkippedFile>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SkippedFile {
+    pub image: String,
+    pub error: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tuning {
+    pub cache: TuningCache,
+    pub tuned: usize,
+    pub reused: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TuningCache {
+    /// Every choice came from the tuning file.
+    Hit,
+    /// Something had to be tuned.
+    Miss,
+    /// Nothing was tuned or looked up.
+    Unused,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Timing {
+    pub setup_ms: f64,
+    pub tuning_ms: f64,
+    pub first_predict_ms: f64,
+    pub warmup_ms: f64,
+    pub loop_ms: f64,
+    pub images_per_second: Option<f64>,
+    /// Null, like the other distributions, if the run was interrupted before a full batch.
+    pub load: Option<Distribution>,
+    pub predict: Option<Distribution>,
+    pub device: Option<Distribution>,
+    pub upload: Option<Distribution>,
+    pub compute: Option<Distribution>,
+    pub readback: Option<Distribution>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Verification {
+    pub status: Verdict,
+    /// Null if nothing was compared, or if an answer was not a number.
+    pub max_error: Option<f64>,
+    pub tolerance: Option<f64>,
+    pub images: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Unverified,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Accuracy {
+    pub images: usize,
+    pub top1: f64,
+    pub top5: f64,
+    pub top1_ci95: [f64; 2],
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Prediction {
+    pub image: String,
+    pub label: Option<usize>,
+    pub top5: Vec<ClassScore>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ClassScore {
+    pub class: usize,
+    pub score: f32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Profile {
+    pub runs: usize,
+    pub peak_macs_per_second: Option<f64>,
+    pub peak_bytes_per_second: Option<f64>,
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Layer {
+    pub nodes: Vec<String>,
+    pub kernel: String,
+    pub median_ms: f64,
+    pub macs: u64,
+    pub bytes: u64,
+    pub fma_share: Option<f64>,
+    pub memory_share: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Warning {
+    pub code: String,
+    pub message: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into() }
+    }
+}
+
+impl From<Notice> for Warning {
+    fn from(notice: Notice) -> Self {
+        Self::new(notice.code, notice.message)
+    }
+}

@@ -1,0 +1,260 @@
+//! One benchmark, from settings to result.
+
+mod describe;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use chrono::{SubsecRound, Utc};
+use icbench_dataset::{Classes, label_shift_warning};
+use icbench_engine::{Backend, DeviceKind, Limits};
+
+use crate::backend::{open_backend, prepare};
+use crate::host::{self, Contention, Watch};
+use crate::model::Model;
+use crate::monitor::{Event, Monitor, Stage};
+use crate::output::{Destination, check_writable, write_file};
+use crate::plan::Plan;
+use crate::record::{self, Prediction, Record, Status, Verdict, Warning, WeightsKind};
+use crate::scoring::{self, Answers};
+use crate::session::{BatchSource, Clock, Length, Measurements, Session};
+use crate::settings::values::ModelChoice;
+use crate::source::Source;
+use crate::timing::{self, Prelude};
+use crate::trace::{self, Span};
+use crate::verify::{Check, verify};
+use crate::{Error, Settings, profile};
+
+/// A result, and what a summary needs besides.
+#[derive(Debug)]
+pub struct Outcome {
+    pub record: Record,
+    pub classes: Classes,
+}
+
+/// Where the settings send the result, checked so that no run ends with nowhere to write.
+pub fn destination(settings: &Settings) -> Result<Destination, Error> {
+    settings.check()?;
+    settings.output.iter().try_for_each(|path| check_is_no_input("--output", path, settings))?;
+    Destination::open(settings.output.as_deref())
+}
+
+/// Runs the benchmark. It writes the trace and the tuning file, and leaves saving the result to the caller.
+pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error> {
+    settings.check()?;
+    if let Some(path) = &settings.trace {
+        check_is_no_input("--trace", path, settings)?;
+        check_writable(path)?;
+    }
+    let clock = Instant::now();
+    let mut run = Run::new(settings, monitor, &clock);
+    let backend = run.setup(|| open_backend(settings))?;
+    run.benchmark(backend.as_ref())
+}
+
+fn check_is_no_input(flag: &str, output: &Path, settings: &Settings) -> Result<(), Error> {
+    let model = if let Some(ModelChoice::File(path)) = &settings.model { Some(path) } else { None };
+    let inputs = [model, settings.labels.as_ref(), settings.class_names.as_ref(), settings.tuning_file.as_ref()];
+    let mut inputs = inputs.into_iter().flatten().map(AsRef::as_ref).chain(settings.dataset.path());
+    match fs::canonicalize(output) {
+        Ok(file) if file.is_file() && inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)) => {
+            Err(Error::Usage(format!("{flag} would overwrite {}, which this run reads", output.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A benchmark in progress.
+struct Run<'a> {
+    settings: &'a Settings,
+    monitor: &'a Monitor,
+    clock: &'a dyn Clock,
+    started_at: chrono::DateTime<Utc>,
+    prelude: Prelude,
+    stages: Vec<Span>,
+    warnings: Vec<Warning>,
+}
+
+impl<'a> Run<'a> {
+    fn new(settings: &'a Settings, monitor: &'a Monitor, clock: &'a dyn Clock) -> Self {
+        let started_at = Utc::now().trunc_subsecs(3);
+        Self { settings, monitor, clock, started_at, prelude: Prelude::default(), stages: vec![], warnings: vec![] }
+    }
+
+    fn benchmark(mut self, backend: &dyn Backend) -> Result<Outcome, Error> {
+        let (settings, monitor, clock) = (self.settings, self.monitor, self.clock);
+        self.enter(Stage::Load);
+        let model = self.setup(|| Model::load(settings, monitor))?;
+        let plan = self.setup(|| Plan::new(&model, settings, backend.prefers_pixels()))?;
+        let source = Source::open(settings, &model, &plan)?;
+        self.warn(model.warnings.iter().chain(&plan.warnings).cloned());
+        self.warn(source.dataset().iter().flat_map(|dataset| dataset.warnings()).map(Warning::from));
+        self.warn(describe::conditions(settings, &backend.device()));
+
+        self.enter(Stage::Prepare);
+        let ready = self.setup(|| prepare(backend, &plan, settings, monitor))?;
+        let mut session = self.setup(|| Session::new(ready.model.clone(), &source, clock, settings.streams))?;
+        self.prelude.tuning = ready.tuning.elapsed;
+        self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
+        self.warn(ready.warnings.iter().cloned());
+
+        let check = self.check_and_warm_up(&mut session, &plan, &source)?;
+        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source)?;
+        let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
+        self.warn(timing::doubts(&timing, contention));
+        self.warn(describe::skipped(&measured));
+        let accuracy = self.accuracy(&model, &predictions);
+        let profile = self.profile(&mut session, backend, &plan, &measured)?;
+        self.write_trace(&measured, profile.as_ref());
+
+        let (status, error) = status(&check, &measured);
+        let device = backend.device();
+        let config = describe::config(settings, &model, &plan);
+        let record = Record {
+            schema_version: record::SCHEMA_VERSION,
+            started_at: self.started_at,
+            tool: record::Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None },
+            status,
+            error,
+            key: describe::key(&model, &config, &device),
+            tags: settings.tags.clone(),
+            host: host::describe(device.isa, contention),
+            device: (&device).into(),
+            model: describe::model(&model, &plan, source.classes(), ready.model.zeroed_weights()),
+            config,
+            dataset: describe::dataset(&source, &measured),
+            tuning: describe::tuning(ready.tuning),
+            timing,
+            verification: check.verification,
+            accuracy,
+            profile,
+            peak_memory_bytes: host::peak_memory(),
+            warnings: self.warnings,
+            predictions,
+        };
+        Ok(Outcome { record, classes: source.classes().clone() })
+    }
+
+    /// The check comes first, because the reference back end leaves the caches and the device's clocks cold.
+    fn check_and_warm_up(&mut self, session: &mut Session<'_>, plan: &Plan, source: &Source) -> Result<Check, Error> {
+        self.enter(Stage::Verify);
+        let check = verify(session, plan, source.image_count())?;
+        self.prelude.first_predict = check.first_predict;
+        if check.verification.status == Verdict::Unverified {
+            self.warn(check.cause.iter().map(|cause| Warning::new("unverified", cause)));
+        }
+        self.enter(Stage::WarmUp);
+        self.prelude.warm_up = session.warm_up()?;
+        Ok(check)
+    }
+
+    fn measure(
+        &mut self,
+        session: &mut Session<'_>,
+        plan: &Plan,
+        source: &Source,
+    ) -> Result<(Measurements, Vec<Prediction>, Contention), Error> {
+        self.enter(Stage::Measure);
+        let (length, monitor, clock) = (self.settings.length(), self.monitor, self.clock);
+        let mut answers = Answers::new(source.image_count(), plan.outputs, source.classes().background_offset());
+        let (watch, start, mut batches) = (Watch::start(), clock.now(), 0);
+        let pass = source.image_count().div_ceil(plan.batch_size);
+        let measured = session.measure(length, &monitor.stop, |batch| {
+            answers.add(batch);
+            batches += 1;
+            monitor.tell(Event::Measured { share: share_done(length, batches, pass, clock.now() - start) });
+            Ok(())
+        })?;
+        let contention = watch.finish();
+        let predictions = answers.into_predictions(source.images().iter().map(|image| (image.name(), image.label())));
+        Ok((measured, predictions, contention))
+    }
+
+    fn accuracy(&mut self, model: &Model, predictions: &[Prediction]) -> Option<record::Accuracy> {
+        if model.weights == WeightsKind::Seeded {
+            return None;
+        }
+        let pairs = predictions.iter().filter_map(|answer| Some((answer.label?, answer.top5.first()?.class)));
+        self.warn(label_shift_warning(pairs).as_ref().map(Warning::from));
+        scoring::accuracy(predictions)
+    }
+
+    fn profile(
+        &mut self,
+        session: &mut Session<'_>,
+        backend: &dyn Backend,
+        plan: &Plan,
+        measured: &Measurements,
+    ) -> Result<Option<record::Profile>, Error> {
+        if measured.interrupted || !(self.settings.profile || self.settings.trace.is_some()) {
+            return Ok(None);
+        }
+        // A CPU's limits are those of one thread.
+        let is_cpu = backend.device().kind == DeviceKind::Cpu;
+        let units = if is_cpu { plan.options.threads.min(host::usable_cores()) as f64 } else { 1.0 };
+        let limits = backend.measure_limits().map(|limits| Limits {
+            macs_per_second: limits.macs_per_second * units,
+            bytes_per_second: limits.bytes_per_second * units,
+        });
+        self.enter(Stage::Profile);
+        profile::measure(session.first_stream(), limits).map(Some)
+    }
+
+    /// A trace that cannot be written costs a warning, and not the result.
+    fn write_trace(&mut self, measured: &Measurements, profile: Option<&record::Profile>) {
+        let Some(path) = &self.settings.trace else { return };
+        self.end_stage();
+        let written = write_file(path, |out| trace::write(out, &self.stages, &measured.samples, profile));
+        self.warn(written.err().map(|error| Warning::new("trace_unsaved", error.to_string())));
+    }
+
+    /// Counts the time of `work` as setup.
+    fn setup<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let start = self.clock.now();
+        let result = work();
+        self.prelude.setup += self.clock.now() - start;
+        result
+    }
+
+    fn enter(&mut self, stage: Stage) {
+        let now = self.end_stage();
+        self.stages.push(Span { name: stage.name(), start: now, end: now });
+        self.monitor.tell(Event::Stage(stage));
+    }
+
+    fn end_stage(&mut self) -> Duration {
+        let now = self.clock.now();
+        if let Some(stage) = self.stages.last_mut() {
+            stage.end = now;
+        }
+        now
+    }
+
+    fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        for warning in warnings {
+            self.monitor.tell(Event::Warning(&warning));
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn status(check: &Check, measured: &Measurements) -> (Status, Option<String>) {
+    if check.verification.status == Verdict::Failed {
+        (Status::Failed, check.cause.clone())
+    } else if measured.interrupted {
+        (Status::Incomplete, Some(format!("interrupted after {} batches", measured.samples.len())))
+    } else {
+        (Status::Complete, None)
+    }
+}
+
+/// About how much of the loop is done after `batches`, where one pass over the images takes `pass` batches.
+fn share_done(length: Length, batches: usize, pass: usize, elapsed: Duration) -> f64 {
+    match length {
+        Length::Batches(count) => batches as f64 / count as f64,
+        Length::Passes(duration) => (batches as f64 / pass as f64).min(elapsed.div_duration_f64(duration)).min(1.0),
+    }
+}

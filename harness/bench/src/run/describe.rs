@@ -1,0 +1,131 @@
+//! The parts of a result that say what was run.
+
+use icbench_dataset::Classes;
+use icbench_engine::{DeviceInfo, DeviceKind, TuningStats};
+
+use crate::model::{Model, Origin};
+use crate::plan::Plan;
+use crate::record::{self, Config, SkippedFile, TuningCache, Warning, WeightsKind};
+use crate::session::{BatchSource, Measurements};
+use crate::settings::values::{Named, without_home};
+use crate::source::Source;
+use crate::{Settings, host};
+
+/// Doubts that are known before anything is measured.
+pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Item = Warning> + use<> {
+    let (threads, cores) = (settings.threads() * settings.streams, host::usable_cores());
+    let debug = "this is a debug build, whose times say little: build with --release";
+    let crowded = format!("{threads} threads share the {cores} core(s) that this process may use");
+    let software = format!("{} runs on the CPU: its times are not those of a GPU", device.name);
+    let doubts = [
+        cfg!(debug_assertions).then(|| Warning::new("debug_build", debug)),
+        (threads > cores).then(|| Warning::new("oversubscribed", crowded)),
+        (device.kind == DeviceKind::Software).then(|| Warning::new("software_adapter", software)),
+    ];
+    doubts.into_iter().flatten()
+}
+
+pub fn skipped(measured: &Measurements) -> Option<Warning> {
+    let count = measured.skipped.len();
+    let message = format!("{count} image(s) could not be read and were skipped: the result lists them");
+    (count > 0).then(|| Warning::new("images_skipped", message))
+}
+
+pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
+    let text = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
+    let (given_as, multiplier) = match &model.origin {
+        Origin::BuiltIn(network) => (network.architecture.to_string(), Some(network.multiplier)),
+        Origin::File { path, .. } => (path.display().to_string(), None),
+    };
+    Config {
+        model: given_as,
+        multiplier,
+        resolution: (plan.format.width == plan.format.height).then_some(plan.format.width),
+        weights: multiplier.map(|_| settings.weights.to_string()),
+        layout: plan.layout.name().into(),
+        backend: settings.backend.name().into(),
+        device: settings.device.clone(),
+        precision: settings.precision.name().into(),
+        fast_math: settings.fast_math,
+        threads: plan.options.threads,
+        streams: settings.streams,
+        tuning: settings.tuning.name().into(),
+        tuning_file: text(&settings.tuning_file).or_else(|| settings.tuning_path().as_deref().map(without_home)),
+        dataset: settings.dataset.to_string(),
+        labels: text(&settings.labels),
+        class_names: text(&settings.class_names),
+        preprocess: plan.recipe.to_string(),
+        channel_order: settings.channel_order.to_string(),
+        exif: settings.exif.to_string(),
+        normalize: plan.normalize.to_string(),
+        normalize_in: if plan.normalizes_on_device { "predict" } else { "load" }.into(),
+        batch_size: plan.batch_size,
+        batch_count: settings.batch_count,
+        skip_images: settings.skip_images,
+        duration: settings.duration.as_secs_f64(),
+        on_bad_image: settings.on_bad_image.to_string(),
+        profile: settings.profile,
+        trace: text(&settings.trace),
+        output: text(&settings.output),
+    }
+}
+
+/// Names what decides the time and the answers. The dataset is left to its fingerprint.
+pub fn key(model: &Model, config: &Config, device: &DeviceInfo) -> String {
+    let Config { layout, precision, batch_size, threads, .. } = config;
+    let mut key =
+        format!("{} {} {layout} {precision} batch={batch_size} threads={threads}", model.name, device.backend);
+    let short = |value: &str| value.split('(').next().unwrap_or_default().to_owned();
+    let extras = [
+        (config.streams != 1, format!("streams={}", config.streams)),
+        (config.fast_math, "fast-math".into()),
+        (config.tuning != "rapid", format!("tuning={}", config.tuning)),
+        (device.kind == DeviceKind::Software, "software".into()),
+        (config.preprocess != "inception", format!("preprocess={}", short(&config.preprocess))),
+        (config.normalize != "symmetric", format!("normalize={}", short(&config.normalize))),
+        (config.channel_order != "rgb", config.channel_order.clone()),
+        (config.exif != "ignore", "exif".into()),
+        (config.dataset == "synthetic", "synthetic".into()),
+        (model.weights == WeightsKind::Seeded, "seeded".into()),
+    ];
+    key.extend(extras.iter().filter(|(applies, _)| *applies).flat_map(|(_, word)| [" ", word]));
+    key
+}
+
+pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usize) -> record::Model {
+    let input = plan.graph.ty(plan.graph.inputs()[0]);
+    record::Model {
+        name: model.name.clone(),
+        sha256: model.sha256(),
+        weights: model.weights,
+        input_shape: input.shape.clone(),
+        input_type: input.dtype().to_string(),
+        macs: plan.graph.macs() / plan.batch_size as u64,
+        classes: classes.count(),
+        label_offset: classes.background_offset(),
+        zeroed_weights,
+    }
+}
+
+pub fn dataset(source: &Source, measured: &Measurements) -> record::Dataset {
+    let skipped = |(&image, cause): (&usize, &String)| SkippedFile {
+        image: source.images()[image].name().to_owned(),
+        error: cause.clone(),
+    };
+    let dataset = source.dataset();
+    record::Dataset {
+        size: dataset.map_or(source.image_count(), |dataset| dataset.images().len()),
+        fingerprint: dataset.map_or("synthetic".into(), |dataset| dataset.fingerprint()),
+        labels: dataset.and_then(|dataset| dataset.label_source()).map(str::to_owned),
+        skipped: measured.skipped.iter().map(skipped).collect(),
+    }
+}
+
+pub fn tuning(TuningStats { reused, tuned, .. }: TuningStats) -> record::Tuning {
+    let cache = match (tuned, reused) {
+        (0, 0) => TuningCache::Unused,
+        (0, _) => TuningCache::Hit,
+        _ => TuningCache::Miss,
+    };
+    record::Tuning { cache, tuned, reused }
+}

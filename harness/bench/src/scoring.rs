@@ -1,0 +1,76 @@
+//! From a model's outputs to predictions and accuracy.
+
+use crate::record::{Accuracy, ClassScore, Prediction};
+use crate::session::Batch;
+use crate::stats::proportion_interval;
+
+/// The five best classes, best first. Ties go to the lower index, and what is not a finite number is left out.
+pub fn top_five(scores: &[f32]) -> Vec<ClassScore> {
+    let mut best: Vec<ClassScore> = Vec::with_capacity(5);
+    for (class, &score) in scores.iter().enumerate().filter(|(_, score)| score.is_finite()) {
+        if best.get(4).is_none_or(|fifth| score > fifth.score) {
+            best.truncate(4);
+            best.insert(best.partition_point(|better| better.score >= score), ClassScore { class, score });
+        }
+    }
+    best
+}
+
+/// Keeps the first answer for each image.
+pub(crate) struct Answers {
+    outputs: usize,
+    label_offset: usize,
+    best: Vec<Option<Vec<ClassScore>>>,
+}
+
+impl Answers {
+    /// Each image has `outputs` scores, of which the first `label_offset` are background.
+    pub fn new(images: usize, outputs: usize, label_offset: usize) -> Self {
+        Self { outputs, label_offset, best: vec![None; images] }
+    }
+
+    pub fn add(&mut self, batch: &Batch) {
+        if batch.images.iter().all(|&image| self.best[image].is_some()) {
+            return;
+        }
+        for (&image, row) in batch.images.iter().zip(batch.output.to_real().chunks(self.outputs)) {
+            self.best[image].get_or_insert_with(|| top_five(&row[self.label_offset..]));
+        }
+    }
+
+    /// The predictions for the images that were classified, given every image's name and label.
+    pub fn into_predictions<'a>(self, images: impl Iterator<Item = (&'a str, Option<usize>)>) -> Vec<Prediction> {
+        let predict = |((image, label), top5): ((&str, _), Option<_>)| {
+            Some(Prediction { image: image.to_owned(), label, top5: top5? })
+        };
+        images.zip(self.best).filter_map(predict).collect()
+    }
+}
+
+/// The accuracy over the predictions that have a label, if any has.
+pub(crate) fn accuracy(predictions: &[Prediction]) -> Option<Accuracy> {
+    let rank = |prediction: &Prediction| {
+        prediction.label.map(|label| prediction.top5.iter().position(|entry| entry.class == label))
+    };
+    let ranks: Vec<Option<usize>> = predictions.iter().filter_map(rank).collect();
+    let images = ranks.len();
+    let top1 = ranks.iter().filter(|&&rank| rank == Some(0)).count();
+    (images > 0).then(|| Accuracy {
+        images,
+        top1: top1 as f64 / images as f64,
+        top5: ranks.iter().flatten().count() as f64 / images as f64,
+        top1_ci95: proportion_interval(top1, images),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ties_go_to_the_lower_index_and_nan_never_ranks() {
+        let classes = |scores: &[f32]| top_five(scores).iter().map(|entry| entry.class).collect::<Vec<_>>();
+        assert_eq!(classes(&[0.0, 0.5, f32::NAN, 0.0, 0.5, 0.0, 0.0, 0.9]), [7, 1, 4, 0, 3]);
+        assert_eq!(classes(&[-2.0, -1.0]), [1, 0]);
+    }
+}

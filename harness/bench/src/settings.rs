@@ -1,0 +1,143 @@
+//! What to benchmark and how: the typed form of `icbench run`'s flags.
+
+pub mod flags;
+#[cfg(test)]
+mod tests;
+pub mod values;
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use icbench_dataset::{ChannelOrder, Exif, Normalize, OnBadImage, Recipe};
+use icbench_engine::{Options, Precision, TuningLevel};
+use icbench_graph::Layout;
+
+use self::flags::FLAGS;
+use self::values::{BackendChoice, DatasetChoice, ModelChoice, Weights};
+use crate::session::Length;
+use crate::{Error, host};
+
+/// What to benchmark and how. The default is what `icbench run` does without flags.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    pub(crate) model: Option<ModelChoice>,
+    pub(crate) multiplier: Option<f64>,
+    pub(crate) resolution: Option<usize>,
+    pub(crate) weights: Weights,
+    pub(crate) layout: Option<Layout>,
+    pub(crate) backend: BackendChoice,
+    pub(crate) device: Option<String>,
+    pub(crate) precision: Precision,
+    pub(crate) fast_math: bool,
+    pub(crate) threads: Option<usize>,
+    pub(crate) streams: usize,
+    pub(crate) tuning: TuningLevel,
+    pub(crate) tuning_file: Option<PathBuf>,
+    pub(crate) dataset: DatasetChoice,
+    pub(crate) labels: Option<PathBuf>,
+    pub(crate) class_names: Option<PathBuf>,
+    pub(crate) preprocess: Option<Recipe>,
+    pub(crate) channel_order: ChannelOrder,
+    pub(crate) exif: Exif,
+    pub(crate) normalize: Option<Normalize>,
+    pub(crate) batch_size: Option<usize>,
+    pub(crate) batch_count: Option<usize>,
+    pub(crate) skip_images: usize,
+    pub(crate) duration: Duration,
+    pub(crate) on_bad_image: OnBadImage,
+    pub(crate) tags: BTreeMap<String, String>,
+    pub(crate) profile: bool,
+    pub(crate) trace: Option<PathBuf>,
+    pub(crate) output: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            multiplier: None,
+            resolution: None,
+            weights: Weights::Seeded,
+            layout: None,
+            backend: BackendChoice::Cpu,
+            device: None,
+            precision: Precision::F32,
+            fast_math: false,
+            threads: None,
+            streams: 1,
+            tuning: TuningLevel::Rapid,
+            tuning_file: None,
+            dataset: DatasetChoice::Embedded,
+            labels: None,
+            class_names: None,
+            preprocess: None,
+            channel_order: ChannelOrder::Rgb,
+            exif: Exif::Ignore,
+            normalize: None,
+            batch_size: None,
+            batch_count: None,
+            skip_images: 0,
+            duration: Duration::from_secs(2),
+            on_bad_image: OnBadImage::Fail,
+            tags: BTreeMap::new(),
+            profile: false,
+            trace: None,
+            output: None,
+        }
+    }
+}
+
+impl Settings {
+    /// Sets what the flag `name` of `icbench run` sets, from the text that a user would type.
+    ///
+    /// The name may have `-` or `_` between its words. A switch takes `true` or `false`, and `tag` adds a tag.
+    ///
+    /// # Errors
+    /// [`Error::Usage`] for an unknown name or an unfit value. The settings are then unchanged.
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> Result<&mut Self, Error> {
+        let spelled = name.replace('_', "-");
+        let flag = FLAGS.iter().find(|flag| flag.name.eq_ignore_ascii_case(&spelled));
+        let flag = flag.ok_or_else(|| Error::Usage(format!("there is no setting called `{name}`")))?;
+        flag.apply(self, value.as_ref()).map_err(|cause| Error::Usage(format!("--{}: {cause}", flag.name)))?;
+        Ok(self)
+    }
+
+    /// Refuses settings that contradict each other.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let is_file = matches!(self.model, Some(ModelChoice::File(_)));
+        let is_synthetic = self.dataset == DatasetChoice::Synthetic;
+        let conflicts = [
+            (
+                is_file && self.weights != Weights::Seeded,
+                "--weights is for built-in networks: a model file has its own",
+            ),
+            (is_file && self.multiplier.is_some(), "--multiplier is for built-in networks: a model file has its own"),
+            (self.device.is_some() && self.backend != BackendChoice::Gpu, "--device names a GPU: add --backend gpu"),
+            (is_synthetic && self.labels.is_some(), "--labels cannot be used with --dataset synthetic"),
+            (is_synthetic && self.skip_images > 0, "--skip-images cannot be used with --dataset synthetic"),
+        ];
+        conflicts.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, message)| Err(Error::Usage((*message).into())))
+    }
+
+    /// The threads of each stream: by default, an equal share of the cores that this process may use.
+    pub(crate) fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| (host::usable_cores() / self.streams).max(1))
+    }
+
+    pub(crate) fn engine_options(&self) -> Options {
+        Options { precision: self.precision, threads: self.threads() }
+    }
+
+    pub(crate) fn length(&self) -> Length {
+        self.batch_count.map_or(Length::Passes(self.duration), Length::Batches)
+    }
+
+    /// The tuning file in use. Without tuning there is none unless one is named, so that the defaults are measured.
+    pub(crate) fn tuning_path(&self) -> Option<PathBuf> {
+        let default = || Some(dirs::cache_dir()?.join("icbench").join("tuning.json"));
+        self.tuning_file.clone().or_else(|| default().filter(|_| self.tuning != TuningLevel::None))
+    }
+}

@@ -1,0 +1,121 @@
+//! Every setting by name: the one table behind flags, variables and [`Settings::set`].
+
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use super::Settings;
+use super::values::{DatasetChoice, ModelChoice, Named, Weights, parsed, path, real, tag, whole};
+
+pub const MAX_RESOLUTION: usize = 4096;
+const MAX_THREADS: usize = 1024;
+const MAX_COUNT: usize = u32::MAX as usize;
+const MAX_SECONDS: f64 = 31_536_000.0;
+
+/// One setting, with what `--help` says about it.
+#[derive(Debug)]
+pub struct Flag {
+    pub name: &'static str,
+    /// What to call its value; a switch has none.
+    pub value: Option<&'static str>,
+    pub group: &'static str,
+    pub help: &'static str,
+    store: Store,
+}
+
+type Store = fn(&mut Settings, &OsStr) -> Result<(), String>;
+
+impl Flag {
+    /// The environment variable that sets this too.
+    pub fn variable(&self) -> String {
+        format!("ICBENCH_{}", self.name.to_ascii_uppercase().replace('-', "_"))
+    }
+
+    /// Stores `value`, or says why it is unfit.
+    pub fn apply(&self, settings: &mut Settings, value: &OsStr) -> Result<(), String> {
+        if value.is_empty() {
+            return Err("the value is empty".into());
+        }
+        (self.store)(settings, value)
+    }
+}
+
+const fn flag(group: &'static str, name: &'static str, value: &'static str, help: &'static str, store: Store) -> Flag {
+    Flag { name, value: if value.is_empty() { None } else { Some(value) }, group, help, store }
+}
+
+const MODEL: &str = "Model";
+const DEVICE: &str = "Device";
+const IMAGES: &str = "Images";
+const LOOP: &str = "Loop";
+const RESULT: &str = "Result";
+
+#[rustfmt::skip]
+pub static FLAGS: &[Flag] = &[
+    flag(MODEL, "model", "NAME|FILE",
+        "mobilenet-v1 (default), mobilenet-v2, mobilenet-v3-small, mobilenet-v3-large, resnet18, resnet50, \
+         or a .tflite, .onnx or .armnn file",
+        |s, v| ModelChoice::parse(v).map(|v| s.model = Some(v))),
+    flag(MODEL, "multiplier", "NUMBER", "Width of a MobileNet (default: what the weights say, else 1.0)",
+        |s, v| real(v, 0.01..=8.0).map(|v| s.multiplier = Some(v))),
+    flag(MODEL, "resolution", "PIXELS", "Side of the input, 32 to 4096 (default: what the model says, else 224)",
+        |s, v| whole(v, 1..=MAX_RESOLUTION).map(|v| s.resolution = Some(v))),
+    flag(MODEL, "weights", "SOURCE",
+        "seeded (default), a CK .npy folder, a transformers or timm folder, or hf:OWNER/NAME[@REVISION]",
+        |s, v| { s.weights = Weights::parse(v); Ok(()) }),
+    flag(MODEL, "layout", "LAYOUT", "The layout that kernels compute in: nhwc (default), nchw",
+        |s, v| Named::parse(v).map(|v| s.layout = Some(v))),
+
+    flag(DEVICE, "backend", "NAME", "cpu (default), gpu, reference; also CpuAcc, GpuAcc, CpuRef",
+        |s, v| Named::parse(v).map(|v| s.backend = v)),
+    flag(DEVICE, "device", "GPU",
+        "An index or part of a name from `icbench devices`, or software (default: the best real GPU)",
+        |s, v| parsed(v).map(|v| s.device = Some(v))),
+    flag(DEVICE, "precision", "TYPE", "How float tensors are stored: f32 (default), f16",
+        |s, v| Named::parse(v).map(|v| s.precision = v)),
+    flag(DEVICE, "fast-math", "", "Allow faster rounding in quantized models",
+        |s, v| Named::parse(v).map(|v| s.fast_math = v)),
+    flag(DEVICE, "threads", "N", "Threads for each stream (default: the usable cores, shared among the streams)",
+        |s, v| whole(v, 1..=MAX_THREADS).map(|v| s.threads = Some(v))),
+    flag(DEVICE, "streams", "N", "Concurrent requests (default: 1)",
+        |s, v| whole(v, 1..=MAX_THREADS).map(|v| s.streams = v)),
+    flag(DEVICE, "tuning", "LEVEL", "How long to search for the fastest kernels: rapid (default), none, normal, exhaustive",
+        |s, v| Named::parse(v).map(|v| s.tuning = v)),
+    flag(DEVICE, "tuning-file", "FILE", "Where tuning is remembered (default: in your cache folder)",
+        |s, v| { s.tuning_file = Some(path(v)); Ok(()) }),
+
+    flag(IMAGES, "dataset", "PATH", "embedded (default: sample photographs), a folder, one image, or synthetic",
+        |s, v| { s.dataset = DatasetChoice::parse(v); Ok(()) }),
+    flag(IMAGES, "labels", "FILE", "A label file, or none (default: the folder's val.txt or class subfolders)",
+        |s, v| { s.labels = Some(path(v)); Ok(()) }),
+    flag(IMAGES, "class-names", "FILE",
+        "One name a line (default: the folder's synset_words.txt, else the model's, else ImageNet's)",
+        |s, v| { s.class_names = Some(path(v)); Ok(()) }),
+    flag(IMAGES, "preprocess", "RECIPE", "inception, torchvision, mlperf, ck (default: the model's own, else inception)",
+        |s, v| parsed(v).map(|v| s.preprocess = Some(v))),
+    flag(IMAGES, "normalize", "MAPPING", "none, minus128, unit, symmetric, imagenet (default: the model's own)",
+        |s, v| parsed(v).map(|v| s.normalize = Some(v))),
+    flag(IMAGES, "channel-order", "ORDER", "rgb (default), bgr",
+        |s, v| parsed(v).map(|v| s.channel_order = v)),
+    flag(IMAGES, "exif", "ACTION", "What to do with EXIF orientation: ignore (default), apply",
+        |s, v| parsed(v).map(|v| s.exif = v)),
+    flag(IMAGES, "on-bad-image", "ACTION", "fail (default), skip",
+        |s, v| parsed(v).map(|v| s.on_bad_image = v)),
+
+    flag(LOOP, "batch-size", "N", "Images in a batch (default: 1)",
+        |s, v| whole(v, 1..=MAX_COUNT).map(|v| s.batch_size = Some(v))),
+    flag(LOOP, "batch-count", "N", "Time exactly this many batches, cycling through the images if need be",
+        |s, v| whole(v, 1..=MAX_COUNT).map(|v| s.batch_count = Some(v))),
+    flag(LOOP, "skip-images", "N", "Leave out the first N images (default: 0)",
+        |s, v| whole(v, 0..=MAX_COUNT).map(|v| s.skip_images = v)),
+    flag(LOOP, "duration", "SECONDS", "Repeat whole passes over the images this long; 0 is one pass (default: 2)",
+        |s, v| real(v, 0.0..=MAX_SECONDS).map(|v| s.duration = Duration::from_secs_f64(v))),
+
+    flag(RESULT, "output", "PATH", "A file, a folder, or - for standard output (default: a new file in results/runs)",
+        |s, v| { s.output = Some(path(v)); Ok(()) }),
+    flag(RESULT, "tag", "KEY=VALUE", "Store this with the result; may be repeated",
+        |s, v| tag(v).map(|pair| s.tags.extend([pair]))),
+    flag(RESULT, "profile", "", "Also time each layer, against the machine's measured limits",
+        |s, v| Named::parse(v).map(|v| s.profile = v)),
+    flag(RESULT, "trace", "FILE", "Write a timeline of the run that ui.perfetto.dev opens",
+        |s, v| { s.trace = Some(path(v)); Ok(()) }),
+];

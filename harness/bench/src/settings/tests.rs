@@ -1,0 +1,56 @@
+use super::*;
+
+fn refusal(name: &str, value: &str) -> String {
+    match Settings::default().set(name, value) {
+        Err(Error::Usage(message)) => message,
+        other => panic!("{name}={value} gave {other:?}"),
+    }
+}
+
+#[test]
+fn names_and_values_ignore_case_and_arm_nn_names_are_aliases() {
+    let mut settings = Settings::default();
+    settings.set("Batch_Size", " 8 ").unwrap().set("layout", "NCHW").unwrap().set("backend", "gpuacc").unwrap();
+    settings
+        .set("fast-math", "YES")
+        .unwrap()
+        .set("dataset", "Synthetic")
+        .unwrap()
+        .set("weights", "HF:Own/Net")
+        .unwrap();
+    assert_eq!((settings.batch_size, settings.layout), (Some(8), Some(Layout::Nchw)));
+    assert_eq!((settings.backend, settings.fast_math), (BackendChoice::Gpu, true));
+    assert_eq!((settings.dataset, settings.weights), (DatasetChoice::Synthetic, Weights::Hub("Own/Net".into())));
+}
+
+#[test]
+fn junk_is_refused_with_the_flag_and_the_cause() {
+    for (name, value, expected) in [
+        ("batch_size", "8x", "--batch-size: `8x` is not a whole number from 1 up"),
+        ("threads", "0", "--threads: `0` is not a whole number from 1 up"),
+        ("resolution", "4097", "--resolution: 4097 is over the limit of 4096"),
+        ("duration", "nan", "--duration: `nan` is not a number from 0 up"),
+        ("multiplier", "0,5", "--multiplier: `0,5` is not a number from 0.01 up"),
+        ("layout", "chw", "--layout: `chw` is not one of nhwc, nchw"),
+        ("tag", "=x", "--tag: `=x` is not of the form KEY=VALUE"),
+        ("dataset", "", "--dataset: the value is empty"),
+        ("bach-size", "1", "there is no setting called `bach-size`"),
+    ] {
+        assert_eq!(refusal(name, value), expected);
+    }
+}
+
+#[test]
+fn streams_share_the_cores_unless_threads_are_given() {
+    let mut settings = Settings::default();
+    assert_eq!(settings.threads(), host::usable_cores());
+    assert_eq!(settings.set("streams", "1024").unwrap().threads(), 1);
+    assert_eq!(settings.set("threads", "3").unwrap().threads(), 3);
+}
+
+#[test]
+fn an_untuned_run_reads_a_tuning_file_only_if_it_is_named() {
+    let mut settings = Settings::default();
+    assert_eq!(settings.set("tuning", "none").unwrap().tuning_path(), None);
+    assert_eq!(settings.set("tuning-file", "t.json").unwrap().tuning_path(), Some("t.json".into()));
+}

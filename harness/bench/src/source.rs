@@ -1,0 +1,105 @@
+//! The two sources of batches: a dataset's images, and one resident random batch.
+
+use icbench_dataset::{Classes, Dataset, DatasetOptions, Image, Loader, OnBadImage, Packer};
+
+use crate::model::Model;
+use crate::plan::Plan;
+use crate::record::Warning;
+use crate::session::BatchSource;
+use crate::settings::values::DatasetChoice;
+use crate::{Error, Settings};
+
+/// The images of a run.
+pub enum Source {
+    Photographs { dataset: Dataset, skip: usize, loader: Loader, on_bad_image: OnBadImage },
+    Synthetic { classes: Classes, packer: Packer, batch_size: usize },
+}
+
+impl Source {
+    /// Lists the images and reads their labels, without decoding any.
+    pub fn open(settings: &Settings, model: &Model, plan: &Plan) -> Result<Self, Error> {
+        if settings.dataset == DatasetChoice::Synthetic {
+            let packer = Packer::new(plan.format)?;
+            return Ok(Self::Synthetic {
+                classes: Classes::for_outputs(plan.outputs),
+                packer,
+                batch_size: plan.batch_size,
+            });
+        }
+        let threads = (plan.options.threads * settings.streams).min(plan.batch_size);
+        let loader = Loader::new(plan.recipe, settings.exif, plan.format, threads)?;
+        let dataset = Dataset::open(&DatasetOptions {
+            path: settings.dataset.path(),
+            labels: settings.labels.as_deref(),
+            class_names: settings.class_names.as_deref(),
+            model_class_names: model.class_names.as_deref(),
+            outputs: plan.outputs,
+        })?;
+        let (skip, size) = (settings.skip_images, dataset.images().len());
+        if skip >= size {
+            return Err(Error::Usage(format!("--skip-images {skip} leaves none of the dataset's {size} images")));
+        }
+        Ok(Self::Photographs { dataset, skip, loader, on_bad_image: settings.on_bad_image })
+    }
+
+    pub fn dataset(&self) -> Option<&Dataset> {
+        if let Self::Photographs { dataset, .. } = self { Some(dataset) } else { None }
+    }
+
+    /// The photographs in use, by the numbers that batches have for them.
+    pub fn images(&self) -> &[Image] {
+        if let Self::Photographs { dataset, skip, .. } = self { &dataset.images()[*skip..] } else { &[] }
+    }
+
+    pub fn classes(&self) -> &Classes {
+        match self {
+            Self::Photographs { dataset, .. } => dataset.classes(),
+            Self::Synthetic { classes, .. } => classes,
+        }
+    }
+}
+
+impl BatchSource for Source {
+    fn image_count(&self) -> usize {
+        if let Self::Synthetic { batch_size, .. } = self { *batch_size } else { self.images().len() }
+    }
+
+    fn fill(&self, images: &[usize], input: &mut [u8]) -> Result<Vec<(usize, String)>, Error> {
+        match self {
+            Self::Photographs { loader, on_bad_image, .. } => {
+                let batch = loader.fill(self.images(), &mut images.iter().copied(), input, *on_bad_image);
+                let batch = batch
+                    .map_err(|cause| Error::Failed(format!("{cause} (--on-bad-image skip goes on without it)")))?;
+                Ok(batch.skipped.into_iter().map(|(image, cause)| (image, cause.fault.to_string())).collect())
+            }
+            Self::Synthetic { packer, .. } => {
+                let format = packer.format();
+                let mut pixels = vec![0; format.width * format.height * 3];
+                for (&image, slot) in images.iter().zip(input.chunks_exact_mut(format.image_bytes())) {
+                    fastrand::Rng::with_seed(image as u64).fill(&mut pixels);
+                    packer.pack(&pixels, slot);
+                }
+                Ok(Vec::new())
+            }
+        }
+    }
+
+    fn is_resident(&self) -> bool {
+        matches!(self, Self::Synthetic { .. })
+    }
+}
+
+impl From<icbench_dataset::Error> for Error {
+    fn from(error: icbench_dataset::Error) -> Self {
+        match error {
+            icbench_dataset::Error::Settings(message) => Self::Usage(message),
+            other => Self::failed(other),
+        }
+    }
+}
+
+impl From<&icbench_dataset::Warning> for Warning {
+    fn from(warning: &icbench_dataset::Warning) -> Self {
+        Self::new(warning.code, &warning.message)
+    }
+}

@@ -1,0 +1,39 @@
+//! `icbench devices`: what models can run on.
+
+use icbench_bench::internal::record::Device;
+use icbench_bench::internal::{open_backend, usable_cores};
+use icbench_engine::{Backend, DeviceInfo, DeviceKind, Reference};
+
+use crate::console;
+
+pub fn main() -> anyhow::Result<()> {
+    let cpu = open_backend(&icbench_bench::Settings::default())?.device();
+    let adapters = icbench_gpu::adapters();
+    let mut rows = vec![
+        ["BACKEND", "DEVICE", "TYPE", "NAME", "DETAILS"].map(String::from),
+        row(&cpu, None, format!("{}, {} usable core(s)", cpu.isa.unwrap_or("portable"), usable_cores())),
+        row(&Reference.device(), None, "plain and slow: it checks the others".into()),
+    ];
+    rows.extend(adapters.iter().map(|adapter| {
+        let details = [adapter.api.as_str()].into_iter().chain(adapter.info.driver.as_deref());
+        row(
+            &adapter.info,
+            Some(adapter.index),
+            details.chain(adapter.features.iter().copied()).collect::<Vec<_>>().join(", "),
+        )
+    }));
+    console::print(&console::table("lllll", rows))?;
+    if adapters.is_empty() {
+        console::message("No GPU was found. On Linux, the gpu back end needs a Vulkan driver.\n");
+    } else if adapters.iter().all(|adapter| adapter.info.kind == DeviceKind::Software) {
+        console::message(
+            "There is no real GPU. A software adapter runs only when named: --backend gpu --device software\n",
+        );
+    }
+    Ok(())
+}
+
+fn row(info: &DeviceInfo, index: Option<usize>, details: String) -> [String; 5] {
+    let Device { backend, name, kind, .. } = info.into();
+    [backend, index.map(|index| index.to_string()).unwrap_or_default(), kind, name, details]
+}

@@ -1,0 +1,76 @@
+//! Settings from flags and from `ICBENCH_*` variables. The library's table of settings defines both.
+
+use std::env;
+use std::ffi::OsString;
+
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use icbench_bench::internal::{FLAGS, Flag};
+use icbench_bench::{Error, Settings};
+
+/// The settings that `ICBENCH_*` variables give, with defaults for the rest.
+pub fn settings_from_env() -> Result<Settings, Error> {
+    resolve(FLAGS.iter().map(|flag| (flag, &[][..])))
+}
+
+/// Which of `run`'s flags a subcommand takes.
+pub trait Selection {
+    fn takes(flag: &Flag) -> bool;
+}
+
+/// The values typed for each flag of a [`Selection`].
+pub struct Flags<S> {
+    typed: Vec<(&'static Flag, Vec<OsString>)>,
+    selection: std::marker::PhantomData<S>,
+}
+
+impl<S> Flags<S> {
+    pub fn settings(&self) -> Result<Settings, Error> {
+        resolve(self.typed.iter().map(|(flag, values)| (*flag, values.as_slice())))
+    }
+}
+
+/// A flag wins over its variable, and an empty variable counts as unset.
+fn resolve<'a>(typed: impl Iterator<Item = (&'a Flag, &'a [OsString])>) -> Result<Settings, Error> {
+    let mut settings = Settings::default();
+    for (flag, values) in typed {
+        let variable = flag.variable();
+        if let Some(value) = env::var_os(&variable).filter(|value| values.is_empty() && !value.is_empty()) {
+            flag.apply(&mut settings, &value).map_err(|cause| Error::Usage(format!("{variable}: {cause}")))?;
+        }
+        for value in values {
+            settings.set(flag.name, value)?;
+        }
+    }
+    Ok(settings)
+}
+
+fn argument(flag: &Flag) -> Arg {
+    let argument = Arg::new(flag.name).long(flag.name).help(flag.help).help_heading(flag.group);
+    let argument = argument.action(ArgAction::Append).value_parser(value_parser!(OsString));
+    match flag.value {
+        Some(value) => argument.value_name(value).allow_negative_numbers(true),
+        None => argument.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
+    }
+}
+
+impl<S: Selection> clap::Args for Flags<S> {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command.args(FLAGS.iter().filter(|flag| S::takes(flag)).map(argument))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<S: Selection> clap::FromArgMatches for Flags<S> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let values = |flag: &'static Flag| (flag, matches.get_many(flag.name).into_iter().flatten().cloned().collect());
+        let typed = FLAGS.iter().filter(|flag| S::takes(flag)).map(values).collect();
+        Ok(Self { typed, selection: std::marker::PhantomData })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}

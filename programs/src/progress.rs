@@ -1,0 +1,60 @@
+//! A progress bar and warnings on standard error. The bar is drawn only on a terminal, and never during a timed call.
+
+use std::time::Duration;
+
+use icbench_bench::internal::{Event, Stage};
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::console;
+
+/// The bar's length: fine enough to move on a long run.
+const STEPS: u64 = 10_000;
+
+/// Codes of facts that belong in the result, but call for no attention.
+const FACTS: [&str; 1] = ["encoded_ahead"];
+
+/// Shows a run's events, and clears the bar when it is dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new() -> Self {
+        Self(ProgressBar::new(STEPS).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn show(&self, event: Event<'_>) {
+        let bar = &self.0;
+        match event {
+            Event::Stage(stage) => self.enter(stage),
+            Event::Download { file, bytes, total } => {
+                let size = total.map(|total| format!(" of {}", HumanBytes(total))).unwrap_or_default();
+                self.set_style("{prefix} {bar:30} {wide_msg}");
+                bar.set_position(total.and_then(|total| (bytes * STEPS).checked_div(total)).unwrap_or(0));
+                bar.set_message(console::printable(&format!("{file}: {}{size}", HumanBytes(bytes))));
+            }
+            Event::Tuning { layer } => bar.set_message(format!("tuning {}", console::printable(layer))),
+            Event::Measured { share } => bar.set_position((share * STEPS as f64) as u64),
+            Event::Warning(warning) if FACTS.contains(&warning.code.as_str()) => {}
+            Event::Warning(warning) => bar.suspend(|| console::message(&format!("warning: {}\n", warning.message))),
+        }
+    }
+
+    /// A ticking thread keeps the spinner moving only while nothing is being timed.
+    fn enter(&self, stage: Stage) {
+        let bar = &self.0;
+        self.set_style(match stage {
+            Stage::Measure => "{prefix} {bar:30} {percent}%, {eta} left",
+            _ => "{spinner} {prefix} {wide_msg}",
+        });
+        bar.reset();
+        bar.set_message("");
+        bar.set_prefix(stage.name());
+        match stage {
+            Stage::Load if !bar.is_hidden() => bar.enable_steady_tick(Duration::from_millis(120)),
+            _ => bar.disable_steady_tick(),
+        }
+    }
+
+    fn set_style(&self, template: &str) {
+        self.0.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+    }
+}

@@ -1,0 +1,88 @@
+//! `icbench run`: one benchmark, a summary for people and a result file for programs.
+
+mod summary;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::anyhow;
+use icbench_bench::internal::record::{Record, Status};
+use icbench_bench::internal::{Destination, Event, Flag, Monitor, Stage, destination, execute};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::flags::{Flags, Selection};
+use crate::progress::Progress;
+use crate::{CheckFailed, console};
+
+const EXAMPLES: &str = "\
+Each flag can also be set as a variable: ICBENCH_BATCH_SIZE=8 for --batch-size 8. The flag wins.
+
+Examples:
+  icbench run --multiplier 0.5 --resolution 160 --threads 1
+  icbench run --backend gpu --batch-size 64 --dataset synthetic
+  icbench run --model classifier.tflite --dataset imagenet/val
+  icbench run --weights hf:timm/resnet18.a1_in1k --dataset cat.jpg
+  icbench run --profile --trace trace.json";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(flatten)]
+    flags: Flags<Self>,
+}
+
+impl Selection for Arguments {
+    fn takes(_: &Flag) -> bool {
+        true
+    }
+}
+
+pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
+    let settings = arguments.flags.settings()?;
+    let destination = destination(&settings)?;
+    let mut outcome = execute(&settings, &monitor())?;
+    outcome.record.tool.commit = option_env!("BUILT_FROM_COMMIT").map(String::from);
+
+    // The summary is shown even if the result cannot be saved: it is then all that is left of the run.
+    let saved = destination.save(&outcome.record);
+    let summary = summary::text(&outcome, saved.as_ref().ok().and_then(Option::as_deref));
+    match destination {
+        Destination::StandardOutput => console::message(&summary),
+        _ => console::print(&summary)?,
+    }
+    saved?;
+    verdict(&outcome.record)
+}
+
+fn verdict(record: &Record) -> anyhow::Result<()> {
+    let cause = record.error.clone().unwrap_or_default();
+    match record.status {
+        Status::Complete => Ok(()),
+        Status::Incomplete => Err(anyhow!(cause)),
+        Status::Failed => Err(CheckFailed(cause).into()),
+    }
+}
+
+/// Until the model is prepared there is nothing to keep, so Ctrl-C ends the program as usual.
+fn monitor() -> Monitor {
+    let (progress, stop) = (Progress::new(), Arc::<AtomicBool>::default());
+    Monitor::new(stop.clone(), move |event| {
+        if let Event::Stage(Stage::Verify) = event {
+            stop_on_signals(&stop);
+        }
+        progress.show(event);
+    })
+}
+
+/// Sets `stop` on Ctrl-C or a request to terminate. A second Ctrl-C ends the program at once.
+fn stop_on_signals(stop: &Arc<AtomicBool>) {
+    use signal_hook::flag::{register, register_conditional_default};
+    let pressed = Arc::<AtomicBool>::default();
+    let registered = register_conditional_default(SIGINT, pressed.clone())
+        .and_then(|_| register(SIGINT, pressed))
+        .and_then(|_| register(SIGINT, stop.clone()))
+        .and_then(|_| register(SIGTERM, stop.clone()));
+    if let Err(cause) = registered {
+        console::message(&format!("warning: Ctrl-C will not keep what was measured: {cause}\n"));
+    }
+}

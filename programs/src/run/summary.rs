@@ -1,0 +1,137 @@
+//! A result in a few lines.
+
+use std::path::Path;
+
+use icbench_bench::internal::Outcome;
+use icbench_bench::internal::record::{Distribution, Layer, Profile, Record, TuningCache, Verdict, WeightsKind};
+
+use crate::console::{figure, shape, table, with_prefix};
+
+pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
+    let record = &outcome.record;
+    let timing = &record.timing;
+    let per = if record.config.batch_size == 1 { "an image" } else { "a batch" };
+    let load = timing.load.as_ref().filter(|load| load.total_ms > 0.0);
+    let lines = [
+        ("model", Some(model(record))),
+        ("device", Some(device(record))),
+        ("setup", Some(setup(record))),
+        ("load", load.map(|load| format!("{} ms {per}", figure(load.median_ms)))),
+        (
+            "predict",
+            timing
+                .predict
+                .as_ref()
+                .map(|predict| format!("{} ms {per} {}", figure(predict.median_ms), spread(predict))),
+        ),
+        ("on device", on_device(record)),
+        ("throughput", timing.images_per_second.map(|rate| format!("{} images/s", figure(rate)))),
+        ("answers", Some(answers(record))),
+        ("accuracy", accuracy(record)),
+    ];
+    let lines = lines.into_iter().filter_map(|(name, line)| Some([name.to_owned(), line?]));
+    let result = saved_to.map(|path| ["result".to_owned(), path.display().to_string()]);
+    record.profile.as_ref().map(profile).unwrap_or_default()
+        + &table("ll", lines.chain(top_five(outcome)).chain(result))
+}
+
+fn model(Record { model, config, .. }: &Record) -> String {
+    let (input, macs) = (shape(&model.input_shape), with_prefix(model.macs as f64));
+    format!("{}, {} {input}, {}, {macs}MACs an image", model.name, model.input_type, config.layout)
+}
+
+fn device(Record { device, host, config, .. }: &Record) -> String {
+    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let parts = [
+        Some(format!("{}: {}", device.backend, device.name)),
+        host.isa.clone(),
+        (device.backend == "cpu").then(|| count(config.threads, "thread")),
+        (config.streams > 1).then(|| count(config.streams, "stream")),
+        (config.precision != "f32").then(|| config.precision.clone()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn setup(Record { timing, tuning, .. }: &Record) -> String {
+    let tuning = match tuning.cache {
+        TuningCache::Miss => format!("tuning {} ms", figure(timing.tuning_ms)),
+        TuningCache::Hit => "tuned before".into(),
+        TuningCache::Unused => "no tuning".into(),
+    };
+    format!("{} ms; {tuning}; first inference {} ms", figure(timing.setup_ms), figure(timing.first_predict_ms))
+}
+
+fn spread(times: &Distribution) -> String {
+    let ([low, high], p90) = (times.median_ci95_ms.map(figure), figure(times.p90_ms));
+    format!("(median of {}; 95% interval {low} to {high}; p90 {p90})", times.count)
+}
+
+fn on_device(Record { timing, .. }: &Record) -> Option<String> {
+    let parts = [("upload", &timing.upload), ("compute", &timing.compute), ("read-back", &timing.readback)];
+    let parts = parts.iter().filter_map(|(name, times)| Some(format!("{name} {}", figure(times.as_ref()?.median_ms))));
+    Some(format!("{} ms ({})", figure(timing.device.as_ref()?.median_ms), parts.collect::<Vec<_>>().join(", ")))
+}
+
+fn answers(Record { verification, .. }: &Record) -> String {
+    let images = if verification.images == 1 { "1 image".into() } else { format!("{} images", verification.images) };
+    match (verification.status, verification.max_error) {
+        (Verdict::Passed, Some(error)) if error > 0.0 => format!("within {error:.1e} of the reference on {images}"),
+        (Verdict::Passed, _) => format!("identical to the reference on {images}"),
+        (Verdict::Failed, _) => "WRONG: do not use these times".into(),
+        (Verdict::Unverified, _) => "not checked".into(),
+    }
+}
+
+fn accuracy(record: &Record) -> Option<String> {
+    if record.model.weights == WeightsKind::Seeded {
+        return Some("none with seeded weights; for trained ones, try --weights hf:timm/resnet18.a1_in1k".into());
+    }
+    let accuracy = record.accuracy.as_ref()?;
+    let [low, high] = accuracy.top1_ci95;
+    let [top1, top5, low, high] =
+        [accuracy.top1, accuracy.top5, low, high].map(|share| format!("{:.1}%", share * 100.0));
+    Some(format!("top-1 {top1} (95% interval {low} to {high}), top-5 {top5}, on {} image(s)", accuracy.images))
+}
+
+/// The best classes by name, where the dataset is one image.
+fn top_five(Outcome { record, classes }: &Outcome) -> impl Iterator<Item = [String; 2]> {
+    let entries = record.predictions.iter().filter(|_| record.dataset.size == 1).flat_map(|answer| &answer.top5);
+    entries.enumerate().map(|(rank, entry)| {
+        let line = format!("{:.4}  {} ({})", entry.score, classes.name(entry.class), entry.class);
+        [if rank == 0 { "top five" } else { "" }.to_owned(), line]
+    })
+}
+
+fn profile(profile: &Profile) -> String {
+    let total: f64 = profile.layers.iter().map(|layer| layer.median_ms).sum();
+    let percent = |share: Option<f64>| {
+        share.filter(|&share| share > 0.0).map_or("-".into(), |share| format!("{:.1}%", share * 100.0))
+    };
+    let row = |layer: &Layer| {
+        let others = if layer.nodes.len() > 1 { format!(" +{}", layer.nodes.len() - 1) } else { String::new() };
+        let name = shortened(layer.nodes.first().map_or("", String::as_str)) + &others;
+        let (time, share) = (format!("{:.4}", layer.median_ms), percent(Some(layer.median_ms / total)));
+        [name, time, share, percent(layer.fma_share), percent(layer.memory_share), layer.kernel.clone()]
+    };
+    let macs: u64 = profile.layers.iter().map(|layer| layer.macs).sum();
+    let fma_share = profile.peak_macs_per_second.map(|peak| macs as f64 / (total / 1e3) / peak);
+    let limits = profile.peak_macs_per_second.zip(profile.peak_bytes_per_second);
+    let limits = limits.map(|(macs, bytes)| format!("limits: {}MAC/s, {}B/s", with_prefix(macs), with_prefix(bytes)));
+    let header = ["LAYER", "MS", "TIME", "OF FMA", "OF MEMORY", "KERNEL"].map(String::from);
+    let footer = [
+        "total".into(),
+        format!("{total:.4}"),
+        String::new(),
+        percent(fma_share),
+        String::new(),
+        limits.unwrap_or_default(),
+    ];
+    table("lrrrrl", [header].into_iter().chain(profile.layers.iter().map(row)).chain([footer])) + "\n"
+}
+
+/// The end of a long name, which is where exporters put what tells layers apart.
+fn shortened(name: &str) -> String {
+    const WIDTH: usize = 40;
+    let excess = name.chars().count().saturating_sub(WIDTH);
+    if excess == 0 { name.to_owned() } else { std::iter::once('…').chain(name.chars().skip(excess + 1)).collect() }
+}

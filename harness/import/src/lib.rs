@@ -1,8 +1,11 @@
 //! Internal to icbench: readers and writers of model files and checkpoints.
 
+pub mod checkpoint;
 mod error;
 pub mod flatbuffer;
+pub mod hub;
 pub mod lower;
+pub mod onnx;
 pub mod tflite;
 
 use std::fs::File;
@@ -124,18 +127,24 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, ImportError> {
     contents().map_err(|fault| fault.in_file(path))
 }
 
+/// Refuses what a failed download or checkout leaves in a file's place.
+fn require_contents(bytes: &[u8]) -> Result<(), Fault> {
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err(Fault::damaged("the file is a Git LFS pointer: fetch the model with `git lfs pull`"));
+    }
+    if bytes.is_empty() { Err(Fault::damaged("the file is empty")) } else { Ok(()) }
+}
+
 /// Reads a model from the contents of the file at `path`, beside which ONNX's external data is looked for.
 pub fn parse(format: Format, bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<Model, ImportError> {
+    require_contents(bytes).map_err(|fault| fault.in_file(path))?;
     let model = match format {
-        _ if bytes.is_empty() => Err(Fault::damaged("the file is empty")),
-        _ if bytes.starts_with(b"version https://git-lfs") => {
-            Err(Fault::damaged("the file is a Git LFS pointer: fetch the model with `git lfs pull`"))
-        }
         Format::Onnx | Format::OnnxText | Format::Armnn if options.subgraph != 0 => {
             Err(Fault::Options(format!("there is no subgraph {}: only .tflite files have several", options.subgraph)))
         }
         Format::Tflite => tflite::read(bytes, options),
-        Format::Onnx | Format::OnnxText => Err(Fault::unsupported("this build cannot read .onnx files")),
+        Format::Onnx => onnx::read(bytes, path, options),
+        Format::OnnxText => onnx::read_text(bytes, path, options),
         Format::Armnn => Err(Fault::unsupported("this build cannot read .armnn files")),
     };
     model.map_err(|fault| fault.in_file(path))

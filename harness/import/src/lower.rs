@@ -213,7 +213,7 @@ pub fn integers(tensor: &Tensor) -> Option<Vec<i64>> {
 }
 
 /// Refuses an axis so long that a table with an entry for each position would be a large allocation.
-fn check_table_length(length: usize) -> Result<(), Fault> {
+pub fn check_table_length(length: usize) -> Result<(), Fault> {
     const LIMIT: usize = 1 << 16;
     if length > LIMIT {
         return Err(Fault::unsupported(format!("an axis of {length} positions is over the limit of {LIMIT}")));

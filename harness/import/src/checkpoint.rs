@@ -1,0 +1,230 @@
+//! Trained weights for the built-in networks: CK's `.npy` folders, transformers and timm folders, and hub models.
+
+mod ck;
+mod config;
+mod npy;
+mod safetensors;
+mod timm;
+mod transformers;
+
+use std::path::{Path, PathBuf};
+
+use icbench_graph::networks::{Layer, Network, Parameter, Parameters};
+use icbench_graph::{Graph, GraphError};
+
+use crate::hub::{Hub, Progress, Repository};
+use crate::{Fault, ImportError, Normalization, Notice};
+use config::Config;
+use safetensors::Safetensors;
+
+const CONFIG: &str = "config.json";
+const PREPROCESSOR: &str = "preprocessor_config.json";
+const WEIGHTS: &str = "model.safetensors";
+
+/// A network's weights, and what their author says about using them.
+pub struct Checkpoint {
+    pub description: Description,
+    /// Of `model.safetensors`; for a CK folder, of its files' names and contents in the order of the names.
+    pub sha256: String,
+    weights: Weights,
+}
+
+/// What a checkpoint says about itself. `None` stands for what it does not say.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Description {
+    /// The network that the weights fit, at [`Description::resolution`] or else at 224.
+    pub network: Network,
+    pub resolution: Option<usize>,
+    pub crop: Option<CentreCrop>,
+    pub normalization: Option<Normalization>,
+    /// One for each output, the background included.
+    pub class_names: Option<Vec<String>>,
+    pub notices: Vec<Notice>,
+}
+
+impl Description {
+    fn of(network: Network) -> Self {
+        Self { network, resolution: None, crop: None, normalization: None, class_names: None, notices: Vec::new() }
+    }
+
+    fn set_resolution(&mut self, resolution: Option<usize>) {
+        self.resolution = resolution;
+        self.network.resolution = resolution.unwrap_or(self.network.resolution);
+    }
+
+    fn cannot_preprocess(&mut self, what: &str) {
+        let message = format!("the checkpoint's preprocessing, with {what}, is not one that icbench has");
+        self.notices.push(Notice { code: "unknown_preprocessing", message });
+    }
+}
+
+/// Preprocessing that scales an image's short side and cuts out the middle.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct CentreCrop {
+    pub scale: CropScale,
+    /// Otherwise bilinear. Both are antialiased.
+    pub bicubic: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CropScale {
+    /// timm's: the resolution is this share of the short side.
+    Fraction(f64),
+    /// transformers': the short side has this many pixels, at the checkpoint's own resolution.
+    ShortSide(u32),
+}
+
+enum Weights {
+    Ck(ck::Folder),
+    Safetensors(Safetensors, Naming),
+}
+
+/// The name of a parameter in one library's checkpoints.
+type Naming = fn(&Network, Layer, Parameter) -> String;
+
+impl Checkpoint {
+    /// Opens a folder, or `hf:OWNER/NAME[@REVISION]` under this process's `HF_*` variables.
+    pub fn open(source: &Path, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Self, ImportError> {
+        match source.to_str().and_then(|text| text.split_at_checked(3)) {
+            Some((scheme, name)) if scheme.eq_ignore_ascii_case("hf:") => {
+                Self::from_hub(&Hub::from_env(), name, progress)
+            }
+            _ => Self::from_folder(source),
+        }
+    }
+
+    /// Opens `OWNER/NAME[@REVISION]`. A model that is not a built-in network is refused before its weights are fetched.
+    pub fn from_hub(hub: &Hub, name: &str, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Self, ImportError> {
+        let named = |fault: Fault| fault.in_file(format!("hf:{name}"));
+        let snapshot = Repository::parse(name).and_then(|repository| hub.open(repository, CONFIG)).map_err(named)?;
+        let mut checkpoint =
+            Self::from_files(Path::new(&format!("hf:{name}")), &mut |file| snapshot.file(file, progress))?;
+        checkpoint.description.notices.extend(snapshot.finish().map_err(named)?);
+        Ok(checkpoint)
+    }
+
+    /// Opens a checkpoint's folder, which the path of a file in it also names.
+    pub fn from_folder(path: &Path) -> Result<Self, ImportError> {
+        let is_file = path.metadata().map_err(|error| Fault::from(error).in_file(path))?.is_file();
+        if is_file && !path.ends_with(WEIGHTS) && !path.ends_with(CONFIG) {
+            return Err(Fault::unsupported("a checkpoint is a folder, and this is a file").in_file(path));
+        }
+        let folder = path.parent().filter(|_| is_file).unwrap_or(path);
+        if folder.join(WEIGHTS).exists() {
+            return Self::from_files(path, &mut |name| Ok(Some(folder.join(name)).filter(|file| file.exists())));
+        }
+        let (folder, sha256) = ck::Folder::open(folder)?;
+        Ok(Self { description: folder.describe()?, sha256, weights: Weights::Ck(folder) })
+    }
+
+    fn from_files(
+        source: &Path,
+        locate: &mut dyn FnMut(&str) -> Result<Option<PathBuf>, Fault>,
+    ) -> Result<Self, ImportError> {
+        let mut find = |name| locate(name).map_err(|fault| fault.in_file(source));
+        let lacks = |name| Fault::unsupported(format!("it has no {name}")).in_file(source);
+        let config = Config::read(&find(CONFIG)?.ok_or_else(|| lacks(CONFIG))?)?;
+        let (description, naming): (_, Naming) = if config.has("model_type") {
+            let mut description = transformers::describe(&config)?;
+            if let Some(path) = find(PREPROCESSOR)? {
+                transformers::add_preprocessing(&mut description, &Config::read(&path)?)?;
+            }
+            (description, transformers::name)
+        } else {
+            (timm::describe(&config)?, timm::name)
+        };
+        description.network.check().map_err(|error| config.refusal(error.to_string()))?;
+        let (file, sha256) = Safetensors::open(&find(WEIGHTS)?.ok_or_else(|| lacks(WEIGHTS))?)?;
+        Ok(Self { description, sha256, weights: Weights::Safetensors(file, naming) })
+    }
+
+    /// Builds `network` with these weights: the description's, at any resolution, layout and batch size.
+    ///
+    /// An array that is missing, of the wrong shape or type, not finite, or left over is refused by name.
+    pub fn build(&self, network: &Network) -> Result<Graph, ImportError> {
+        let mut source = Source { weights: &self.weights, network, used: Vec::new() };
+        let graph = network.build(&mut source).map_err(|failure| match (failure, &self.weights) {
+            (Failure::Array(error), _) => error,
+            (
+                Failure::Graph(error),
+                Weights::Ck(ck::Folder { path, .. }) | Weights::Safetensors(Safetensors { path, .. }, _),
+            ) => Fault::Options(error.to_string()).in_file(path),
+        })?;
+        if let Weights::Safetensors(file, _) = &self.weights {
+            file.require_all_used(&source.used, network)?;
+        }
+        Ok(graph)
+    }
+}
+
+/// An array of floats, row-major.
+struct Array {
+    shape: Vec<usize>,
+    values: Vec<f32>,
+}
+
+impl Array {
+    /// The values, if they can serve as `parameter` with `shape`; otherwise the rest of a sentence about the array.
+    fn checked(self, parameter: Parameter, shape: &[usize], network: &Network) -> Result<Vec<f32>, String> {
+        let Network { architecture, multiplier, epsilon, .. } = network;
+        // PyTorch keeps a fully connected layer as a matrix.
+        if self.shape != shape && [&self.shape[..], &[1, 1]].concat() != shape {
+            return Err(format!(
+                "has shape {:?}, but {architecture} at multiplier {multiplier} needs {shape:?}",
+                self.shape
+            ));
+        }
+        let is_sound = |value: f32| value.is_finite() && (parameter != Parameter::Variance || value + epsilon > 0.0);
+        match self.values.iter().position(|&value| !is_sound(value)) {
+            Some(index) => Err(format!("holds the impossible value {} at index {index}", self.values[index])),
+            None => Ok(self.values),
+        }
+    }
+}
+
+struct Source<'a> {
+    weights: &'a Weights,
+    network: &'a Network,
+    used: Vec<String>,
+}
+
+enum Failure {
+    Array(ImportError),
+    Graph(GraphError),
+}
+
+impl From<GraphError> for Failure {
+    fn from(error: GraphError) -> Self {
+        Self::Graph(error)
+    }
+}
+
+impl Parameters for Source<'_> {
+    type Error = Failure;
+
+    fn get(&mut self, layer: Layer, parameter: Parameter, shape: &[usize]) -> Result<Vec<f32>, Failure> {
+        let values = match self.weights {
+            Weights::Ck(folder) => folder.get(self.network, layer, parameter, shape),
+            Weights::Safetensors(file, naming) => {
+                let name = naming(self.network, layer, parameter);
+                let values = file.array(&name).and_then(|array| array.checked(parameter, shape, self.network));
+                let values = values.map_err(|reason| Fault::damaged(format!("{name} {reason}")).in_file(&file.path));
+                self.used.push(name);
+                values
+            }
+        };
+        values.map_err(Failure::Array)
+    }
+}
+
+/// The name that PyTorch gives a parameter of the convolution module `conv` or the batch-norm module `norm`.
+fn torch_name(conv: &str, norm: &str, parameter: Parameter) -> String {
+    match parameter {
+        Parameter::Weights => format!("{conv}.weight"),
+        Parameter::Bias => format!("{conv}.bias"),
+        Parameter::Gamma => format!("{norm}.weight"),
+        Parameter::Beta => format!("{norm}.bias"),
+        Parameter::Mean => format!("{norm}.running_mean"),
+        Parameter::Variance => format!("{norm}.running_var"),
+    }
+}

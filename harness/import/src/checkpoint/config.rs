@@ -1,0 +1,65 @@
+//! A checkpoint's JSON settings, with errors that name the file and the key.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Fault, ImportError, Normalization, read_bytes};
+
+pub struct Config {
+    path: PathBuf,
+    root: Value,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> Result<Self, ImportError> {
+        let bytes = read_bytes(path)?;
+        let root = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
+        let root = root.map_err(|error| Fault::damaged(format!("this is not JSON: {error}")).in_file(path))?;
+        Ok(Self { path: path.into(), root })
+    }
+
+    /// The value at `key`, whose parts are separated by dots. Null counts as absent.
+    fn value(&self, key: &str) -> Option<&Value> {
+        key.split('.').try_fold(&self.root, |value, part| value.get(part)).filter(|value| !value.is_null())
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.value(key).is_some()
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, ImportError> {
+        let value = self.value(key).map(T::deserialize).transpose();
+        value.map_err(|error| Fault::damaged(format!("{key}: {error}")).in_file(&self.path))
+    }
+
+    /// The value at the first of `keys` that has one.
+    pub fn first<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<Option<T>, ImportError> {
+        keys.iter().find(|key| self.has(key)).map_or(Ok(None), |key| self.get(key))
+    }
+
+    /// Refuses any value at `key` but the one that the built-in network has.
+    pub fn require(&self, key: &str, supported: impl Into<Value>) -> Result<(), ImportError> {
+        match (self.value(key), supported.into()) {
+            (Some(found), supported) if *found != supported => {
+                Err(self.refusal(format!("{key} is {found}, but only {supported} is supported")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// `(pixel * rescale - mean) / std`, in the units of pixels.
+    pub fn normalization(&self, rescale: f64, mean: [f64; 3], std: [f64; 3]) -> Result<Normalization, ImportError> {
+        let [mean, std] = [mean, std].map(|colours| colours.map(|value| (value / rescale) as f32));
+        if std.iter().all(|std| std.is_normal()) && mean.iter().all(|mean| mean.is_finite()) {
+            Ok(Normalization { mean, std })
+        } else {
+            Err(self.refusal("its normalisation divides by zero"))
+        }
+    }
+
+    pub fn refusal(&self, reason: impl Into<String>) -> ImportError {
+        Fault::unsupported(reason).in_file(&self.path)
+    }
+}

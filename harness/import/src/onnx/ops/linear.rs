@@ -1,0 +1,80 @@
+//! Matrix products. One with constant weights becomes a fully connected layer, whose weights are packed.
+
+use std::sync::Arc;
+
+use icbench_graph::{Activation, BinaryKind, DType, Op, Rounding, Tensor, ValueId};
+
+use super::Call;
+use crate::Fault;
+use crate::lower::Lowered;
+
+fn transposed_if(call: &mut Call<'_, '_>, wanted: bool, x: ValueId) -> Lowered {
+    if wanted { call.emit.step(Op::Transpose { perm: vec![1, 0] }, &[x], None) } else { Ok(x) }
+}
+
+fn scaled(call: &mut Call<'_, '_>, x: ValueId, factor: f32) -> Lowered {
+    if factor == 1.0 { Ok(x) } else { call.emit.with_scalar(BinaryKind::Mul, x, factor) }
+}
+
+/// `x` times a constant matrix that has one output for each index of `axis`, as `[rows, outputs]`.
+fn fully_connected(
+    call: &mut Call<'_, '_>,
+    x: ValueId,
+    (weights, axis): (ValueId, usize),
+    bias: Option<Arc<Tensor>>,
+) -> Lowered {
+    let (shape, rows) = (call.emit.shape(x), transposed_if(call, axis == 1, weights)?);
+    let rows = call.known(rows)?;
+    if shape.last() != rows.shape().last() {
+        return Err(Fault::damaged(format!("{shape:?} does not fit weights {:?}", call.emit.shape(weights))));
+    }
+    let parameters = (Arc::unwrap_or_clone(rows), bias);
+    let y = call.emit.fully_connected(x, parameters, Activation::Identity, Rounding::Float, DType::F32.into())?;
+    if let Some(reshape) = call.emit.graph.producer(y) {
+        call.integers.note_weights(call.emit.graph, reshape.inputs[0], weights, axis);
+    }
+    Ok(y)
+}
+
+pub fn gemm(call: &mut Call<'_, '_>) -> Lowered {
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    if [a, b].iter().any(|&matrix| call.emit.rank(matrix) != 2) {
+        return Err(Fault::damaged(format!("{:?} and {:?} are not matrices", call.emit.shape(a), call.emit.shape(b))));
+    }
+    let (alpha, beta) = (call.float("alpha", 1.0)?, call.float("beta", 1.0)?);
+    let a = transposed_if(call, call.node.flag("transA", false)?, a)?;
+    let axis = usize::from(!call.node.flag("transB", false)?);
+    let mut addend = call.optional(2).filter(|_| beta != 0.0).map(|c| scaled(call, c, beta)).transpose()?;
+    let product = if call.emit.graph.constant(b).is_some() {
+        let outputs = call.emit.shape(b)[axis];
+        let is_bias = |c: &Tensor| c.shape() == [outputs] || c.shape() == [1, outputs];
+        let bias = addend.take_if(|c| call.emit.graph.constant(*c).is_some_and(is_bias));
+        let bias = bias.map(|c| call.emit.reshape(c, &[outputs]).and_then(|c| call.known(c))).transpose()?;
+        let weights = scaled(call, b, alpha)?;
+        fully_connected(call, a, (weights, axis), bias)?
+    } else {
+        let b = transposed_if(call, axis == 0, b)?;
+        let product = call.emit.add(Op::MatMul, &[a, b])?;
+        scaled(call, product, alpha)?
+    };
+    addend.map_or(Ok(product), |c| call.emit.binary(BinaryKind::Add, product, c))
+}
+
+/// NumPy's `matmul`, in which a vector is a row on the left and a column on the right.
+pub fn mat_mul(call: &mut Call<'_, '_>) -> Lowered {
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    let (left, right) = (call.emit.shape(a), call.emit.shape(b));
+    let (Some((_, rows)), false) = (left.split_last(), right.is_empty()) else {
+        return Err(Fault::damaged("a scalar is not a matrix"));
+    };
+    if let (&[_, outputs], Some(_)) = (&right[..], call.emit.graph.constant(b)) {
+        let y = fully_connected(call, a, (b, 1), None)?;
+        return call.emit.reshape(y, &[rows, &[outputs]].concat());
+    }
+    let b = if let [depth] = right[..] { call.emit.reshape(b, &[depth, 1])? } else { b };
+    let operands = call.emit.align_ranks(a, b)?;
+    let y = call.emit.add(Op::MatMul, &operands)?;
+    let last = call.emit.rank(y) - 1;
+    let added = [(left.len() == 1).then(|| last - 1), (right.len() == 1).then_some(last)];
+    call.emit.reduced(y, &added.into_iter().flatten().collect::<Vec<_>>(), false)
+}

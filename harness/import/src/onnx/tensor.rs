@@ -1,0 +1,131 @@
+//! Stored tensors, inside the file or beside it.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Component, Path};
+
+use half::{bf16, f16};
+use icbench_graph::{DType, Tensor, TensorType};
+
+use super::schema::{DATA_TYPES, data_type, entry, enum_name, tensor};
+use super::wire::Message;
+use crate::lower::sizes;
+use crate::{Fault, MAX_FILE_BYTES};
+
+/// The type in which elements of an ONNX type are held: every float as `f32`, and booleans as bytes.
+pub fn dtype(code: i64) -> Result<DType, Fault> {
+    match code {
+        data_type::FLOAT | data_type::FLOAT16 | data_type::BFLOAT16 | data_type::DOUBLE => Ok(DType::F32),
+        data_type::UINT8 | data_type::BOOL => Ok(DType::U8),
+        data_type::INT8 => Ok(DType::I8),
+        data_type::INT32 => Ok(DType::I32),
+        data_type::INT64 => Ok(DType::I64),
+        _ => Err(Fault::unsupported(format!("the element type {} is not supported", enum_name(DATA_TYPES, code)))),
+    }
+}
+
+/// Reads the tensors of one model.
+pub struct TensorReader<'a> {
+    model: &'a Path,
+    /// External data counts towards the limit on a model's size each time that it is read.
+    external_bytes: u64,
+}
+
+impl<'a> TensorReader<'a> {
+    pub fn new(model: &'a Path) -> Self {
+        Self { model, external_bytes: 0 }
+    }
+
+    pub fn read(&mut self, message: Message<'_>) -> Result<Tensor, Fault> {
+        let code = message.int(tensor::DATA_TYPE)?;
+        let ty = TensorType::new(sizes(&message.ints(tensor::DIMS)?, "a length")?, dtype(code)?);
+        ty.check().map_err(Fault::Unsupported)?;
+        let width = match code {
+            data_type::FLOAT16 | data_type::BFLOAT16 => 2,
+            data_type::DOUBLE => 8,
+            _ => ty.dtype().size(),
+        };
+        let size = ty.count() * width;
+        let owned;
+        let bytes = if let Some(raw) = message.bytes(tensor::RAW_DATA)? {
+            raw
+        } else {
+            let is_external = message.int(tensor::DATA_LOCATION)? != 0;
+            owned = if is_external { self.external(message, size as u64)? } else { listed(message, code, width)? };
+            &owned
+        };
+        if bytes.len() != size {
+            return Err(Fault::damaged(format!(
+                "shape {:?} needs {size} bytes, but there are {}",
+                ty.shape,
+                bytes.len()
+            )));
+        }
+        Ok(match code {
+            data_type::FLOAT16 => widened(ty, bytes, |word| f16::from_le_bytes(word).to_f32()),
+            data_type::BFLOAT16 => widened(ty, bytes, |word| bf16::from_le_bytes(word).to_f32()),
+            data_type::DOUBLE => widened(ty, bytes, |word| f64::from_le_bytes(word) as f32),
+            _ => Tensor::from_bytes(ty, bytes).map_err(Fault::Damaged)?,
+        })
+    }
+
+    fn external(&mut self, message: Message<'_>, size: u64) -> Result<Vec<u8>, Fault> {
+        let (mut location, mut offset) = ("", 0);
+        for pair in message.messages(tensor::EXTERNAL_DATA) {
+            let pair = pair?;
+            let (key, value) = (pair.string(entry::KEY)?, pair.string(entry::VALUE)?);
+            let unfit = || Fault::damaged(format!("an external {key} of {value:?} does not suit {size} bytes"));
+            match key {
+                "location" => location = value,
+                "offset" => offset = value.parse().map_err(|_| unfit())?,
+                "length" if value.parse() != Ok(size) => return Err(unfit()),
+                _ => {}
+            }
+        }
+        self.external_bytes += size;
+        if self.external_bytes > MAX_FILE_BYTES {
+            return Err(Fault::unsupported("the model's external data is over the limit of 2 GiB"));
+        }
+        let folder = self.model.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        read_inside(folder, Path::new(location), offset, size)
+            .map_err(|error| io::Error::other(format!("cannot read the external data {location:?}: {error}")).into())
+    }
+}
+
+/// Reads part of a regular file that is inside `folder` both by its name and after following links.
+fn read_inside(folder: &Path, location: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
+    let outside = || io::Error::other("it is outside the model's folder");
+    if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(outside());
+    }
+    let path = folder.join(location).canonicalize()?;
+    if !path.starts_with(folder.canonicalize()?) {
+        return Err(outside());
+    }
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if offset.saturating_add(size) > metadata.len() {
+        return Err(io::Error::other(format!("its {} bytes end before {size} at offset {offset}", metadata.len())));
+    }
+    let (mut file, mut bytes) = (File::open(path)?, vec![0; size as usize]);
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// What `raw_data` would hold, for a tensor that lists its elements in a typed field.
+fn listed(message: Message<'_>, code: i64, width: usize) -> Result<Vec<u8>, Fault> {
+    let integers = match code {
+        data_type::FLOAT => return message.fixed(tensor::FLOAT_DATA),
+        data_type::DOUBLE => return message.fixed(tensor::DOUBLE_DATA),
+        data_type::INT64 => message.ints(tensor::INT64_DATA)?,
+        _ => message.ints(tensor::INT32_DATA)?,
+    };
+    Ok(integers.into_iter().flat_map(|value| value.to_le_bytes().into_iter().take(width)).collect())
+}
+
+fn widened<const WIDTH: usize>(ty: TensorType, bytes: &[u8], convert: impl Fn([u8; WIDTH]) -> f32) -> Tensor {
+    Tensor::new(ty.shape, bytes.as_chunks().0.iter().copied().map(convert).collect())
+}

@@ -1,6 +1,7 @@
 //! Internal to icbench: the back-end interface, the reference back end and the tuner.
 
 mod backend;
+pub mod conformance;
 mod error;
 mod reference;
 mod tuner;

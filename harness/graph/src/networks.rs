@@ -129,7 +129,7 @@ impl Network {
 
     /// The network with [`Seeded`] weights.
     pub fn seeded(&self) -> Result<Graph, GraphError> {
-        self.build(&mut Seeded::default())
+        self.build(&mut Seeded::new(self.architecture))
     }
 
     /// Refuses settings that are out of range, as [`Network::build`] does before it asks for any weights.

@@ -1,26 +1,24 @@
 //! Weights made from a seed.
 
-use super::{Layer, Parameter, Parameters, Part};
+use super::{Architecture, Layer, Parameter, Parameters, Part};
 use crate::GraphError;
 
 /// Weights that give a true time and a checkable answer, but no accuracy. They are the same on every machine.
 ///
-/// Each layer is scaled to keep its activations near 1, so that none becomes subnormal or is always clamped, and the
+/// Each layer is scaled to keep its activations at one size, so that none becomes subnormal or is always clamped, and the
 /// output depends on the input.
 #[derive(Debug, Clone)]
 pub struct Seeded {
     state: u64,
-}
-
-impl Default for Seeded {
-    fn default() -> Self {
-        Self::new(1)
-    }
+    /// The size of the activations.
+    level: f32,
 }
 
 impl Seeded {
-    pub fn new(seed: u64) -> Self {
-        Self { state: seed }
+    pub fn new(architecture: Architecture) -> Self {
+        // Hard-swish halves small values, so they would fade from layer to layer. On large ones it acts as a rectifier.
+        let swishes = matches!(architecture, Architecture::MobileNetV3Small | Architecture::MobileNetV3Large);
+        Self { state: 1, level: if swishes { 8.0 } else { 1.0 } }
     }
 
     /// Uniform in `centre ± radius`. The generator (SplitMix64) is written out so that the weights never change.
@@ -39,8 +37,10 @@ impl Seeded {
         let gain = match layer {
             Layer::Block(_, Part::Depthwise) => return self.depthwise(count, fan_in),
             Layer::Block(block, Part::Project | Part::Conv(1 | 2)) if block.repeat > 0 => 0.25,
-            Layer::Block(_, Part::Project | Part::Excite | Part::Shortcut | Part::Conv(1 | 2)) => 1.0,
-            Layer::Stem | Layer::Classifier => 4.0,
+            Layer::Block(_, Part::Project | Part::Shortcut | Part::Conv(1 | 2)) => 1.0,
+            Layer::Block(_, Part::Excite) => 1.0 / self.level / self.level,
+            Layer::Stem => 4.0 * self.level * self.level,
+            Layer::Classifier => 4.0 / self.level / self.level,
             _ => 2.0,
         };
         self.uniform(count, 0.0, (3.0 * gain / fan_in as f32).sqrt())

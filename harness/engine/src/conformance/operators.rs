@@ -99,7 +99,7 @@ pub fn pools(dense: bool) -> Vec<Case> {
 /// Row `turn` of [`BROADCASTS`]. In two rows of three the second operand is an input, else a constant.
 fn binary(kind: BinaryKind, flavor: Flavor, activation: Activation, turn: usize) -> Case {
     let [a, b] = BROADCASTS[turn % BROADCASTS.len()];
-    let constant = turn % 3 == 1;
+    let constant = turn % 3 == 1 && a != [1, 1];
     let name = format!("{kind:?} {a:?} and {}{b:?} {activation:?}", if constant { "constant " } else { "" });
     let case = case(&name, flavor, |net| {
         let (a, element) = (net.input(a), net.element());

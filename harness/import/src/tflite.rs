@@ -9,10 +9,12 @@ mod operators;
 mod subgraph;
 mod tensor;
 mod walk;
+mod write;
 
 pub use subgraph::{Operator, Options, Subgraph};
 pub use tensor::TensorInfo;
 pub use walk::lower;
+pub use write::write;
 
 use crate::flatbuffer::Buffer;
 use crate::{Fault, Model, ReadOptions};

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod ck;
 mod console;
 mod devices;
 mod flags;
@@ -41,6 +42,9 @@ enum Command {
     Run(run::Arguments),
     /// List what models can run on
     Devices,
+    /// The steps around ck-classify, for Collective Knowledge (CK)
+    #[command(subcommand)]
+    Ck(ck::Command),
 }
 
 /// The program `icbench`.
@@ -48,6 +52,7 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::main(&arguments),
         Command::Devices => devices::main(),
+        Command::Ck(command) => ck::main(&command),
     };
     ExitCode::from(outcome.map_or_else(|error| report(&error), |()| 0))
 }

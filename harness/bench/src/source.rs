@@ -67,10 +67,10 @@ impl BatchSource for Source {
     fn fill(&self, images: &[usize], input: &mut [u8]) -> Result<Vec<(usize, String)>, Error> {
         match self {
             Self::Photographs { loader, on_bad_image, .. } => {
-                let batch = loader.fill(self.images(), &mut images.iter().copied(), input, *on_bad_image);
-                let batch = batch
+                let skipped = loader.fill(self.images(), images, input, *on_bad_image);
+                let skipped = skipped
                     .map_err(|cause| Error::Failed(format!("{cause} (--on-bad-image skip goes on without it)")))?;
-                Ok(batch.skipped.into_iter().map(|(image, cause)| (image, cause.fault.to_string())).collect())
+                Ok(skipped.into_iter().map(|(image, cause)| (image, cause.fault.to_string())).collect())
             }
             Self::Synthetic { packer, .. } => {
                 let format = packer.format();

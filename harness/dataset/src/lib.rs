@@ -24,6 +24,6 @@ pub use error::{Error, ImageError, ImageFault, Warning};
 pub use input::{ChannelOrder, Element, InputFormat, Layout, Normalize, Packer};
 pub use labels::{Labels, label_shift_warning, read_labels};
 pub use listing::{Image, list_images};
-pub use loader::{Batch, Loader, OnBadImage};
+pub use loader::{Loader, OnBadImage};
 pub use recipe::{Filter, Recipe, Scale};
 pub use text::read_text;

@@ -14,19 +14,10 @@ pub enum OnBadImage {
     /// Stop with its error.
     #[default]
     Fail,
-    /// Give its place to the next image.
+    /// Report it, and go on with the others.
     Skip,
 }
 named_choices!(OnBadImage { "fail" => Fail, "skip" => Skip });
-
-/// What went into a batch.
-#[derive(Debug, Default)]
-pub struct Batch {
-    /// The image in each slot, from the first slot on. The slots after these hold nothing of use.
-    pub loaded: Vec<usize>,
-    /// The images that were passed over, and why.
-    pub skipped: Vec<(usize, ImageError)>,
-}
 
 /// Turns images into a model's input. It keeps no pixels: every call reads and decodes afresh.
 #[derive(Debug)]
@@ -62,40 +53,22 @@ impl Loader {
         Ok(())
     }
 
-    /// Fills the slots of `buffer` with the `images` whose indices `order` gives, until it is full or `order` ends.
+    /// Loads `images[wanted[i]]` into slot `i` of `buffer`.
     ///
-    /// Only the indices that were needed are taken. When skipping, `order` must end, or else reach a good image.
+    /// Returns the skipped images, each with its cause; their slots are unchanged. When failing, the error is that of
+    /// the first bad image in `wanted`, however the threads ran.
     pub fn fill(
         &self,
         images: &[Image],
-        order: &mut dyn Iterator<Item = usize>,
+        wanted: &[usize],
         buffer: &mut [u8],
         on_bad_image: OnBadImage,
-    ) -> Result<Batch, ImageError> {
-        let slot_bytes = self.format().image_bytes();
-        let mut batch = Batch::default();
-        loop {
-            let first_free = batch.loaded.len();
-            let wanted: Vec<_> = (&mut *order).take(buffer.len() / slot_bytes - first_free).collect();
-            if wanted.is_empty() {
-                return Ok(batch);
-            }
-            let outcomes = self.load_each(images, &wanted, &mut buffer[first_free * slot_bytes..]);
-            for (slot, (index, outcome)) in (first_free..).zip(wanted.into_iter().zip(outcomes)) {
-                match outcome {
-                    Ok(()) => {
-                        if slot != batch.loaded.len() {
-                            buffer.copy_within(
-                                slot * slot_bytes..(slot + 1) * slot_bytes,
-                                batch.loaded.len() * slot_bytes,
-                            );
-                        }
-                        batch.loaded.push(index);
-                    }
-                    Err(error) if on_bad_image == OnBadImage::Skip => batch.skipped.push((index, error)),
-                    Err(error) => return Err(error),
-                }
-            }
+    ) -> Result<Vec<(usize, ImageError)>, ImageError> {
+        let outcomes = self.load_each(images, wanted, &mut buffer[..wanted.len() * self.format().image_bytes()]);
+        let mut bad = wanted.iter().zip(outcomes).filter_map(|(&index, outcome)| Some((index, outcome.err()?)));
+        match on_bad_image {
+            OnBadImage::Skip => Ok(bad.collect()),
+            OnBadImage::Fail => bad.next().map_or(Ok(Vec::new()), |(_, error)| Err(error)),
         }
     }
 

@@ -42,7 +42,7 @@ fn a_grey_image_gets_three_channels_and_leaves_its_neighbours_alone() {
     folder.write("c.png", png(RgbImage::from_pixel(9, 9, Rgb([0, 0, 255]))));
     let mut buffer = [1; 9];
     let loader = Loader::new(Recipe::Inception, Exif::Ignore, pixel_format(1, 1), 2).unwrap();
-    loader.fill(&list_images(folder.path()).unwrap(), &mut (0..3), &mut buffer, OnBadImage::Fail).unwrap();
+    loader.fill(&list_images(folder.path()).unwrap(), &[0, 1, 2], &mut buffer, OnBadImage::Fail).unwrap();
     assert_eq!(buffer, [255, 0, 0, 128, 128, 128, 0, 0, 255]);
 }
 
@@ -99,7 +99,7 @@ fn stray_bytes_around_a_jpegs_picture_are_harmless() {
 }
 
 #[test]
-fn bad_images_fail_by_name_or_are_skipped_without_leaving_gaps() {
+fn bad_images_fail_by_name_or_are_skipped() {
     let folder = Folder::new();
     for index in 0..10 {
         folder.write(format!("{index}.jpg"), png(RgbImage::from_pixel(2, 2, Rgb([index; 3]))));
@@ -112,18 +112,16 @@ fn bad_images_fail_by_name_or_are_skipped_without_leaving_gaps() {
         let loader =
             Loader::new(Recipe::Inception, Exif::Ignore, InputFormat { channels: 1, ..pixel_format(1, 1) }, threads)
                 .unwrap();
-        let mut buffer = [0; 5];
+        let (all, mut buffer): (Vec<_>, _) = ((0..10).collect(), [99; 11]);
         assert_mentions(
-            loader.fill(&images, &mut (0..10), &mut buffer, OnBadImage::Fail).unwrap_err(),
+            loader.fill(&images, &all, &mut buffer, OnBadImage::Fail).unwrap_err(),
             &["2.jpg", "truncated"],
         );
 
-        let mut order = 0..10;
-        let first = loader.fill(&images, &mut order, &mut buffer, OnBadImage::Skip).unwrap();
-        assert_eq!((first.loaded, buffer, first.skipped[0].0), (vec![0, 1, 3, 4, 5], [0, 1, 3, 4, 5], 2));
-        let last = loader.fill(&images, &mut order, &mut buffer, OnBadImage::Skip).unwrap();
-        assert_eq!((last.loaded, &buffer[..3]), (vec![6, 8, 9], &[6, 8, 9][..]));
-        assert_mentions(&last.skipped[0].1, &["7.jpg", "empty"]);
+        let skipped = loader.fill(&images, &all, &mut buffer, OnBadImage::Skip).unwrap();
+        assert_eq!(skipped.iter().map(|(index, _)| *index).collect::<Vec<_>>(), [2, 7]);
+        assert_mentions(&skipped[1].1, &["7.jpg", "empty"]);
+        assert_eq!(buffer, [0, 1, 99, 3, 4, 5, 6, 99, 8, 9, 99]);
     }
 }
 

@@ -8,10 +8,12 @@ fn names_of(dataset: &Dataset) -> Vec<&str> {
 fn the_embedded_photographs_all_load() {
     let dataset = Dataset::open(&DatasetOptions { outputs: 1001, ..Default::default() }).unwrap();
     let format = pixel_format(32, 32);
-    let mut buffer = vec![0; format.image_bytes() * 8];
-    let loader = Loader::new(Recipe::default(), Exif::Ignore, format, 2).unwrap();
-    let batch = loader.fill(dataset.images(), &mut (0..dataset.images().len()), &mut buffer, OnBadImage::Fail).unwrap();
-    assert_eq!(batch.loaded, [0, 1, 2, 3, 4, 5]);
+    let loader = Loader::new(Recipe::default(), Exif::Ignore, format, 1).unwrap();
+    for image in dataset.images() {
+        let mut slot = vec![0; format.image_bytes()];
+        loader.load(image, &mut slot).unwrap();
+        assert!(slot.iter().any(|&value| value > 128), "{}", image.name());
+    }
     assert_eq!(dataset.label_source(), None);
 }
 
@@ -38,7 +40,8 @@ fn links_loops_and_names_that_are_not_utf8_work() {
     let dataset = folder.open(1000).unwrap();
     assert_eq!(names_of(&dataset), ["broken.png", "caf\u{fffd}.png", "link.png"]);
     let loader = Loader::new(Recipe::default(), Exif::Ignore, pixel_format(2, 2), 1).unwrap();
-    assert_eq!(loader.fill(dataset.images(), &mut (0..3), &mut [0; 36], OnBadImage::Skip).unwrap().loaded, [1, 2]);
+    let skipped = loader.fill(dataset.images(), &[0, 1, 2], &mut [0; 36], OnBadImage::Skip).unwrap();
+    assert!(matches!(skipped[..], [(0, ImageError { fault: ImageFault::Unreadable(_), .. })]));
 }
 
 #[test]

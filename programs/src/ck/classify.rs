@@ -1,0 +1,172 @@
+//! The program `ck-classify`: icbench's session loop behind CK's variables, report and files.
+
+use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use clap::Parser;
+use icbench_bench::Error;
+use icbench_bench::internal::record::{Verdict, Warning};
+use icbench_bench::internal::*;
+use icbench_engine::Backend;
+use icbench_graph::DType;
+
+use super::job::Job;
+use super::raw_images::RawFiles;
+use super::score_file::{self, general};
+use super::timer_file::{self, Sensors};
+use super::{CLASSES, files, variables, warn};
+use crate::console;
+
+const FAILURE: u8 = 255;
+const TIMER_FILE_FAILURE: u8 = 1;
+/// In silent mode, only every so many batches are announced.
+const SILENT_STRIDE: usize = 10;
+
+const HELP: &str = "\
+MobileNet v1 from a folder of .npy weights needs all of:
+  RUN_OPT_GRAPH_FILE  RUN_OPT_IMAGE_DIR  RUN_OPT_IMAGE_LIST  RUN_OPT_RESULT_DIR  RUN_OPT_BATCH_COUNT
+  RUN_OPT_BATCH_SIZE  RUN_OPT_IMAGE_SIZE  RUN_OPT_NORMALIZE_DATA  RUN_OPT_SUBTRACT_MEAN  RUN_OPT_SILENT_MODE
+  RUN_OPT_RESOLUTION  RUN_OPT_MULTIPLIER  RUN_OPT_DATA_LAYOUT
+With CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH instead, it takes the variables of CK's TFLite program.
+`icbench ck preprocess` writes the images and either set of variables.
+
+It runs on a real GPU if there is one, else on the CPU. These work as for `icbench run`:
+  ICBENCH_BACKEND  ICBENCH_DEVICE  ICBENCH_PRECISION  ICBENCH_FAST_MATH  ICBENCH_THREADS
+  ICBENCH_TUNING  ICBENCH_TUNING_FILE
+
+Exit status: 0 success, 1 the timer file cannot be written, 255 any other failure.";
+
+/// CK's image-classification benchmark on icbench's engine. It is driven by environment variables.
+#[derive(Parser)]
+#[command(name = "ck-classify", version, after_help = HELP)]
+struct Arguments;
+
+/// CK's program reports this failure differently from all others.
+#[derive(Debug, thiserror::Error)]
+#[error("Unable to write the timer file")]
+struct TimerFileFailure;
+
+/// The program `ck-classify`.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::try_parse() {
+        Ok(Arguments) => run(),
+        Err(error) if error.use_stderr() => Err(anyhow!("ck-classify takes no arguments; see --help")),
+        Err(help) => console::print(&help.to_string()),
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let message = format!("ERROR: {error:#}\n");
+    if error.is::<TimerFileFailure>() && console::print(&message).is_ok() {
+        return ExitCode::from(TIMER_FILE_FAILURE);
+    }
+    console::message(&message);
+    ExitCode::from(FAILURE)
+}
+
+fn run() -> anyhow::Result<()> {
+    let timer_path = timer_file::path();
+    timer_file::remove(&timer_path).with_context(|| timer_path.display().to_string()).context(TimerFileFailure)?;
+    let job = Job::from_environment()?;
+    let sensors = Sensors::from_environment()?;
+    console::print(&job.heading())?;
+
+    let listed = files::read_list(&job.image_list)?;
+    console::print(&format!("Image count in file: {}\n", listed.len()))?;
+    let names = files::take_batches(&listed, job.batch_count, job.batch_size)?;
+    let images = RawFiles::check(&job.image_dir, names, job.raw)?;
+    let first_scores = files::score_path(&job.result_dir, &names[0]);
+    check_writable(&first_scores)
+        .with_context(|| format!("Unable to create result file {}", first_scores.display()))?;
+    check_writable(&timer_path).context(TimerFileFailure)?;
+
+    let timers = benchmark(&job, names, images, &sensors)?;
+    write_file(&timer_path, |file| file.write_all(timers.as_bytes())).context(TimerFileFailure)
+}
+
+/// Classifies the images and writes their scores. Returns the timer file's text.
+fn benchmark(job: &Job, names: &[String], images: RawFiles, sensors: &Sensors) -> anyhow::Result<String> {
+    let backend = choose_backend(job)?;
+    let layout = job.layout.as_ref().map(|layout| format!("Data layout: {layout}\n")).unwrap_or_default();
+    console::print(&format!("{layout}\nLoading graph...\n{}", job.methods.announcement))?;
+
+    let (first_reading, clock, monitor) = (sensors.read()?, Instant::now(), Monitor::default());
+    let plan = plan(job, backend.as_ref(), &monitor)?;
+    let source = images.into_source(plan.format)?;
+    let ready = prepare(backend.as_ref(), &plan, &job.settings, &monitor)?;
+    let mut session = Session::new(ready.model, &source, &clock, 1)?;
+    let setup = clock.elapsed();
+    let readings = sensors.entries(&first_reading, &sensors.read()?, setup);
+    pass_on(&ready.warnings);
+
+    let check = verify(&mut session, &plan, names.len())?;
+    match (check.verification.status, check.cause) {
+        (Verdict::Failed, cause) => bail!(cause.unwrap_or_default()),
+        (_, cause) => cause.into_iter().for_each(warn),
+    }
+    session.warm_up()?;
+
+    console::print("\nProcessing batches...\n")?;
+    let mut number = 0;
+    let measured = session.measure(Length::Batches(job.batch_count), &AtomicBool::new(false), |batch| {
+        number += 1;
+        let done = report(job, number, &batch.sample).and_then(|()| save_scores(job, names, batch));
+        done.map_err(|cause| Error::Failed(format!("{cause:#}")))
+    })?;
+    Ok(timer_file::render(setup, measured.wall, &measured.samples, &readings))
+}
+
+/// Opens the back end and says which it is. That goes to standard error, since standard output is CK's report.
+fn choose_backend(job: &Job) -> anyhow::Result<Box<dyn Backend>> {
+    let is_named = variables::get("ICBENCH_BACKEND").is_some();
+    let backend = if is_named { open_backend(&job.settings)? } else { open_gpu_else_cpu(&job.settings)? };
+    let device = backend.device();
+    console::message(&format!("INFO: Running on the {} back end: {}\n", device.backend, device.name));
+    if job.methods.any_chosen {
+        warn(format!("convolution methods have no effect: the {} back end chooses its own kernels", device.backend));
+    }
+    Ok(backend)
+}
+
+fn plan(job: &Job, backend: &dyn Backend, monitor: &Monitor) -> anyhow::Result<Plan> {
+    let model = Model::load(&job.settings, monitor);
+    let model = model.map_err(|error| anyhow!(error.to_string().replace("--multiplier", variables::MULTIPLIER)))?;
+    let normalize = match model.graph.inputs().first().map(|&input| model.graph.ty(input).dtype()) {
+        Some(DType::F32) if job.raw.normalize => "symmetric",
+        Some(DType::I8) => "minus128",
+        _ => "none",
+    };
+    let mut settings = job.settings.clone();
+    settings.set("normalize", normalize)?;
+    let plan = Plan::new(&model, &settings, backend.prefers_pixels() && job.raw.is_plain())?;
+    let outputs = plan.outputs;
+    ensure!(outputs == CLASSES || outputs == CLASSES + 1, "the model has {outputs} outputs, and CK needs 1000 or 1001");
+    pass_on(&model.warnings);
+    pass_on(&plan.warnings);
+    Ok(plan)
+}
+
+fn pass_on(warnings: &[Warning]) {
+    warnings.iter().for_each(|warning| warn(&warning.message));
+}
+
+fn report(job: &Job, number: usize, sample: &Sample) -> anyhow::Result<()> {
+    let title = format!("\nBatch {number} of {}\n", job.batch_count);
+    if job.is_silent {
+        return if number.is_multiple_of(SILENT_STRIDE) { console::print(&title) } else { Ok(()) };
+    }
+    let (load, predict) = (general(sample.load.as_secs_f64()), general(sample.predict.as_secs_f64()));
+    console::print(&format!("{title}Batch loaded in {load} s\nBatch classified in {predict} s\n"))
+}
+
+fn save_scores(job: &Job, names: &[String], batch: &Batch) -> anyhow::Result<()> {
+    // CK takes a uint8 output as a share of 255, whatever its scale.
+    let values = match batch.output.ty().dtype() {
+        DType::U8 => batch.output.bytes().iter().map(|&byte| f32::from(byte) / 255.0).collect(),
+        _ => batch.output.to_real(),
+    };
+    for (&image, row) in batch.images.iter().zip(values.chunks_exact(values.len() / job.batch_size)) {
+        score_file::write(&files::score_path(&job.result_dir, &names[image]), &row[row.len() - CLASSES..])?;
+    }
+    Ok(())
+}

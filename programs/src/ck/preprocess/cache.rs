@@ -1,0 +1,109 @@
+//! A folder of raw images that are converted only when their source or their settings have changed.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use icbench_bench::internal::usable_cores;
+use icbench_dataset::{ChannelOrder, Element, Exif, Image, InputFormat, Layout, Loader, Normalize, OnBadImage, Recipe};
+
+use crate::ck::files::replace;
+
+/// Beside each raw image, a file of the same name in this folder says what it was made from.
+const STAMP_FOLDER: &str = ".sources";
+/// Enough images at a time to keep a thread busy.
+const IMAGES_PER_THREAD: usize = 4;
+
+pub struct Cache {
+    pub folder: PathBuf,
+    pub recipe: Recipe,
+    pub side: usize,
+    pub channel_order: ChannelOrder,
+    /// Whether to convert even the images that are up to date.
+    pub rebuild: bool,
+}
+
+impl Cache {
+    /// Makes sure that the file `names[i]` holds the raw form of `images[i]`.
+    pub fn update(&self, images: &[Image], names: &[String]) -> anyhow::Result<()> {
+        let mut seen = HashSet::new();
+        for (image, name) in images.iter().zip(names) {
+            let path = image.path().display();
+            ensure!(seen.insert(name), "{path} and another image would both be converted to {name}");
+            ensure!(
+                name.trim() == name && !name.contains(['\n', '\r']),
+                "the name of {path} cannot be a line of a list"
+            );
+            self.check_replaceable(name)?;
+        }
+        let is_stale = |&index: &usize| self.rebuild || !self.is_current(&images[index], &names[index]);
+        let stale: Vec<_> = (0..images.len()).filter(is_stale).collect();
+
+        let (format, threads) = (self.format(), usable_cores());
+        let loader = Loader::new(self.recipe, Exif::Ignore, format, threads)?;
+        for group in stale.chunks(threads * IMAGES_PER_THREAD) {
+            let mut pixels = vec![0; group.len() * format.image_bytes()];
+            loader.fill(images, group, &mut pixels, OnBadImage::Fail)?;
+            for (&index, raw) in group.iter().zip(pixels.chunks_exact(format.image_bytes())) {
+                self.store(&images[index], &names[index], raw)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn format(&self) -> InputFormat {
+        InputFormat {
+            width: self.side,
+            height: self.side,
+            channels: 3,
+            element: Element::U8,
+            layout: Layout::Nhwc,
+            channel_order: self.channel_order,
+            normalize: Normalize::None,
+        }
+    }
+
+    fn stamp_path(&self, name: &str) -> PathBuf {
+        self.folder.join(STAMP_FOLDER).join(name)
+    }
+
+    /// Everything that the raw image depends on.
+    fn stamp(&self, source: &Path) -> std::io::Result<String> {
+        let (path, file) = (fs::canonicalize(source)?, fs::metadata(source)?);
+        let inputs = (env!("CARGO_PKG_VERSION"), path, file.len(), file.modified()?, self.recipe, self.format());
+        Ok(format!("{inputs:?}\n"))
+    }
+
+    fn has_raw_length(&self, name: &str) -> bool {
+        fs::metadata(self.folder.join(name)).is_ok_and(|file| file.len() == self.format().image_bytes() as u64)
+    }
+
+    fn is_current(&self, image: &Image, name: &str) -> bool {
+        let stamps = fs::read_to_string(self.stamp_path(name)).ok().zip(self.stamp(image.path()).ok());
+        stamps.is_some_and(|(stored, wanted)| stored == wanted) && self.has_raw_length(name)
+    }
+
+    /// Raw images keep their JPEG's name, so a cache in the wrong place would overwrite photographs.
+    fn check_replaceable(&self, name: &str) -> anyhow::Result<()> {
+        let path = self.folder.join(name);
+        let is_ours = !path.exists() || self.stamp_path(name).exists() || self.has_raw_length(name);
+        ensure!(
+            is_ours,
+            "{} is in the way and is not a raw image; move it, or change CK_IMG_CACHE_DIR",
+            path.display()
+        );
+        Ok(())
+    }
+
+    /// The stamp is blank while the image is replaced, so that an interruption never leaves a wrong pair.
+    fn store(&self, image: &Image, name: &str, raw: &[u8]) -> anyhow::Result<()> {
+        let (path, stamp_path) = (self.folder.join(name), self.stamp_path(name));
+        let store = || {
+            replace(&stamp_path, b"")?;
+            replace(&path, raw)?;
+            fs::write(&stamp_path, self.stamp(image.path())?)
+        };
+        store().with_context(|| format!("cannot write to {}", path.display()))
+    }
+}

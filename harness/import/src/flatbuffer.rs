@@ -128,6 +128,11 @@ impl<'a> Table<'a> {
         Ok(bytes.chunks_exact(size_of::<T>()).map(T::from_le).collect())
     }
 
+    /// A vector of `u32` lengths or indices.
+    pub fn sizes(self, id: usize) -> Result<Vec<usize>, Fault> {
+        Ok(self.numbers::<u32>(id)?.into_iter().map(|size| size as usize).collect())
+    }
+
     /// A vector of `T`, widened.
     pub fn integers<T: Number + Into<i64>>(self, id: usize) -> Result<Vec<i64>, Fault> {
         Ok(self.numbers::<T>(id)?.into_iter().map(T::into).collect())

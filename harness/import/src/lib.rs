@@ -1,5 +1,6 @@
 //! Internal to icbench: readers and writers of model files and checkpoints.
 
+mod armnn;
 pub mod checkpoint;
 mod error;
 pub mod flatbuffer;
@@ -145,7 +146,7 @@ pub fn parse(format: Format, bytes: &[u8], path: &Path, options: &ReadOptions) -
         Format::Tflite => tflite::read(bytes, options),
         Format::Onnx => onnx::read(bytes, path, options),
         Format::OnnxText => onnx::read_text(bytes, path, options),
-        Format::Armnn => Err(Fault::unsupported("this build cannot read .armnn files")),
+        Format::Armnn => armnn::read(bytes, options),
     };
     model.map_err(|fault| fault.in_file(path))
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use icbench_graph::{Activation, BinaryKind, DType, Element, Graph, Op, Rounding, Tensor, ValueId, quant};
 
-pub(crate) use assembly::{Assembly, overridden_shape};
+pub(crate) use assembly::{Assembly, Rule};
 pub use layers::{PoolEdges, zero_bias};
 pub use movement::{PadMode, Span, resolve_shape};
 pub use resize::{Coordinates, Sampling};

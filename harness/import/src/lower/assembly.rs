@@ -2,8 +2,31 @@
 
 use icbench_graph::{GraphError, MAX_NODES, Op, Tap, TensorType, ValueId};
 
-use super::Emitter;
+use super::{Emitter, Lowered};
 use crate::{Fault, Model, Notice, Operation, ReadOptions};
+
+/// The height and width of an image input whose file gives none.
+const DEFAULT_RESOLUTION: usize = 224;
+
+/// Lowers one kind of operation, whose operands are a `Call`.
+pub enum Rule<Call> {
+    One(fn(&mut Emitter, &Call) -> Lowered),
+    Several(fn(&mut Emitter, &Call) -> Result<Vec<ValueId>, Fault>),
+}
+
+impl<Call> Rule<Call> {
+    /// The results, of which the file says that there are `count`.
+    pub fn apply(self, emit: &mut Emitter, call: &Call, count: usize) -> Result<Vec<ValueId>, Fault> {
+        let results = match self {
+            Self::One(lower) => vec![lower(emit, call)?],
+            Self::Several(lower) => lower(emit, call)?,
+        };
+        if results.len() != count {
+            return Err(Fault::damaged(format!("it gives {} outputs, not {count}", results.len())));
+        }
+        Ok(results)
+    }
+}
 
 /// A model under construction.
 pub struct Assembly {
@@ -13,6 +36,7 @@ pub struct Assembly {
     /// The input that was given another shape than the file's, if one was.
     resized: Option<String>,
     refused: bool,
+    refused_input: Option<String>,
 }
 
 impl Assembly {
@@ -22,7 +46,7 @@ impl Assembly {
             return Err(GraphError::TooManyNodes.into());
         }
         let allowance = file_bytes.saturating_mul(32).saturating_add(1 << 26);
-        Ok(Self { model: Model::default(), allowance, resized: None, refused: false })
+        Ok(Self { model: Model::default(), allowance, resized: None, refused: false, refused_input: None })
     }
 
     /// Counts memory that is about to be taken.
@@ -32,10 +56,10 @@ impl Assembly {
         Ok(())
     }
 
-    /// Adds a notice, unless it is there already.
+    /// Adds a notice, unless it repeats the last one.
     pub fn notice(&mut self, code: &'static str, message: String) {
         let notice = Notice { code, message };
-        if !self.model.notices.contains(&notice) {
+        if self.model.notices.last() != Some(&notice) {
             self.model.notices.push(notice);
         }
     }
@@ -48,13 +72,51 @@ impl Assembly {
         }
     }
 
-    /// Adds an input that the file declares as `declared`, with `shape` instead of the declared one.
-    pub fn input(&mut self, name: &str, declared: TensorType, shape: Vec<usize>) -> Result<ValueId, Fault> {
+    /// Adds an input with the shape that `options` asks for, or else the declared one. `signature` has -1 for each
+    /// length that the file leaves open, and may be empty.
+    pub fn input(&mut self, name: &str, declared: TensorType, signature: &[i64], options: &ReadOptions) -> Lowered {
+        let shape = match options.input_shapes.iter().find(|(input, _)| input == name) {
+            Some((_, shape)) => shape.clone(),
+            None => self.filled_in(name, &declared.shape, signature, options),
+        };
         if shape != declared.shape {
             self.resized = Some(format!("{shape:?} for input {name:?}"));
         }
         let added = self.model.graph.add_input(name, TensorType { shape, ..declared });
         added.map_err(|error| self.blame(error.into()))
+    }
+
+    fn filled_in(&mut self, name: &str, declared: &[usize], signature: &[i64], options: &ReadOptions) -> Vec<usize> {
+        let is_open = |axis: usize| signature.get(axis) == Some(&-1);
+        let image_axes = match declared.len() {
+            4 if is_open(1) => 1..3,
+            4 => 2..4,
+            _ => 0..0,
+        };
+        let (mut shape, mut assumed) = (declared.to_vec(), false);
+        for axis in (0..shape.len()).filter(|&axis| is_open(axis)) {
+            let (asked, default) = match axis {
+                0 => (options.batch, 1),
+                _ if image_axes.contains(&axis) => (options.resolution, DEFAULT_RESOLUTION),
+                _ => (None, 1),
+            };
+            shape[axis] = asked.unwrap_or(if shape[axis] > 1 { shape[axis] } else { default });
+            assumed |= asked.is_none();
+        }
+        if assumed {
+            self.notice("open_dimension", format!("input {name:?} has the open shape {signature:?}: using {shape:?}"));
+        }
+        shape
+    }
+
+    /// Whether an input has another shape than the file's, so that the file's other shapes no longer hold.
+    pub fn is_resized(&self) -> bool {
+        self.resized.is_some()
+    }
+
+    /// Records an input that cannot be added. The operations that read it will be refused too.
+    pub fn refuse_input(&mut self, name: &str, reason: &str) {
+        self.refused_input = Some(format!("input {name:?}: {reason}"));
     }
 
     /// Runs `lower` and records the operation. Gives its results, or `None` if it was refused.
@@ -95,7 +157,7 @@ impl Assembly {
         if self.refused {
             return Err(Fault::UnsupportedOperations(std::mem::take(&mut self.model.operations)));
         }
-        Ok(())
+        self.refused_input.take().map_or(Ok(()), |reason| Err(Fault::Unsupported(reason)))
     }
 
     /// Makes `value` the next output, under `name`.
@@ -128,11 +190,6 @@ impl Assembly {
             (fault, _) => fault,
         }
     }
-}
-
-/// The shape that `options` gives the input `name`, if it gives one.
-pub fn overridden_shape(options: &ReadOptions, name: &str) -> Option<Vec<usize>> {
-    options.input_shapes.iter().find(|(input, _)| input == name).map(|(_, shape)| shape.clone())
 }
 
 fn bytes_held(op: &Op) -> usize {

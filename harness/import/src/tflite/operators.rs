@@ -8,21 +8,14 @@ use icbench_graph::{Activation, BinaryKind, DType, Element, Op, PoolKind, Roundi
 
 use super::Options;
 use crate::Fault;
-use crate::lower::{self, Emitter, Lowered};
+use crate::lower::{self, Emitter, Lowered, Rule};
 use arithmetic::{Reduction, activation, binary, extreme, reduce};
 
 const ROUNDING: Rounding = Rounding::Double;
 
-/// Lowers one kind of operator.
-#[derive(Clone, Copy)]
-pub enum Rule {
-    One(fn(&mut Emitter, &Call) -> Lowered),
-    Several(fn(&mut Emitter, &Call) -> Result<Vec<ValueId>, Fault>),
-}
-
 /// The rule for the operator that the schema names so.
-pub fn rule(kind: &str) -> Option<Rule> {
-    Some(Rule::One(match kind {
+pub fn rule<'a>(kind: &str) -> Option<Rule<Call<'a>>> {
+    let lower: fn(&mut Emitter, &Call) -> Lowered = match kind {
         "CONV_2D" => |e, c| layers::convolution(e, c, false),
         "DEPTHWISE_CONV_2D" => |e, c| layers::convolution(e, c, true),
         "FULLY_CONNECTED" => layers::fully_connected,
@@ -97,18 +90,13 @@ pub fn rule(kind: &str) -> Option<Rule> {
         "SPLIT_V" => return Some(Rule::Several(movement::split)),
         "UNPACK" => return Some(Rule::Several(movement::unpack)),
         _ => return None,
-    }))
+    };
+    Some(Rule::One(lower))
 }
 
 /// One value for each output of the call, of the element type that the output declares.
-pub fn apply(rule: Rule, emit: &mut Emitter, call: &Call) -> Result<Vec<ValueId>, Fault> {
-    let results = match rule {
-        Rule::One(lower) => vec![lower(emit, call)?],
-        Rule::Several(lower) => lower(emit, call)?,
-    };
-    if results.len() != call.outputs.len() {
-        return Err(Fault::damaged(format!("it gives {} outputs, not {}", results.len(), call.outputs.len())));
-    }
+pub fn apply<'a>(rule: Rule<Call<'a>>, emit: &mut Emitter, call: &Call<'a>) -> Result<Vec<ValueId>, Fault> {
+    let results = rule.apply(emit, call, call.outputs.len())?;
     results.into_iter().zip(&call.outputs).map(|(result, element)| emit.relabel(result, element)).collect()
 }
 

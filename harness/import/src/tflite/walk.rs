@@ -4,11 +4,8 @@ use icbench_graph::{DType, ValueId};
 
 use super::operators::{self, Call};
 use super::{Operator, Subgraph, TensorInfo};
-use crate::lower::{Assembly, Emitter, Lowered, overridden_shape};
+use crate::lower::{Assembly, Emitter, Lowered};
 use crate::{Fault, Model, ReadOptions};
-
-/// The height and width of an image input whose file gives none.
-const DEFAULT_RESOLUTION: usize = 224;
 
 /// Turns a subgraph into a model. Shapes are worked out afresh from the inputs', as LiteRT does.
 pub fn lower(subgraph: &Subgraph, options: &ReadOptions) -> Result<Model, Fault> {
@@ -16,15 +13,13 @@ pub fn lower(subgraph: &Subgraph, options: &ReadOptions) -> Result<Model, Fault>
     let mut values = Values { tensors: &subgraph.tensors, known: vec![None; subgraph.tensors.len()] };
     let inputs = subgraph.inputs.iter().map(|&index| values.tensor(index)).collect::<Result<Vec<_>, _>>()?;
     Assembly::check_overrides(options, &inputs.iter().map(|input| &*input.name).collect::<Vec<_>>())?;
-    let mut refused_input = None;
     for (&index, input) in subgraph.inputs.iter().zip(inputs) {
         assembly.spend(input.name.len())?;
         match input.ty() {
             Ok(ty) => {
-                let shape = input_shape(input, &ty.shape, options, &mut assembly);
-                values.known[index as usize] = Some(assembly.input(&input.name, ty, shape)?);
+                values.known[index as usize] = Some(assembly.input(&input.name, ty, &input.signature, options)?)
             }
-            Err(Fault::Unsupported(reason)) => refused_input = Some(format!("input {:?}: {reason}", input.name)),
+            Err(Fault::Unsupported(reason)) => assembly.refuse_input(&input.name, &reason),
             Err(fault) => return Err(fault),
         }
     }
@@ -32,9 +27,6 @@ pub fn lower(subgraph: &Subgraph, options: &ReadOptions) -> Result<Model, Fault>
         add_operator(operator, position, &mut values, &mut assembly)?;
     }
     assembly.require_support()?;
-    if let Some(reason) = refused_input {
-        return Err(Fault::Unsupported(reason));
-    }
     for &index in &subgraph.outputs {
         assembly.spend(values.unread_bytes(index))?;
         let name = &values.tensor(index)?.name;
@@ -122,32 +114,4 @@ fn add_operator(
         values.known[index as usize] = value;
     }
     Ok(())
-}
-
-/// The shape to give an input: the one asked for, else the declared one with its open lengths filled in.
-fn input_shape(input: &TensorInfo, declared: &[usize], options: &ReadOptions, assembly: &mut Assembly) -> Vec<usize> {
-    if let Some(shape) = overridden_shape(options, &input.name) {
-        return shape;
-    }
-    let is_open = |axis: usize| input.signature.get(axis) == Some(&-1);
-    let image_axes = match declared.len() {
-        4 if is_open(1) => 1..3,
-        4 => 2..4,
-        _ => 0..0,
-    };
-    let (mut shape, mut assumed) = (declared.to_vec(), false);
-    for axis in (0..shape.len()).filter(|&axis| is_open(axis)) {
-        let (asked, default) = match axis {
-            0 => (options.batch, shape[0]),
-            _ if !image_axes.contains(&axis) => (None, shape[axis]),
-            _ => (options.resolution, if shape[axis] > 1 { shape[axis] } else { DEFAULT_RESOLUTION }),
-        };
-        shape[axis] = asked.unwrap_or(default);
-        assumed |= asked.is_none();
-    }
-    if assumed {
-        let message = format!("input {:?} has the open shape {:?}: using {shape:?}", input.name, input.signature);
-        assembly.notice("open_dimension", message);
-    }
-    shape
 }

@@ -15,7 +15,14 @@ pub fn data(path: &str) -> PathBuf {
 pub fn python(script: &str, arguments: &[impl AsRef<OsStr>]) -> String {
     let interpreter = std::env::var_os("ICBENCH_TEST_PYTHON").expect("ICBENCH_TEST_PYTHON is set");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/import").join(script);
-    let output = Command::new(interpreter).arg("-B").arg(script).args(arguments).output().unwrap();
+    // NumPy would reserve memory for a thread on each core.
+    let output = Command::new(interpreter)
+        .arg("-B")
+        .arg(script)
+        .args(arguments)
+        .env("OPENBLAS_NUM_THREADS", "1")
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }

@@ -9,16 +9,18 @@ use serde::Deserialize;
 
 use crate::support::{difference, python};
 
-/// The folder of generated files.
-pub static CASES: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tflite_cases");
+/// Writes the generated files into an emptied folder of that name.
+pub fn generate(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     if folder.exists() {
         std::fs::remove_dir_all(&folder).unwrap();
     }
     std::fs::create_dir_all(&folder).unwrap();
     python("tflite_cases.py", &[&folder]);
     folder
-});
+}
+
+static CASES: LazyLock<PathBuf> = LazyLock::new(|| generate("tflite_cases"));
 
 #[derive(Deserialize)]
 struct Case {

@@ -14,7 +14,7 @@ use crate::{Error, Settings};
 /// The back end that the settings name. There is no falling back to another.
 pub fn open_backend(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
     Ok(match settings.backend {
-        BackendChoice::Cpu => return Err(Error::failed("this build has no cpu back end")),
+        BackendChoice::Cpu => Box::new(icbench_cpu::Cpu::new()?),
         BackendChoice::Reference => Box::new(Reference),
         BackendChoice::Gpu => {
             let pipeline_cache = dirs::cache_dir().map(|cache| cache.join("icbench").join("pipelines"));

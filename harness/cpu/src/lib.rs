@@ -1,1 +1,95 @@
 //! Internal to icbench: the CPU back end.
+//!
+//! Preparing a model turns its graph into a list of kernel calls for each thread, with every address and loop bound
+//! worked out and checked, so running it allocates and decides nothing. From the bottom up:
+//!
+//! - `simd` and `kernels` are the inner loops, and `isa` is their table for one instruction set;
+//! - `layers` (convolution and pooling) and `ops` (everything else) pack constants and make calls;
+//! - `plan` groups layers that can run depth first, places tensors, and tunes how each group is scheduled;
+//! - `stream` runs the result on a `pool` of threads.
+
+#![allow(unsafe_code)]
+
+mod isa;
+mod kernels;
+mod layers;
+mod limits;
+mod memory;
+mod ops;
+mod plan;
+mod pool;
+mod program;
+mod simd;
+mod stream;
+
+use std::sync::Arc;
+
+use icbench_engine::{
+    Backend, DeviceInfo, DeviceKind, EngineError, Limits, ModelSource, Options, Precision, Prepared, Scope, Tuner,
+};
+use icbench_graph::{Graph, Node};
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
+
+use crate::isa::Isa;
+
+/// The CPU, with one instruction set.
+pub struct Cpu {
+    isa: &'static Isa,
+    name: String,
+}
+
+impl Cpu {
+    /// With the instruction set that `ICBENCH_ISA` names, else the best.
+    pub fn new() -> Result<Self, EngineError> {
+        Isa::from_environment().map(Self::with)
+    }
+
+    /// One back end for each instruction set that this CPU has.
+    pub fn all() -> Vec<Self> {
+        Isa::available().iter().map(Self::with).collect()
+    }
+
+    fn with(isa: &'static Isa) -> Self {
+        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).ok();
+        let brand = system
+            .as_ref()
+            .and_then(|system| system.cpus().first())
+            .map(|cpu| cpu.brand().trim())
+            .filter(|brand| !brand.is_empty());
+        Self { isa, name: brand.unwrap_or(std::env::consts::ARCH).to_owned() }
+    }
+}
+
+impl Backend for Cpu {
+    fn device(&self) -> DeviceInfo {
+        let (name, isa) = (self.name.clone(), Some(self.isa.name));
+        DeviceInfo { backend: "cpu", name, kind: DeviceKind::Cpu, driver: None, isa }
+    }
+
+    fn supports(&self, _: &Graph, _: &Node) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn prepare(
+        &self,
+        source: ModelSource<'_>,
+        options: &Options,
+        tuner: &mut Tuner,
+    ) -> Result<Arc<dyn Prepared>, EngineError> {
+        if options.precision != Precision::F32 {
+            return Err(EngineError::Unsupported("the cpu back end has no f16 kernels: use f32, or the gpu".into()));
+        }
+        let scope = Scope {
+            device: format!("{} ({})", self.name, self.isa.name),
+            driver: String::new(),
+            kernel_version: env!("KERNEL_VERSION").to_owned(),
+            precision: "f32".to_owned(),
+        };
+        let model = stream::Model::new(self.isa, source.require_graph()?, options.threads.max(1), &scope, tuner)?;
+        Ok(Arc::new(model))
+    }
+
+    fn measure_limits(&self) -> Option<Limits> {
+        limits::measure(self.isa)
+    }
+}

@@ -134,7 +134,12 @@ impl Window {
 
     /// The taps of output position `output` that are not in the padding, each with the input index that it reads.
     #[inline]
-    pub fn real_taps(&self, axis: usize, output: usize, length: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+    pub fn real_taps(
+        &self,
+        axis: usize,
+        output: usize,
+        length: usize,
+    ) -> impl Iterator<Item = (usize, usize)> + Clone + use<> {
         let (start, pad, dilation) = (output * self.stride[axis], self.pad_before[axis], self.dilation[axis]);
         let first_from = |edge: usize| edge.saturating_sub(start).div_ceil(dilation).min(self.size[axis]);
         (first_from(pad)..first_from(pad + length)).map(move |tap| (tap, start + tap * dilation - pad))

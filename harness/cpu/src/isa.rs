@@ -1,0 +1,210 @@
+//! Which instruction set runs, and its table of compiled kernels.
+
+use std::sync::OnceLock;
+
+use icbench_engine::EngineError;
+
+use crate::kernels::depthwise::Slide;
+use crate::kernels::elementwise::{Activate, Arithmetic, Softmax};
+use crate::kernels::gemm::{Product, Tile};
+use crate::kernels::operand::{Convert, RowSums};
+use crate::kernels::peak::{MultiplyAdds, Read};
+use crate::kernels::planar::{Panels, Pick, Plane, PlaneWindow, RowMeans};
+use crate::kernels::requantize::{QuantizedArithmetic, Requantize};
+use crate::kernels::window::{AnyWindow, Sweep, fold};
+use crate::simd::{self, Dot, Entry, Simd};
+
+/// The variable that forces an instruction set.
+const VARIABLE: &str = "ICBENCH_ISA";
+
+/// One register tile of the matrix product.
+#[derive(Clone, Copy)]
+pub struct TileKernel {
+    pub rows: usize,
+    pub entry: Entry<Product>,
+}
+
+/// The tiles of one kind of product.
+pub struct Tiles {
+    /// For each width from one vector up, from the tallest tile down to one row.
+    kernels: Vec<Vec<TileKernel>>,
+    /// The widths worth trying, in vectors, the usual best first.
+    pub widths: &'static [usize],
+}
+
+impl Tiles {
+    pub fn widest(&self) -> usize {
+        self.kernels.len()
+    }
+
+    pub fn of_width(&self, vectors: usize) -> &[TileKernel] {
+        &self.kernels[vectors - 1]
+    }
+}
+
+/// The integer product.
+pub struct IntegerKernels {
+    pub dot: Dot,
+    pub tiles: Tiles,
+    pub row_sums: Entry<RowSums>,
+}
+
+#[derive(Clone, Copy)]
+pub struct SlideKernel {
+    pub size: usize,
+    pub stride: usize,
+    pub pixels: usize,
+    pub entry: Entry<Sweep>,
+}
+
+/// The kernels of one instruction set that this CPU has.
+pub struct Isa {
+    pub name: &'static str,
+    pub lanes: usize,
+    pub tiles: Tiles,
+    /// Multiplies `i16` pairs, which serves any quantization.
+    pub pairs: IntegerKernels,
+    /// Multiplies four bytes at a time, where the CPU can.
+    pub quads: Option<IntegerKernels>,
+    pub slides: Vec<SlideKernel>,
+    /// Indexed by [`fold`].
+    pub windows: [Entry<Sweep>; 4],
+    /// Indexed by [`fold`].
+    pub planes: [Entry<Plane>; 4],
+    pub pick: Entry<Pick>,
+    pub panels: Entry<Panels>,
+    pub row_means: Entry<RowMeans>,
+    pub activate: Entry<Activate>,
+    pub arithmetic: Entry<Arithmetic>,
+    pub softmax: Entry<Softmax>,
+    pub convert: Entry<Convert>,
+    pub requantize: Entry<Requantize>,
+    pub quantized_arithmetic: Entry<QuantizedArithmetic>,
+    pub multiply_adds: Entry<MultiplyAdds>,
+    pub read: Entry<Read>,
+}
+
+macro_rules! tiles {
+    ($simd:ident, $integer:ident, $widths:expr, $($vectors:literal: [$($rows:literal)*]),*) => {
+        Tiles {
+            kernels: vec![$(vec![$(
+                TileKernel { rows: $rows, entry: $simd.entry::<Tile<$rows, $vectors, $integer>>() },
+            )*]),*],
+            widths: &$widths,
+        }
+    };
+}
+
+/// For sixteen registers: at most twelve sums, beside the weights and a broadcast.
+fn small_tiles<const INTEGER: bool>(simd: impl Simd) -> Tiles {
+    tiles!(simd, INTEGER, [2, 3], 1: [8 4 1], 2: [6 5 4 1], 3: [4 3 1])
+}
+
+/// For thirty-two registers. More than eight rows would run out of registers for addresses.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn large_tiles<const INTEGER: bool>(simd: impl Simd) -> Tiles {
+    tiles!(simd, INTEGER, [4, 3, 2], 1: [8 4 1], 2: [8 7 4 1], 3: [8 7 4 1], 4: [6 5 4 1])
+}
+
+impl IntegerKernels {
+    fn new<S: Simd>(simd: S, tiles: Tiles) -> Self {
+        Self { dot: S::DOT, tiles, row_sums: simd.entry::<RowSums>() }
+    }
+}
+
+impl Isa {
+    fn new<S: Simd>(name: &'static str, simd: S, tiles: Tiles, pairs: Tiles) -> Self {
+        macro_rules! slides {
+            ($(($size:literal, $stride:literal): [$($pixels:literal)*]),*) => {
+                vec![$($(SlideKernel {
+                    size: $size,
+                    stride: $stride,
+                    pixels: $pixels,
+                    entry: simd.entry::<Slide<$size, $stride, $pixels>>(),
+                },)*)*]
+            };
+        }
+        macro_rules! folds {
+            ($kernel:ident) => {
+                [
+                    simd.entry::<$kernel<{ fold::WEIGHTED }>>(),
+                    simd.entry::<$kernel<{ fold::MAX }>>(),
+                    simd.entry::<$kernel<{ fold::MEAN }>>(),
+                    simd.entry::<$kernel<{ fold::MEAN_SQUARE }>>(),
+                ]
+            };
+        }
+        Self {
+            name,
+            lanes: S::LANES,
+            tiles,
+            pairs: IntegerKernels::new(simd, pairs),
+            quads: None,
+            slides: slides!((3, 1): [8 7 5 4], (3, 2): [8 7 5 4], (5, 1): [7 4], (5, 2): [7 4]),
+            windows: folds!(AnyWindow),
+            planes: folds!(PlaneWindow),
+            pick: simd.entry::<Pick>(),
+            panels: simd.entry::<Panels>(),
+            row_means: simd.entry::<RowMeans>(),
+            activate: simd.entry::<Activate>(),
+            arithmetic: simd.entry::<Arithmetic>(),
+            softmax: simd.entry::<Softmax>(),
+            convert: simd.entry::<Convert>(),
+            requantize: simd.entry::<Requantize>(),
+            quantized_arithmetic: simd.entry::<QuantizedArithmetic>(),
+            multiply_adds: simd.entry::<MultiplyAdds>(),
+            read: simd.entry::<Read>(),
+        }
+    }
+
+    /// Every instruction set that this CPU has, the best last.
+    pub fn available() -> &'static [Self] {
+        static ALL: OnceLock<Vec<Isa>> = OnceLock::new();
+        ALL.get_or_init(Self::detect)
+    }
+
+    fn detect() -> Vec<Self> {
+        let portable = simd::portable::Portable;
+        #[allow(unused_mut, reason = "other architectures have only the portable set")]
+        let mut all =
+            vec![Self::new("portable", portable, small_tiles::<false>(portable), small_tiles::<true>(portable))];
+        #[cfg(target_arch = "x86_64")]
+        {
+            use simd::{avx2::Avx2, avx512::Avx512};
+            if let Some(simd) = Avx2::detect() {
+                all.push(Self::new("avx2", simd, small_tiles::<false>(simd), small_tiles::<true>(simd)));
+            }
+            all.extend(Self::large(["avx512", "avx512-vnni"], Avx512::<false>::detect(), Avx512::<true>::detect()));
+        }
+        #[cfg(target_arch = "aarch64")]
+        {
+            use simd::neon::Neon;
+            all.extend(Self::large(["neon", "neon-dot"], Neon::<false>::detect(), Neon::<true>::detect()));
+        }
+        all
+    }
+
+    /// A set with thirty-two registers, without and then with its four-byte dot product.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    fn large(names: [&'static str; 2], base: Option<impl Simd>, dot: Option<impl Simd>) -> Vec<Self> {
+        let Some(base) = base else { return Vec::new() };
+        let plain = |name| Self::new(name, base, large_tiles::<false>(base), large_tiles::<true>(base));
+        let quads = dot.map(|dot| IntegerKernels::new(dot, large_tiles::<true>(dot)));
+        let with_dot = quads.map(|quads| Self { quads: Some(quads), ..plain(names[1]) });
+        [plain(names[0])].into_iter().chain(with_dot).collect()
+    }
+
+    /// The set that `ICBENCH_ISA` names, else the best.
+    pub fn from_environment() -> Result<&'static Self, EngineError> {
+        Self::named(&std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy())
+    }
+
+    /// The set of that name, in any letter case; the best if the name is blank.
+    pub fn named(name: &str) -> Result<&'static Self, EngineError> {
+        let wanted = |isa: &&Self| name.trim().is_empty() || isa.name.eq_ignore_ascii_case(name.trim());
+        Self::available().iter().rfind(wanted).ok_or_else(|| {
+            let names: Vec<_> = Self::available().iter().map(|isa| isa.name).collect();
+            EngineError::Unsupported(format!("{VARIABLE} is {name:?}, but this CPU offers only {}", names.join(", ")))
+        })
+    }
+}

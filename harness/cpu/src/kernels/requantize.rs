@@ -1,0 +1,317 @@
+//! Brings integer sums to the output's scale, bit for bit as [`icbench_graph::quant`] defines it.
+
+use icbench_graph::quant::{BinaryParams, Multiplier, Operand, Output};
+use icbench_graph::{BinaryKind, Rounding};
+
+use super::elementwise::{Pairing, Side};
+use crate::simd::{Kernel, MAX_LANES, Simd};
+
+/// Adding and then subtracting this rounds a small float to an integer, with ties to even.
+const ROUNDER: f32 = 12_582_912.0;
+
+/// What rescaling needs of one multiplier, in each lane.
+#[derive(Clone, Copy, Default)]
+struct Factors<T> {
+    real: T,
+    mantissa: T,
+    left: T,
+    /// The right shift is done in two steps with a 1 added between them, which rounds and cannot overflow.
+    right: T,
+    /// The second step: 1, or 0 if there is no right shift.
+    last: T,
+}
+
+impl Factors<i32> {
+    fn of(multiplier: Multiplier) -> Self {
+        let (right, last) = ((-multiplier.shift).max(0), i32::from(multiplier.shift < 0));
+        let (real, left) = (multiplier.real.to_bits() as i32, multiplier.shift.max(0));
+        Self { real, mantissa: multiplier.mantissa, left, right: right - last, last }
+    }
+
+    #[inline(always)]
+    fn splat<S: Simd>(self, s: S) -> Factors<S::V> {
+        Factors {
+            real: s.splat_int(self.real),
+            mantissa: s.splat_int(self.mantissa),
+            left: s.splat_int(self.left),
+            right: s.splat_int(self.right),
+            last: s.splat_int(self.last),
+        }
+    }
+}
+
+/// [`Rounding::Double`]. With `PLAIN`, every shift is to the right and negative results may be off by one.
+#[inline(always)]
+fn round_twice<S: Simd, const PLAIN: bool>(s: S, sum: S::V, factors: Factors<S::V>) -> S::V {
+    let (high, last) = if PLAIN {
+        (s.mul_q31(sum, factors.mantissa), s.splat_int(1))
+    } else {
+        let high = s.mul_q31(s.shift_left(sum, factors.left), factors.mantissa);
+        let below_zero = s.and(s.shift_right(high, s.splat_int(31)), factors.last);
+        (s.int_sub(high, below_zero), factors.last)
+    };
+    s.shift_right(s.int_add(s.shift_right(high, factors.right), last), last)
+}
+
+/// The output's range around its zero point, as integers and as floats.
+#[derive(Clone, Copy)]
+struct Limits<V> {
+    ints: [V; 2],
+    floats: [V; 2],
+    zero_point: V,
+}
+
+impl<V: Copy> Limits<V> {
+    #[inline(always)]
+    fn of<S: Simd<V = V>>(s: S, output: Output) -> Self {
+        let (low, high) = (output.min - output.zero_point, output.max - output.zero_point);
+        Self {
+            ints: [s.splat_int(low), s.splat_int(high)],
+            floats: [s.splat(low as f32), s.splat(high as f32)],
+            zero_point: s.splat_int(output.zero_point),
+        }
+    }
+
+    #[inline(always)]
+    fn clamp_int<S: Simd<V = V>>(self, s: S, steps: V) -> V {
+        s.int_min(s.int_max(steps, self.ints[0]), self.ints[1])
+    }
+
+    #[inline(always)]
+    fn clamp_float<S: Simd<V = V>>(self, s: S, steps: V) -> V {
+        s.clamp(steps, self.floats[0], self.floats[1])
+    }
+}
+
+/// The rescaling of each channel of a convolution, in columns that vectors can load.
+pub struct Scaling {
+    multipliers: Vec<Multiplier>,
+    factors: Factors<Vec<i32>>,
+    /// Added to sums that could not hold it exactly.
+    late_bias: Option<Vec<i32>>,
+    output: Output,
+    plain: bool,
+}
+
+impl Scaling {
+    pub fn new(multipliers: &[Multiplier], late_bias: Option<&[i32]>, output: Output) -> Self {
+        let column = |field: fn(Factors<i32>) -> i32| {
+            multipliers.iter().map(|&multiplier| field(Factors::of(multiplier))).chain([0; MAX_LANES]).collect()
+        };
+        Self {
+            multipliers: multipliers.to_vec(),
+            factors: Factors {
+                real: column(|f| f.real),
+                mantissa: column(|f| f.mantissa),
+                left: column(|f| f.left),
+                right: column(|f| f.right),
+                last: column(|f| f.last),
+            },
+            late_bias: late_bias.map(|bias| [bias, &[0; MAX_LANES]].concat()),
+            output,
+            plain: output.min >= output.zero_point && multipliers.iter().all(|m| m.shift < 0 || m.mantissa == 0),
+        }
+    }
+}
+
+/// Rescales rows of sums, in place if both pointers are the same. Strides are in elements.
+#[derive(Clone, Copy)]
+pub struct Requantize {
+    pub scaling: *const Scaling,
+    pub first_channel: usize,
+    pub sums: *const f32,
+    pub sums_stride: usize,
+    /// Whether the sums are whole numbers held as `f32`, rather than `i32`.
+    pub from_floats: bool,
+    pub out: *mut u8,
+    pub out_stride: usize,
+    /// Whether to store `f32` steps from the zero point, rather than bytes.
+    pub to_floats: bool,
+    pub rows: usize,
+    pub columns: usize,
+}
+
+const FLOAT: u8 = 0;
+const PLAIN: u8 = 1;
+const DOUBLE: u8 = 2;
+
+impl Kernel for Requantize {
+    type Args = Self;
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(s: S, p: &Self) {
+        // SAFETY: the kernel contract, passed on.
+        unsafe {
+            let scaling = &*p.scaling;
+            match scaling.multipliers[0].rounding {
+                Rounding::Float => p.by_format::<S, FLOAT>(s),
+                Rounding::Double if scaling.plain => p.by_format::<S, PLAIN>(s),
+                Rounding::Double => p.by_format::<S, DOUBLE>(s),
+                Rounding::Single => p.one_by_one(),
+            }
+        }
+    }
+}
+
+impl Requantize {
+    #[inline(always)]
+    unsafe fn by_format<S: Simd, const MODE: u8>(self, s: S) {
+        // SAFETY: the kernel contract, passed on.
+        unsafe {
+            match (self.from_floats, self.to_floats) {
+                (false, false) => self.rows::<S, MODE, false, false>(s),
+                (false, true) => self.rows::<S, MODE, false, true>(s),
+                (true, false) => self.rows::<S, MODE, true, false>(s),
+                (true, true) => self.rows::<S, MODE, true, true>(s),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn rows<S: Simd, const MODE: u8, const FROM_FLOATS: bool, const TO_FLOATS: bool>(self, s: S) {
+        // SAFETY: the scaling's columns have a spare vector, and only the `columns` of a row are touched.
+        unsafe {
+            let scaling = &*self.scaling;
+            let (limits, all) = (Limits::of(s, scaling.output), &scaling.factors);
+            for column in (0..self.columns).step_by(S::LANES) {
+                let (lanes, channel) = (self.columns - column, self.first_channel + column);
+                let at = |values: &Vec<i32>| values.as_ptr().add(channel).cast::<f32>();
+                let factors = Factors {
+                    real: s.load(at(&all.real)),
+                    mantissa: s.load(at(&all.mantissa)),
+                    left: s.load(at(&all.left)),
+                    right: s.load(at(&all.right)),
+                    last: s.load(at(&all.last)),
+                };
+                let late = FROM_FLOATS && scaling.late_bias.is_some();
+                let bias = if let Some(bias) = &scaling.late_bias { s.load(at(bias)) } else { s.splat(0.0) };
+                for row in 0..self.rows {
+                    let mut sum = s.load_up_to(self.sums.add(row * self.sums_stride + column), lanes);
+                    let exact_float = FROM_FLOATS && MODE == FLOAT && !late;
+                    if FROM_FLOATS && !exact_float {
+                        sum = s.int_add(s.round(sum), bias);
+                    }
+                    let steps = if MODE == FLOAT {
+                        let sum = if exact_float { sum } else { s.float(sum) };
+                        let shifted = s.add(limits.clamp_float(s, s.mul(sum, factors.real)), s.splat(ROUNDER));
+                        // The low byte of the shifted float is that of the rounded integer.
+                        if TO_FLOATS { s.sub(shifted, s.splat(ROUNDER)) } else { shifted }
+                    } else {
+                        let steps = match MODE {
+                            PLAIN => round_twice::<S, true>(s, sum, factors),
+                            _ => round_twice::<S, false>(s, sum, factors),
+                        };
+                        let steps = limits.clamp_int(s, steps);
+                        if TO_FLOATS { s.float(steps) } else { steps }
+                    };
+                    let at = row * self.out_stride + column;
+                    if TO_FLOATS {
+                        s.store_up_to(self.out.cast::<f32>().add(at), steps, lanes);
+                    } else {
+                        s.store_bytes_up_to(self.out.add(at), s.int_add(steps, limits.zero_point), lanes);
+                    }
+                }
+            }
+        }
+    }
+
+    /// For the rounding that only classifiers' last, small layer uses.
+    unsafe fn one_by_one(self) {
+        // SAFETY: only the `columns` of a row are touched.
+        unsafe {
+            let scaling = &*self.scaling;
+            for row in 0..self.rows {
+                for column in 0..self.columns {
+                    let (word, channel) =
+                        (*self.sums.add(row * self.sums_stride + column), self.first_channel + column);
+                    let sum = if self.from_floats { word as i32 } else { word.to_bits() as i32 };
+                    let sum = sum.wrapping_add(scaling.late_bias.as_ref().map_or(0, |bias| bias[channel]));
+                    let stored = scaling.output.store(scaling.multipliers[channel].apply(sum));
+                    let at = row * self.out_stride + column;
+                    if self.to_floats {
+                        *self.out.cast::<f32>().add(at) = (stored - scaling.output.zero_point) as f32;
+                    } else {
+                        *self.out.add(at) = stored as u8;
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A quantized sum, difference or product, under any rounding but [`Rounding::Single`].
+#[derive(Clone, Copy)]
+pub struct QuantizedArithmetic {
+    pub params: BinaryParams,
+    pub pairing: Pairing,
+    /// Whether each side is `i8`.
+    pub signed: [bool; 2],
+}
+
+impl Kernel for QuantizedArithmetic {
+    type Args = Self;
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(s: S, p: &Self) {
+        let (Pairing { sides, out, rows, columns }, params) = (p.pairing, p.params);
+        let a = Widening::new(s, sides[0], params.a, p.signed[0]);
+        let b = Widening::new(s, sides[1], params.b, p.signed[1]);
+        let (factors, limits) = (Factors::of(params.multiplier).splat(s), Limits::of(s, params.output));
+        for row in 0..rows {
+            for column in (0..columns).step_by(S::LANES) {
+                let lanes = columns - column;
+                // SAFETY: only the `columns` of a row are read.
+                let (x, y) = unsafe { (a.fetch(s, row, column, lanes), b.fetch(s, row, column, lanes)) };
+                let combined = match params.kind {
+                    BinaryKind::Mul => s.int_mul(x, y),
+                    BinaryKind::Sub => s.int_sub(x, y),
+                    _ => s.int_add(x, y),
+                };
+                let steps = match params.multiplier.rounding {
+                    Rounding::Float => s.round(limits.clamp_float(s, s.mul(s.float(combined), factors.real))),
+                    _ => limits.clamp_int(s, round_twice::<S, false>(s, combined, factors)),
+                };
+                let stored = s.int_add(steps, limits.zero_point);
+                // SAFETY: only the `columns` of a row are written.
+                unsafe { s.store_bytes_up_to(out.add(row * columns + column), stored, lanes) };
+            }
+        }
+    }
+}
+
+/// [`Operand::apply`] on the bytes of one side.
+struct Widening<V> {
+    side: Side,
+    flip: V,
+    offset: V,
+    factor: V,
+    rescale: Option<Factors<V>>,
+}
+
+impl<V: Copy> Widening<V> {
+    #[inline(always)]
+    #[allow(clippy::manual_map, reason = "a closure would lose the instruction set")]
+    fn new<S: Simd<V = V>>(s: S, side: Side, operand: Operand, signed: bool) -> Self {
+        let flip = if signed { 128 } else { 0 };
+        let rescale = match operand.rescale {
+            Some(multiplier) => Some(Factors::of(multiplier).splat(s)),
+            None => None,
+        };
+        let offset = s.splat_int(-flip - operand.zero_point);
+        Self { side, flip: s.splat_int(flip), offset, factor: s.splat_int(operand.factor), rescale }
+    }
+
+    #[inline(always)]
+    unsafe fn fetch<S: Simd<V = V>>(&self, s: S, row: usize, column: usize, lanes: usize) -> V {
+        // SAFETY: the caller names a place within the side's rows.
+        let bytes = unsafe {
+            let row = self.side.data.add(row * self.side.row_stride);
+            if self.side.repeats { s.splat_int((*row).into()) } else { s.load_bytes_up_to(row.add(column), lanes) }
+        };
+        let widened = s.int_mul(s.int_add(s.xor(bytes, self.flip), self.offset), self.factor);
+        match self.rescale {
+            Some(factors) => round_twice::<S, false>(s, widened, factors),
+            None => widened,
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Dense and grouped convolution in NHWC, as a matrix product that reads each window where it lies.
+//!
+//! A row of a window is contiguous in NHWC, so nothing is unfolded. The input is copied only to be padded or converted.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use icbench_graph::{Activation, Conv, DType, Element};
+
+use super::multiply::Pass;
+use super::quantized::{IntegerProduct, Rescale};
+use super::{Geometry, Layer, Multiply, Piece, Traits, UNBOUNDED, activate};
+use crate::isa::Isa;
+use crate::kernels::gemm::Walk;
+use crate::kernels::operand::{Convert, Form};
+use crate::memory::{Constants, Matrix};
+use crate::program::Task;
+
+/// How the sum of one output is laid out.
+#[derive(Clone, Copy)]
+pub struct Segments {
+    /// The separate parts of a window's row: one, unless dilation or groups leave gaps between its cells.
+    pub per_row: usize,
+    pub count: usize,
+    /// Elements in each.
+    pub length: usize,
+    /// The words that hold them. The weights of a last word's spare places are zero.
+    pub depth: usize,
+}
+
+pub struct Dense {
+    isa: &'static Isa,
+    traits: Traits,
+    groups: usize,
+    segments: Segments,
+    /// A row for each vector of output channels, group after group.
+    weights: Matrix,
+    /// A row for each group.
+    bias: Matrix,
+    activation: Activation,
+    integer: Option<(IntegerProduct, Rescale)>,
+}
+
+impl Dense {
+    pub fn new(
+        isa: &'static Isa,
+        conv: &Conv,
+        geometry: Geometry,
+        elements: [&Element; 2],
+        to_floats: bool,
+        constants: &mut Constants,
+    ) -> Self {
+        let (window, groups, lanes) = (conv.window, conv.groups, isa.lanes);
+        let per_row = if groups == 1 && window.dilation[1] == 1 { 1 } else { window.size[1] };
+        let length = window.size[1] / per_row * (geometry.input.c / groups);
+        let mut segments = Segments { per_row, count: window.size[0] * per_row, length, depth: length };
+        let (integer, words, bias) = if elements[0].dtype == DType::F32 {
+            (None, Arc::clone(&conv.weights), conv.bias.values::<f32>().unwrap_or_default().to_vec())
+        } else {
+            let (product, words, bias) = IntegerProduct::new(isa, conv, elements, &mut segments, constants);
+            (Some((product, Rescale::new(isa, conv, elements, None, to_floats))), Arc::new(words), bias)
+        };
+
+        let (channels, steps) = (geometry.output.c / groups, segments.count * segments.depth);
+        let vectors = channels.div_ceil(lanes);
+        let bias = constants.add(groups, vectors * lanes, move |to: &mut [f32]| {
+            for (to, from) in to.chunks_mut(vectors * lanes).zip(bias.chunks(channels)) {
+                to[..channels].copy_from_slice(from);
+            }
+        });
+        let weights = constants.add(groups * vectors, steps * lanes, move |to: &mut [f32]| {
+            let words: &[f32] = bytemuck::cast_slice(words.bytes());
+            let blocks = words.chunks(channels * steps).flat_map(|group| group.chunks(lanes * steps));
+            to.chunks_mut(steps * lanes).zip(blocks).for_each(|(to, block)| interleave(block, steps, to));
+        });
+        let traits = Traits {
+            kind: match (&integer, geometry.is_pointwise()) {
+                (None, true) => "pointwise",
+                (None, false) => "conv",
+                (Some(_), true) => "int8-pointwise",
+                (Some(_), false) => "int8-conv",
+            },
+            geometry,
+            channelwise: false,
+            channel_step: if groups == 1 { lanes } else { channels },
+            out_size: if integer.is_none() || to_floats { 4 } else { 1 },
+            weight_bytes: weights.bytes(),
+        };
+        Self { isa, traits, groups, segments, weights, bias, activation: conv.activation, integer }
+    }
+
+    /// The input under `piece`, as a row of elements per image row; copied if it must be padded or converted.
+    fn operand(&self, piece: &Piece, task: &mut Task) -> Matrix {
+        let (geometry, isa) = (self.traits.geometry, self.isa);
+        let (form, padding) =
+            self.integer.as_ref().map_or((None, 0), |(product, _)| (Some(product.form), product.padding));
+        let (real, channels) = (geometry.input_rows(&piece.rows), geometry.input.c);
+        // A pointwise layer may be given its pixels in rows of any width.
+        let real = if geometry.is_pointwise() { piece.rows.clone() } else { real };
+        let input = (!real.is_empty()).then(|| piece.input.get(real.clone()).in_rows_of(piece.input.width * channels));
+        let (size, unchanged) = (form.map_or(4, Form::size), form.is_none_or(|form| form == Form::Byte { flip: 0 }));
+        let whole_words = self.segments.length * size == self.segments.depth * 4;
+        if let Some(input) = input.filter(|_| unchanged && whole_words && !geometry.is_padded()) {
+            return input;
+        }
+
+        let (rows, window) = (geometry.padded_rows(&piece.rows), geometry.window);
+        let width = (window.pad_before[1] + piece.input.width + window.pad_after[1]) * channels;
+        let copy = task.scratch.take(rows.len(), width, size);
+        // The last word of the last segment may reach past the end.
+        task.scratch.take(1, 1, 4);
+        let inside = input.map(|input| {
+            let (top, left) = (real.start + window.pad_before[0] - rows.start, window.pad_before[1] * channels);
+            let inside = copy.rows(top..top + real.len()).columns(left..left + input.width());
+            if inside.is_dense() { [input, inside].map(|m| m.in_rows_of(m.count())) } else { [input, inside] }
+        });
+        task.push(move |memory| {
+            let (mut filled, end) = (memory.at::<u8>(copy), memory.at::<u8>(copy).wrapping_add(copy.bytes()));
+            // SAFETY: the plan. The rows of `to` lie in order within `copy`, and the gaps between them are padding.
+            unsafe {
+                for [from, to] in
+                    inside.iter().flat_map(|both| (0..both[0].height()).map(|y| both.map(|m| m.rows(y..y + 1))))
+                {
+                    let (from, start) = (memory.span::<u8>(from), memory.at::<u8>(to));
+                    filled.write_bytes(padding, start.offset_from_unsigned(filled));
+                    match form {
+                        Some(form) => (isa.convert)(&Convert { form, from, to: start }),
+                        None => start.copy_from_nonoverlapping(from.cast(), from.len()),
+                    }
+                    filled = start.add(to.bytes());
+                }
+                filled.write_bytes(padding, end.offset_from_unsigned(filled));
+            }
+        });
+        copy
+    }
+
+    /// Adds the product for some channels of one group.
+    fn emit_group(&self, piece: &Piece, operand: Matrix, group: usize, channels: Range<usize>, task: &mut Task) {
+        let (Geometry { input, output, window }, isa) = (self.traits.geometry, self.isa);
+        let (pixel, line) = (input.c * operand.size(), operand.stride() * operand.size());
+        let walk = if self.traits.geometry.is_pointwise() {
+            Walk { row_stride: pixel, line: usize::MAX, line_stride: 0 }
+        } else {
+            Walk { row_stride: window.stride[1] * pixel, line: output.w, line_stride: window.stride[0] * line }
+        };
+        let Segments { per_row, count, depth, .. } = self.segments;
+        let offset = |segment: usize| {
+            let (row, column) = (segment / per_row * window.dilation[0], segment % per_row * window.dilation[1]);
+            row * line + column * pixel + group * (pixel / self.groups)
+        };
+        let segments: Vec<_> = (0..count).map(offset).collect();
+
+        let first = channels.start - group * (output.c / self.groups);
+        let vectors = first / isa.lanes..(first + channels.len()).div_ceil(isa.lanes);
+        let per_group = self.weights.height() / self.groups;
+        let own = channels.start - piece.channels.start..channels.end - piece.channels.start;
+        let out = piece.output.columns(own.clone());
+        let mut multiply = Multiply {
+            tiles: &isa.tiles,
+            lanes: isa.lanes,
+            width: piece.tiling.width,
+            passes: Pass::cut(&segments, depth, piece.tiling.depth),
+            a: operand,
+            walk,
+            b: self.weights.rows(group * per_group + vectors.start..group * per_group + vectors.end),
+            column_bias: Some(self.bias.rows(group..group + 1).columns(first..vectors.end * isa.lanes)),
+            row_bias: None,
+            addend: piece.residual.map(|residual| residual.columns(own)),
+            bounds: self.activation.bounds().unwrap_or(UNBOUNDED),
+            streams_b: true,
+        };
+        let (shape, activation) = ([out.height(), out.width()], self.activation);
+        match &self.integer {
+            Some((product, rescale)) => {
+                multiply.tiles = &product.kernels.tiles;
+                multiply.row_bias = product.row_terms(&multiply, segments, depth, out.height(), task);
+                let (rows, columns) = multiply.block_shape(out.height());
+                let (sums, rescale) = (task.scratch.take(rows, columns, 4), rescale.clone());
+                task.push(move |memory| {
+                    let place =
+                        |rows: Range<usize>, columns: Range<usize>| sums.rows(0..rows.len()).columns(0..columns.len());
+                    multiply.run_in_blocks(memory, shape, place, |rows, columns, sums| {
+                        let first_channel = channels.start + columns.start;
+                        rescale.run(memory, sums, false, first_channel, out.rows(rows).columns(columns));
+                    });
+                });
+            }
+            None if activation.bounds().is_some() => task.push(move |memory| multiply.run(memory, out)),
+            None => task.push(move |memory| {
+                let place = |rows, columns| out.rows(rows).columns(columns);
+                multiply.run_in_blocks(memory, shape, place, |_, _, block| activate(isa, activation, block, memory));
+            }),
+        }
+    }
+}
+
+impl Layer for Dense {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn emit(&self, piece: &Piece, task: &mut Task) {
+        let start = task.scratch.mark();
+        let (operand, size) = (self.operand(piece, task), self.traits.geometry.output.c / self.groups);
+        let mark = task.scratch.mark();
+        for group in piece.channels.start / size..piece.channels.end.div_ceil(size) {
+            let channels = piece.channels.start.max(group * size)..piece.channels.end.min((group + 1) * size);
+            self.emit_group(piece, operand, group, channels, task);
+            task.scratch.release(mark);
+        }
+        task.scratch.release(start);
+    }
+}
+
+/// Writes rows of `steps` words as the lanes of `steps` vectors, in blocks that stay in cache.
+fn interleave(rows: &[f32], steps: usize, to: &mut [f32]) {
+    const BLOCK: usize = 64;
+    let lanes = to.len() / steps;
+    for (block, to) in to.chunks_mut(BLOCK * lanes).enumerate() {
+        for (lane, row) in rows.chunks(steps).enumerate() {
+            to.chunks_exact_mut(lanes).zip(&row[block * BLOCK..]).for_each(|(vector, &word)| vector[lane] = word);
+        }
+    }
+}

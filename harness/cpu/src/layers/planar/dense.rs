@@ -1,0 +1,120 @@
+//! Dense and grouped convolution in NCHW: the weights are broadcast, and pixels fill the vectors.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use icbench_graph::{Activation, Conv};
+
+use super::{fill, pick, real_cells};
+use crate::isa::Isa;
+use crate::layers::{Geometry, Multiply, Tiling, UNBOUNDED, activate, pack_panels};
+use crate::memory::{Constants, Matrix};
+use crate::program::{Task, divide};
+
+pub struct PlanarDense {
+    isa: &'static Isa,
+    geometry: Geometry,
+    groups: usize,
+    /// A row for each output channel.
+    weights: Matrix,
+    bias: Matrix,
+    activation: Activation,
+}
+
+impl PlanarDense {
+    pub fn new(isa: &'static Isa, conv: &Conv, geometry: Geometry, constants: &mut Constants) -> Self {
+        let bias = constants.add_tensor(Arc::clone(&conv.bias));
+        let weights = constants.add_tensor(Arc::clone(&conv.weights));
+        let weights = weights.in_rows_of(weights.count() / geometry.output.c);
+        Self { isa, geometry, groups: conv.groups, weights, bias, activation: conv.activation }
+    }
+
+    /// Shares the layer between threads by pixels or by output channels. `block` is the bytes of input packed at once.
+    pub fn tasks(
+        &self,
+        [input, output]: [Matrix; 2],
+        residual: Option<Matrix>,
+        (threads, by_channel): (usize, bool),
+        block: usize,
+        tiling: Tiling,
+    ) -> Vec<Task> {
+        let Geometry { input: from, output: to, .. } = self.geometry;
+        // A pointwise layer can be cut at any whole tile; others between rows.
+        let unit = if self.geometry.is_pointwise() { self.isa.lanes * tiling.width } else { to.w };
+        let (plane, per_group) = (to.h * to.w, to.c / self.groups);
+        let (units, block_units) = (plane.div_ceil(unit), (block / (self.weights.width() * 4 * unit)).max(1));
+        let (input, output) = (input.in_rows_of(from.h * from.w), output.in_rows_of(plane));
+        let task = |part: Range<usize>| {
+            let (units, channels) = if by_channel { (0..units, part) } else { (part, 0..per_group) };
+            let mut task = Task::default();
+            for (index, group) in (0..self.groups).cycle().take(to.n * self.groups).enumerate() {
+                let planes = input.rows(index * (from.c / self.groups)..(index + 1) * (from.c / self.groups));
+                let within = |first: usize| first * per_group + channels.start..first * per_group + channels.end;
+                for units in divide(units.clone(), units.len().div_ceil(block_units)) {
+                    let pixels = units.start * unit..plane.min(units.end * unit);
+                    let part = |matrix: Matrix| matrix.in_rows_of(plane).rows(within(index)).columns(pixels.clone());
+                    let mark = task.scratch.mark();
+                    let unfolded = self.unfold(planes, pixels.clone(), &mut task);
+                    self.multiply(unfolded, within(group), part(output), residual.map(part), tiling, &mut task);
+                    task.scratch.release(mark);
+                }
+            }
+            task
+        };
+        divide(0..if by_channel { per_group } else { units }, threads).map(task).collect()
+    }
+
+    /// A row for each tap and input channel, with the cell that it meets at each of the output's `pixels`.
+    fn unfold(&self, planes: Matrix, pixels: Range<usize>, task: &mut Task) -> Matrix {
+        let (geometry, isa) = (self.geometry, self.isa);
+        if geometry.is_pointwise() {
+            return planes.columns(pixels);
+        }
+        let Geometry { input, output, window } = geometry;
+        let unfolded = task.scratch.take(self.weights.width(), pixels.len(), 4);
+        let rows = pixels.start / output.w..pixels.end / output.w;
+        task.push(move |memory| {
+            if geometry.is_padded() {
+                fill(memory, unfolded, 0.0);
+            }
+            for tap in 0..window.taps() {
+                let ys = real_cells(&geometry, 0, rows.clone(), tap / window.size[1] * window.dilation[0]);
+                let xs = real_cells(&geometry, 1, 0..output.w, tap % window.size[1] * window.dilation[1]);
+                let (Some((ys, top)), Some((xs, left))) = (ys, xs) else { continue };
+                for channel in 0..planes.height() {
+                    let from = planes.rows(channel..channel + 1).in_rows_of(input.w);
+                    let row = tap * planes.height() + channel;
+                    let to = unfolded.rows(row..row + 1).in_rows_of(output.w);
+                    let to = to.rows(ys.start - rows.start..ys.end - rows.start).columns(xs.clone());
+                    pick(isa, memory, from.rows(top..input.h).columns(left..input.w), window.stride, to);
+                }
+            }
+        });
+        unfolded
+    }
+
+    fn multiply(
+        &self,
+        unfolded: Matrix,
+        channels: Range<usize>,
+        out: Matrix,
+        residual: Option<Matrix>,
+        tiling: Tiling,
+        task: &mut Task,
+    ) {
+        let (isa, activation) = (self.isa, self.activation);
+        let panels = pack_panels(isa, unfolded, task);
+        let multiply = Multiply {
+            row_bias: Some(self.bias.columns(channels.clone())),
+            addend: residual,
+            bounds: activation.bounds().unwrap_or(UNBOUNDED),
+            ..Multiply::plain(&isa.tiles, isa.lanes, tiling, self.weights.rows(channels), panels)
+        };
+        task.push(move |memory| {
+            multiply.run(memory, out);
+            if activation.bounds().is_none() {
+                activate(isa, activation, out, memory);
+            }
+        });
+    }
+}

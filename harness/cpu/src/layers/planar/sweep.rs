@@ -1,0 +1,138 @@
+//! Depthwise convolution and pooling in NCHW.
+
+use std::ops::Range;
+
+use icbench_graph::{Activation, Conv, Pool};
+
+use super::{fill, pick, real_cells};
+use crate::isa::Isa;
+use crate::kernels::planar::{Plane, RowMeans};
+use crate::kernels::window::fold;
+use crate::layers::Geometry;
+use crate::layers::sweep::{finish, pool_steps, split_activations};
+use crate::memory::{Constants, Matrix};
+use crate::program::Task;
+
+/// Small planes are padded this many bytes at a time, so that none is read while it is still being stored.
+const BATCH_BYTES: usize = 12 << 10;
+
+pub struct PlanarSweep {
+    isa: &'static Isa,
+    geometry: Geometry,
+    fold: u8,
+    /// A row of bias and weights for each channel; or one row with a pool's factor for each output.
+    factors: Matrix,
+    activations: Vec<Activation>,
+}
+
+impl PlanarSweep {
+    pub fn depthwise(isa: &'static Isa, conv: &Conv, geometry: Geometry, constants: &mut Constants) -> Self {
+        let (weights, bias, taps) = (conv.weights.to_real(), conv.bias.to_real(), conv.window.taps());
+        let rows = bias.iter().zip(weights.chunks(taps)).flat_map(|(bias, weights)| [bias].into_iter().chain(weights));
+        let factors = constants.add_values(rows.copied().collect()).in_rows_of(1 + taps);
+        Self { isa, geometry, fold: fold::WEIGHTED, factors, activations: vec![conv.activation] }
+    }
+
+    pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry, constants: &mut Constants) -> Self {
+        let (Geometry { input, output, window }, (fold, activations)) = (geometry, pool_steps(pool));
+        let factors = constants.add(1, output.h * output.w, move |factors: &mut [f32]| {
+            for (at, factor) in factors.iter_mut().enumerate() {
+                let rows = window.real_taps(0, at / output.w, input.h).count();
+                *factor = match rows * window.real_taps(1, at % output.w, input.w).count() {
+                    0 => 0.0,
+                    _ if fold == fold::MAX => 1.0,
+                    cells => (cells as f32).recip(),
+                };
+            }
+        });
+        Self { isa, geometry, fold, factors, activations }
+    }
+
+    pub fn tasks(&self, [input, output]: [Matrix; 2], residual: Option<Matrix>, threads: usize) -> Vec<Task> {
+        let Geometry { input: from, output: to, window } = self.geometry;
+        let global = self.fold == fold::MEAN && window.size == [from.h, from.w] && !self.geometry.is_padded();
+        Task::share(from.n * from.c, input.count(), threads, |planes, task| {
+            let input = input.in_rows_of(from.h * from.w).rows(planes.clone());
+            let part = |matrix: Matrix| matrix.in_rows_of(to.h * to.w).rows(planes.clone());
+            if global {
+                self.emit_means(input, part(output), task);
+            } else {
+                self.emit_windows(input, part(output), residual.map(part), planes.clone(), task);
+            }
+        })
+    }
+
+    fn emit_means(&self, input: Matrix, out: Matrix, task: &mut Task) {
+        let (isa, (bounds, _)) = (self.isa, split_activations(&self.activations, false));
+        task.push(move |memory| {
+            let (rows, columns) = (input.height(), input.width());
+            // SAFETY: the plan; the output has a float for each plane.
+            unsafe {
+                (isa.row_means)(&RowMeans { input: memory.at(input), rows, columns, out: memory.at(out), bounds })
+            }
+        });
+    }
+
+    /// Pads each plane, with its columns sorted by stride phase, and runs the window over it.
+    fn emit_windows(
+        &self,
+        input: Matrix,
+        out: Matrix,
+        residual: Option<Matrix>,
+        planes: Range<usize>,
+        task: &mut Task,
+    ) {
+        let (geometry @ Geometry { input: from, output: to, window }, isa) = (self.geometry, self.isa);
+        let (fold, factors, [stride_y, stride_x]) = (self.fold, self.factors, window.stride);
+        let (bounds, activations) = split_activations(&self.activations, residual.is_some());
+        let (phases, phase_width) = (stride_x.min(window.span(1)), to.w + (window.span(1) - 1) / stride_x);
+        let (height, pitch) = (geometry.padded_rows(&(0..to.h)).len(), phases * phase_width);
+        let batch = (BATCH_BYTES / (height * pitch * 4)).clamp(1, planes.len());
+        // The kernel loads whole vectors, so the last row needs a spare one.
+        let padded = task.scratch.take(1, batch * height * pitch + isa.lanes, 4);
+        let slots = padded.columns(0..batch * height * pitch).in_rows_of(height * pitch);
+
+        let offset = |tap: usize| {
+            let (y, x) = (tap / window.size[1] * window.dilation[0], tap % window.size[1] * window.dilation[1]);
+            y * pitch + x % stride_x * phase_width + x / stride_x
+        };
+        let taps: Vec<_> = (0..window.taps()).map(offset).collect();
+        let rows = window.pad_before[0]..height.min(window.pad_before[0] + from.h);
+        let copies: Vec<_> = (0..phases)
+            .filter_map(|phase| {
+                let (cells, left) = real_cells(&geometry, 1, 0..phase_width, phase).filter(|_| !rows.is_empty())?;
+                Some((left..from.w, phase * phase_width + cells.start..phase * phase_width + cells.end))
+            })
+            .collect();
+
+        task.push(move |memory| {
+            fill(memory, padded, if fold == fold::MAX { f32::MIN } else { 0.0 });
+            for first in (0..planes.len()).step_by(batch) {
+                let batch = first..planes.len().min(first + batch);
+                for (slot, plane) in batch.clone().enumerate() {
+                    let source = input.rows(plane..plane + 1).in_rows_of(from.w);
+                    for (taken, placed) in &copies {
+                        let target = slots.rows(slot..slot + 1).in_rows_of(pitch).rows(rows.clone());
+                        pick(isa, memory, source.columns(taken.clone()), [1, stride_x], target.columns(placed.clone()));
+                    }
+                }
+                for (slot, plane) in batch.clone().enumerate() {
+                    let own = (planes.start + plane) % factors.height();
+                    let args = Plane {
+                        input: memory.at(slots.rows(slot..slot + 1)),
+                        row_step: stride_y * pitch,
+                        taps: &taps[..],
+                        factors: memory.at(factors.rows(own..own + 1)),
+                        out: memory.at(out.rows(plane..plane + 1)),
+                        height: to.h,
+                        width: to.w,
+                        bounds,
+                    };
+                    // SAFETY: the plan; a slot holds every padded row and phase that a tap reaches.
+                    unsafe { (isa.planes[usize::from(fold)])(&args) };
+                }
+                finish(isa, out.rows(batch.clone()), residual.map(|r| r.rows(batch)), &activations, memory);
+            }
+        });
+    }
+}

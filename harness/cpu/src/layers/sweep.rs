@@ -1,0 +1,159 @@
+//! Depthwise convolution and pooling in NHWC.
+
+use std::ptr::null;
+
+use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Pool, PoolKind};
+
+use super::quantized::{EXACT_IN_FLOAT, Rescale, centred_weights};
+use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
+use crate::isa::Isa;
+use crate::kernels::elementwise::{Arithmetic, Pairing, Side};
+use crate::kernels::window::{Line, Source, Sweep, fold};
+use crate::memory::{Constants, Matrix, Memory};
+use crate::program::Task;
+use crate::simd::Entry;
+
+pub struct Sweeper {
+    isa: &'static Isa,
+    traits: Traits,
+    entry: Entry<Sweep>,
+    /// A row for each vector of channels.
+    weights: Option<Matrix>,
+    /// Applied in turn. The kernel does a first one that only clamps.
+    activations: Vec<Activation>,
+    rescale: Option<Rescale>,
+}
+
+impl Sweeper {
+    pub fn depthwise(
+        isa: &'static Isa,
+        conv: &Conv,
+        geometry: Geometry,
+        elements: [&Element; 2],
+        to_floats: bool,
+        constants: &mut Constants,
+    ) -> Self {
+        let (taps, lanes, float) = (conv.window.taps(), isa.lanes, elements[0].dtype == DType::F32);
+        let (weights, bias, rescale) = if float {
+            (conv.weights.to_real(), conv.bias.to_real(), None)
+        } else {
+            let bias = conv.bias.values::<i32>().unwrap_or_default();
+            let exact =
+                bias.iter().all(|bias| u64::from(bias.unsigned_abs()) + taps as u64 * 255 * 255 <= EXACT_IN_FLOAT);
+            let early = bias.iter().map(|&bias| if exact { bias as f32 } else { 0.0 }).collect();
+            let rescale = Rescale::new(isa, conv, elements, (!exact).then_some(bias), to_floats);
+            (centred_weights(conv).into_iter().map(f32::from).collect(), early, Some(rescale))
+        };
+        let weights = constants.add(bias.len().div_ceil(lanes), (1 + taps) * lanes, move |to: &mut [f32]| {
+            for (channel, (bias, weights)) in bias.iter().zip(weights.chunks(taps)).enumerate() {
+                let places = to[channel / lanes * (1 + taps) * lanes + channel % lanes..].iter_mut().step_by(lanes);
+                places.zip([bias].into_iter().chain(weights)).for_each(|(place, &value)| *place = value);
+            }
+        });
+        let traits = Traits {
+            kind: if float { "depthwise" } else { "int8-depthwise" },
+            geometry,
+            channelwise: true,
+            channel_step: lanes,
+            out_size: if float || to_floats { 4 } else { 1 },
+            weight_bytes: weights.bytes(),
+        };
+        let activations = if float { vec![conv.activation] } else { Vec::new() };
+        Self { isa, traits, entry: depthwise_entry(isa, &geometry), weights: Some(weights), activations, rescale }
+    }
+
+    pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry) -> Self {
+        let (fold, activations) = pool_steps(pool);
+        let traits =
+            Traits { kind: "pool", geometry, channelwise: true, channel_step: isa.lanes, out_size: 4, weight_bytes: 0 };
+        Self { isa, traits, entry: isa.windows[usize::from(fold)], weights: None, activations, rescale: None }
+    }
+
+    fn lines(&self, piece: &Piece) -> Vec<Line> {
+        let Geometry { input, window, .. } = self.traits.geometry;
+        let line = |y: usize| {
+            let source =
+                |(tap, row)| Source { offset: piece.input.get(row..row + 1).distance_from(piece.input.origin), tap };
+            Line { sources: window.real_taps(0, y, input.h).map(source).collect() }
+        };
+        piece.rows.clone().map(line).collect()
+    }
+}
+
+/// How a pool combines cells, and what is then applied to the result.
+pub fn pool_steps(pool: &Pool) -> (u8, Vec<Activation>) {
+    match pool.kind {
+        PoolKind::Max => (fold::MAX, vec![pool.activation]),
+        PoolKind::Average => (fold::MEAN, vec![pool.activation]),
+        PoolKind::L2 => (fold::MEAN_SQUARE, vec![Activation::Sqrt, pool.activation]),
+    }
+}
+
+/// The bounds that a kernel can apply itself, and the activations that remain.
+pub fn split_activations(activations: &[Activation], has_residual: bool) -> ((f32, f32), Vec<Activation>) {
+    match activations.first().and_then(|first| first.bounds()).filter(|_| !has_residual) {
+        Some(bounds) => (bounds, activations[1..].to_vec()),
+        None => (UNBOUNDED, activations.to_vec()),
+    }
+}
+
+/// Adds the residual to a sweep's output, and applies the activations that its kernel could not.
+pub fn finish(isa: &Isa, out: Matrix, residual: Option<Matrix>, activations: &[Activation], memory: &Memory) {
+    for (row, residual) in residual.iter().flat_map(|residual| (0..out.height()).map(move |row| (row, residual))) {
+        let [out, residual] = [out, *residual].map(|matrix| matrix.rows(row..row + 1));
+        let sides = [out, residual].map(|side| Side { data: memory.at(side), row_stride: 0, repeats: false });
+        let pairing = Pairing { sides, out: memory.at(out), rows: 1, columns: out.width() };
+        // SAFETY: the plan; both rows have the same width.
+        unsafe { (isa.arithmetic)(&Arithmetic { kind: BinaryKind::Add, pairing, bounds: UNBOUNDED }) }
+    }
+    activations.iter().for_each(|&activation| activate(isa, activation, out, memory));
+}
+
+/// The sliding kernel that wastes least on this width, if there is one for the window.
+fn depthwise_entry(isa: &Isa, Geometry { output, window, .. }: &Geometry) -> Entry<Sweep> {
+    let plain = window.dilation[1] == 1 && window.pad_before[1].max(window.pad_after[1]) <= window.size[1] / 2;
+    let fitting = isa.slides.iter().filter(|slide| {
+        plain && slide.size == window.size[1] && slide.stride == window.stride[1] && slide.pixels <= output.w
+    });
+    let best = fitting.min_by_key(|slide| output.w.div_ceil(slide.pixels) * (slide.pixels + 2));
+    best.map_or(isa.windows[usize::from(fold::WEIGHTED)], |slide| slide.entry)
+}
+
+impl Layer for Sweeper {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn emit(&self, piece: &Piece, task: &mut Task) {
+        let (Geometry { input, output, window }, isa, entry) = (self.traits.geometry, self.isa, self.entry);
+        let (lines, origin, channels) = (self.lines(piece), piece.input.origin, piece.channels.clone());
+        let vectors = channels.start / isa.lanes..channels.end.div_ceil(isa.lanes);
+        let weights = self.weights.map(|weights| weights.rows(vectors));
+        let (out, residual, rescale) = (piece.output, piece.residual, self.rescale.clone());
+        let (bounds, activations) = split_activations(&self.activations, residual.is_some());
+        let mark = task.scratch.mark();
+        let sums = if out.size() == 4 { out } else { task.scratch.take(out.height(), out.width(), 4) };
+        task.scratch.release(mark);
+        task.push(move |memory| {
+            let sweep = Sweep {
+                input: memory.at(origin),
+                in_stride: origin.stride(),
+                in_width: input.w,
+                lines: &lines[..],
+                window,
+                channels: channels.len(),
+                weights: weights.map_or(null(), |weights| memory.at(weights)),
+                out: memory.at(sums),
+                out_stride: sums.stride(),
+                out_width: output.w,
+                bounds,
+            };
+            // SAFETY: the plan; each source is a whole input row, and the kernel was chosen for this window.
+            unsafe { entry(&sweep) };
+            finish(isa, sums, residual, &activations, memory);
+            if let Some(rescale) = &rescale {
+                rescale.run(memory, sums, true, channels.start, out);
+            }
+        });
+    }
+}

@@ -1,11 +1,11 @@
 //! Adapts the two ends of a classifier, and its rounding.
 
-use crate::passes::Rewriter;
+use crate::passes::{Rewriter, optimize};
 use crate::{DType, Graph, GraphError, Layout, Op, Rounding, TensorType, ValueId};
 
 impl Graph {
     /// Takes `u8` pixels in the place of the first input, a float image in `layout`, and turns channel `c` into
-    /// `pixel * scale[c] + shift[c]` in a first node.
+    /// `pixel * scale[c] + shift[c]` in a first node. The result is optimized, so that the model's own scaling joins it.
     pub fn with_pixel_input(&self, layout: Layout, scale: &[f32], shift: &[f32]) -> Result<Self, GraphError> {
         let image = |id: &&ValueId| self.ty(**id).dtype() == DType::F32 && self.ty(**id).shape.len() == 4;
         let Some(&first) = self.inputs().first().filter(image) else {
@@ -22,7 +22,7 @@ impl Graph {
         for node in self.nodes() {
             rewriter.copy(node, node.op.clone())?;
         }
-        rewriter.finish()
+        optimize(&rewriter.finish()?)
     }
 
     /// Lets quantized convolutions and binary operators round as [`Rounding::Float`] does, which is faster.

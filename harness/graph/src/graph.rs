@@ -9,7 +9,7 @@ use crate::{Element, GraphError, Op, Tensor, TensorType, eval, infer};
 pub const MAX_NODES: usize = 100_000;
 
 /// Folding may spend this many bytes and steps, and [`FOLDING_FACTOR`] more for each byte of given constants.
-const FOLDING_ALLOWANCE: u64 = 1 << 26;
+const FOLDING_ALLOWANCE: u64 = 1 << 24;
 const FOLDING_FACTOR: u64 = 32;
 
 /// A value of one graph.
@@ -64,7 +64,7 @@ impl Graph {
     pub fn add_constant(&mut self, name: &str, tensor: impl Into<Arc<Tensor>>) -> Result<ValueId, GraphError> {
         let tensor = tensor.into();
         self.constant_bytes += tensor.bytes().len() as u64;
-        self.push(name, tensor.ty().clone(), Some(tensor))
+        self.carry_constant(name, tensor)
     }
 
     /// Adds a node whose element type follows from its inputs. Its output takes its name.
@@ -233,6 +233,16 @@ impl Graph {
         (graph, total)
     }
 
+    /// An empty graph with what is left of this one's budget for folding, so that passes never renew it.
+    pub(crate) fn successor(&self) -> Self {
+        Self { constant_bytes: self.constant_bytes, folding_spent: self.folding_spent, ..Self::default() }
+    }
+
+    /// Adds a constant without adding to the budget for folding.
+    pub(crate) fn carry_constant(&mut self, name: &str, tensor: Arc<Tensor>) -> Result<ValueId, GraphError> {
+        self.push(name, tensor.ty().clone(), Some(tensor))
+    }
+
     /// For changes that keep every type.
     pub(crate) fn ops_mut(&mut self) -> impl Iterator<Item = &mut Op> {
         self.nodes.iter_mut().map(|node| &mut node.op)
@@ -242,7 +252,7 @@ impl Graph {
         self.outputs[index] = id;
     }
 
-    /// The bytes that evaluating `node` writes, plus a bound on the elements that it reads.
+    /// The bytes that evaluating `node` writes, at least four an element, plus a bound on the elements that it reads.
     fn folding_cost(&self, node: &Node) -> u64 {
         let (input, output) = (self.ty(node.inputs[0]), self.ty(node.output));
         let reads = match &node.op {
@@ -251,7 +261,7 @@ impl Graph {
             Op::Slice { .. } | Op::Gather { .. } => 0,
             _ => self.node_macs(node).max(input.count() as u64),
         };
-        reads.saturating_add(output.bytes() as u64)
+        reads.saturating_add((output.count() * output.dtype().size().max(4)) as u64)
     }
 
     fn add_node(

@@ -8,7 +8,7 @@ use super::net::{Case, Filters, Flavor, Net};
 /// Builds a graph and returns its outputs.
 type Chain = fn(&mut Net) -> Vec<ValueId>;
 
-const CHAINS: [(&str, Chain); 14] = [
+const CHAINS: [(&str, Chain); 15] = [
     ("separable", |net| vec![separable(net, [1, 20, 18, 16], 1, 32)[1]]),
     ("separable with stride and odd sizes", |net| vec![separable(net, [2, 19, 23, 11], 2, 21)[1]]),
     ("separable with a probe between", |net| {
@@ -33,6 +33,7 @@ const CHAINS: [(&str, Chain); 14] = [
     ("pixels into a wide stem", |net| stem(net, [1, 32, 32], 32)),
     ("residual block", residual_block),
     ("channel shuffle", shuffle),
+    ("signs that change from node to node", alternate_signs),
     ("shared and unused values", wiring),
 ];
 
@@ -124,6 +125,26 @@ fn shuffle(net: &mut Net) -> Vec<ValueId> {
     let right = net.add_as(Op::Conv(conv), &[right], element);
     let y = net.add(Op::Concat { axis }, &[left, right]);
     vec![net.add(Op::Gather { axis, indices: (0..12).map(|index| index / 2 + index % 2 * 6).collect() }, &[y])]
+}
+
+/// ONNX lets each operand and result be `u8` or `i8`.
+fn alternate_signs(net: &mut Net) -> Vec<ValueId> {
+    let flip = |net: &mut Net| {
+        net.flavor.values = match net.flavor.values {
+            DType::U8 => DType::I8,
+            DType::I8 => DType::U8,
+            other => other,
+        };
+    };
+    let x = net.image([1, 6, 7, 12]);
+    let y = [Filters::new(12, 1, 1), Filters::depthwise(12, 3, 1), Filters::new(12, 3, 1)].into_iter().fold(
+        x,
+        |y, filters| {
+            flip(net);
+            net.conv(y, filters)
+        },
+    );
+    vec![net.binary(BinaryKind::Add, [x, y], Activation::Identity)]
 }
 
 /// Outputs that are an input, a constant, the same value twice or its reshape; one value as both operands; a dead node.

@@ -1,8 +1,9 @@
-//! Rules that make activations and residual additions part of the node before them. All are for floats.
+//! Rules that make activations and residual additions part of the node before them.
 
 use super::affine::{Affine, constant_operand};
 use super::simplifier::{Candidate, Replacement, Simplifier};
-use crate::{Activation, BinaryKind, Conv, DType, Op, ValueId};
+use crate::quant::{Output, dequantize};
+use crate::{Activation, BinaryKind, Conv, DType, Op, Pool, ValueId};
 
 /// `first` and then `second`, if one activation does that.
 fn compose(first: Activation, second: Activation) -> Option<Activation> {
@@ -113,4 +114,31 @@ pub fn move_before_reshape(context: &Simplifier, node: &Candidate) -> Option<Rep
         _ => node.replaced(op, &[layer.output]),
     };
     Some(Replacement::Chain(first, Candidate { name: reshape.name.clone(), ..node.replaced(reshape.op.clone(), &[]) }))
+}
+
+/// A table that only clamps, after a quantized operator of the same type, becomes that operator's activation.
+pub fn fuse_clamping_table(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let Op::Lookup { table } = &node.op else { return None };
+    let producer = context.sole_producer(node.inputs[0])?;
+    let (Op::Conv(Conv { activation, rounding, .. })
+    | Op::Pool(Pool { activation, rounding, .. })
+    | Op::Binary { activation, rounding, .. }) = producer.op
+    else {
+        return None;
+    };
+    let (element, (scale, zero_point)) = (&node.element, node.element.per_tensor()?);
+    (context.graph().ty(producer.output).element == *element).then_some(())?;
+    let looked_up = |stored: i32| match table[usize::from(stored as u8)] {
+        byte if element.dtype == DType::I8 => i32::from(byte as i8),
+        byte => i32::from(byte),
+    };
+    let before = Output::new(element, activation, rounding);
+    let [min, max] = [before.min, before.max].map(|end| dequantize(looked_up(end), scale, zero_point));
+    let clamp = Activation::Clamp { min, max };
+    let after = Output::new(element, clamp, rounding);
+    let (lowest, highest) = element.dtype.byte_range()?;
+    let same = |stored: i32| looked_up(stored.clamp(before.min, before.max)) == stored.clamp(after.min, after.max);
+    (lowest..=highest)
+        .all(same)
+        .then(|| Replacement::Node(node.merged_into(producer, producer.op.clone().with_activation(clamp))))
 }

@@ -13,7 +13,7 @@ pub struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     /// Starts with an empty graph. The caller adds the inputs.
     pub fn new(old: &'a Graph) -> Self {
-        Self { old, new: Graph::default(), images: vec![None; old.value_count()] }
+        Self { old, new: old.successor(), images: vec![None; old.value_count()] }
     }
 
     pub fn with_same_inputs(old: &'a Graph) -> Result<Self, GraphError> {
@@ -41,7 +41,7 @@ impl<'a> Rewriter<'a> {
             return Ok(new);
         }
         let value = self.old.value(old);
-        let new = self.new.add_constant(&value.name, value.constant.clone().expect("values precede their uses"))?;
+        let new = self.new.carry_constant(&value.name, value.constant.clone().expect("values precede their uses"))?;
         self.set(old, new);
         Ok(new)
     }

@@ -44,9 +44,11 @@ pub enum Replacement {
 
 type Rule = fn(&Simplifier, &Candidate) -> Option<Replacement>;
 
-const RULES: [Rule; 12] = [
+const RULES: &[Rule] = &[
     tidy::remove_identity,
     tidy::merge_moves,
+    tidy::gather_for_shuffle,
+    tidy::gather_less,
     tidy::pool_for_mean,
     tidy::absorb_padding,
     tidy::absorb_flattening,
@@ -55,6 +57,7 @@ const RULES: [Rule; 12] = [
     affine::recognise_hard_activation,
     affine::fold_into_producer,
     fuse::fuse_activation,
+    fuse::fuse_clamping_table,
     fuse::fuse_residual,
     fuse::move_before_reshape,
 ];
@@ -103,7 +106,7 @@ impl Simplifier<'_> {
 
     fn add(&mut self, node: Candidate, depth: usize) -> Result<ValueId, GraphError> {
         let variable = node.inputs.iter().any(|&id| self.graph().constant(id).is_none());
-        let rules = if variable && depth < MAX_DEPTH { &RULES[..] } else { &[] };
+        let rules = if variable && depth < MAX_DEPTH { RULES } else { &[] };
         let Some(replacement) = rules.iter().find_map(|rule| rule(self, &node)) else {
             return self.rewriter.new.add_folded(&node.name, node.op, &node.inputs, Some(node.element));
         };

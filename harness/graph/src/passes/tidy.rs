@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::simplifier::{Candidate, Replacement, Simplifier};
-use crate::{Activation, Conv, DType, Layout, Op, Pool, PoolKind, ValueId, Window};
+use crate::{Activation, Conv, DType, Layout, Op, Pool, PoolKind, Tensor, ValueId, Window};
 
 /// A node that changes nothing becomes its input, and one that changes only the type becomes a reshape.
 pub fn remove_identity(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
@@ -126,4 +126,41 @@ pub fn absorb_flattening(context: &Simplifier, node: &Candidate) -> Option<Repla
     };
     let conv = Conv { weights: Arc::new(weights), ..conv.clone() };
     Some(Replacement::Chain(flatten, node.replaced(Op::Conv(conv), &node.inputs[1..])))
+}
+
+/// The longest axis whose shuffle is listed index by index.
+const MAX_SHUFFLED: usize = 1 << 16;
+
+/// Splitting an axis, transposing the parts and joining them again, as ShuffleNet does, reorders that axis alone.
+pub fn gather_for_shuffle(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let (Op::Reshape { shape }, graph) = (&node.op, context.graph()) else { return None };
+    let transpose = graph.producer(node.inputs[0])?;
+    let split = graph.producer(transpose.inputs[0])?;
+    let (Op::Reshape { shape: parts }, Op::Transpose { perm }) = (&split.op, &transpose.op) else { return None };
+    let source = graph.ty(split.inputs[0]);
+    if source.shape != *shape || source.element != node.element || !node.element.quant.iter().all(|q| q.is_per_tensor())
+    {
+        return None;
+    }
+    let moved = |axis: &usize| perm[*axis] != *axis;
+    let (first, last) = ((0..perm.len()).find(moved)?, (0..perm.len()).rfind(moved)?);
+    let (length, stride) = (parts[first..=last].iter().product::<usize>(), graph.ty(split.output).strides()[last]);
+    let axis =
+        shape.iter().zip(source.strides()).position(|found| found == (&length, stride) && length <= MAX_SHUFFLED)?;
+    let positions = Tensor::new(&parts[first..=last], (0..length as i64).collect());
+    let shuffled = positions.transposed(&perm[first..=last].iter().map(|axis| axis - first).collect::<Vec<_>>());
+    let indices = shuffled.to_integers().into_iter().map(|index| index as usize).collect();
+    Some(Replacement::Node(node.replaced(Op::Gather { axis, indices }, &split.inputs)))
+}
+
+/// A slice of what was gathered gathers only its own part.
+pub fn gather_less(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+    let gather = context.graph().producer(node.inputs[0])?;
+    let (&Op::Gather { axis, ref indices }, Op::Slice { starts, steps, shape }) = (&gather.op, &node.op) else {
+        return None;
+    };
+    let whole = &context.graph().ty(gather.output).shape;
+    (0..shape.len()).all(|other| steps[other] == 1 && (other == axis || shape[other] == whole[other])).then_some(())?;
+    let indices = indices[starts[axis]..][..shape[axis]].to_vec();
+    Some(Replacement::Node(node.replaced(Op::Gather { axis, indices }, &gather.inputs)))
 }

@@ -6,7 +6,7 @@ use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::passes::{input_layout, optimize, to_layout, to_layout_with_input};
 use icbench_graph::{Activation, DType, Element, Graph, MAX_NODES, Op, PoolKind, Rounding, Window, eval};
 
-use crate::common::{Chain, assert_equivalent, floats, inputs, op_names, pool};
+use crate::common::{Chain, assert_close, assert_equivalent, floats, inputs, op_names, pool};
 
 const SHAPE: [usize; 4] = [2, 6, 5, 3];
 
@@ -164,4 +164,56 @@ fn the_longest_graph_is_optimized_without_deep_recursion() {
         chain.with_number(Mul, -1.0).transpose(&[0, 2, 3, 1]).then(Op::Unary(Activation::Abs));
     }
     assert_equivalent(&to_layout(&chain.finish(), Nhwc).unwrap(), &chain.finish(), "long");
+}
+
+#[test]
+fn a_channel_shuffle_and_its_split_need_no_transposes() {
+    let mut chain = Chain::new(&SHAPE);
+    let shuffled = chain.reshape(&[2, 2, 3, 5, 3]).transpose(&[0, 2, 1, 3, 4]).reshape(&SHAPE).last;
+    optimized(&chain, &["Gather"]);
+    let half = |start| Op::Slice { starts: vec![0, start, 0, 0], steps: vec![1; 4], shape: vec![2, 3, 5, 3] };
+    let left = chain.then(half(0)).last;
+    let original =
+        chain.add(half(3), &[shuffled]).conv(3, 1, Nchw).with(Mul, left).conv(2, 1, Nchw).reshape(&[2, 30]).finish();
+    assert_equivalent(&to_layout(&original, Nhwc).unwrap(), &original, "shuffle");
+    let graph = to_layout_with_input(&original, Nhwc, Nchw).unwrap();
+    assert_eq!(op_names(&graph), ["Gather", "Gather", "Conv", "Mul", "Conv", "Transpose", "Reshape"]);
+
+    // Depth to space moves data between axes.
+    let mut across = Chain::new(&SHAPE);
+    optimized(
+        across.reshape(&[2, 2, 3, 5, 3]).transpose(&[0, 1, 3, 2, 4]).reshape(&SHAPE),
+        &["Reshape", "Transpose", "Reshape"],
+    );
+}
+
+#[test]
+fn a_table_that_only_clamps_joins_the_quantized_operator() {
+    for element in [Element::quantized(DType::U8, 0.013, 99), Element::quantized(DType::I8, 0.013, -20)] {
+        let narrow = Activation::Clamp { min: -0.5, max: 0.3 };
+        let cases = [
+            (Activation::RELU, &["Quantize", "Add"][..]),
+            (narrow, &["Quantize", "Add"]),
+            (Activation::Abs, &["Quantize", "Add", "Lookup"]),
+        ];
+        for (activation, expected) in cases {
+            let mut chain = Chain::new(&SHAPE);
+            let x = chain.then_as(Op::Quantize { rounding: Rounding::Double }, element.clone()).last;
+            let table = icbench_graph::quant::activation_table(activation, &element, &element, Rounding::Double);
+            optimized(chain.with(Add, x).then(Op::Lookup { table }), expected);
+        }
+    }
+}
+
+#[test]
+fn a_models_own_scaling_joins_the_normalisation_of_pixels() {
+    let graph = Chain::new(&SHAPE).with_number(Div, 127.5).with_number(Sub, 1.0).conv(2, 3, Nhwc).finish();
+    let from_pixels = graph.with_pixel_input(Nhwc, &[1.0; 3], &[0.0; 3]).unwrap();
+    assert_eq!(op_names(&from_pixels), ["ScaleShift", "Conv"]);
+    let pixels = inputs(&from_pixels, 1);
+    let floats = icbench_graph::Tensor::new(SHAPE, pixels[0].to_real());
+    assert_close(
+        &eval::run(&from_pixels, &pixels).outputs[0].to_real(),
+        &eval::run(&graph, &[floats]).outputs[0].to_real(),
+    );
 }

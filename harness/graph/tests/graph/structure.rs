@@ -43,9 +43,11 @@ fn folding_stops_before_a_small_graph_takes_much_memory() {
     let [column, row] =
         [[1000, 1], [1, 1000]].map(|shape| graph.add_constant("c", Tensor::new(shape, vec![1_f32; 1000])).unwrap());
     for _ in 0..100 {
-        graph.add_folded("sum", binary(BinaryKind::Add), &[column, row], None).unwrap();
+        let sum = graph.add_folded("sum", binary(BinaryKind::Add), &[column, row], None).unwrap();
+        graph.add_output(sum);
     }
-    assert!((4_000_000..100_000_000).contains(&graph.weight_bytes()));
+    let graph = icbench_graph::passes::optimize(&graph).unwrap();
+    assert!((4_000_000..20_000_000).contains(&graph.weight_bytes()));
     assert!(graph.nodes().len() > 50);
 }
 

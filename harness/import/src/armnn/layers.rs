@@ -12,8 +12,9 @@ use crate::flatbuffer::Table;
 use crate::lower::{self, Emitter, Lowered, Rule};
 use arithmetic::binary;
 
-/// Arm NN's reference back end computes quantized layers in float and rounds once, which this comes closest to.
-const ROUNDING: Rounding = Rounding::Single;
+/// Arm NN's reference back end computes quantized layers in float, which no integer rounding matches exactly. This one
+/// gives a file that was converted from TFLite the answers of its source.
+const ROUNDING: Rounding = Rounding::Double;
 
 /// The rule for the layer that the schema names so.
 pub fn rule<'a>(kind: &str) -> Option<Rule<Call<'a>>> {

@@ -8,6 +8,9 @@ use crate::{Fault, Model, Notice, Operation, ReadOptions};
 /// The height and width of an image input whose file gives none.
 const DEFAULT_RESOLUTION: usize = 224;
 
+/// Longer names of operations are cut, since each of an operation's nodes holds a copy.
+const MAX_NAME_BYTES: usize = 512;
+
 /// Lowers one kind of operation, whose operands are a `Call`.
 pub enum Rule<Call> {
     One(fn(&mut Emitter, &Call) -> Lowered),
@@ -126,6 +129,7 @@ impl Assembly {
         kind: &str,
         lower: impl FnOnce(&mut Emitter) -> Result<Vec<ValueId>, Fault>,
     ) -> Result<Option<Vec<ValueId>>, Fault> {
+        let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
         let first = self.model.graph.nodes().len();
         let lowered = lower(&mut Emitter { graph: &mut self.model.graph, name });
         let end = self.model.graph.nodes().len();

@@ -22,6 +22,13 @@ pub struct Alignment {
     pub half_pixel: bool,
 }
 
+impl Alignment {
+    /// The cells that are left out of both lengths when the scale is worked out.
+    pub fn ends(self, output: usize) -> usize {
+        usize::from(self.corners && output > 1)
+    }
+}
+
 impl Emitter<'_> {
     /// The sizes of the image tensor `x`.
     pub fn dims(&self, x: ValueId, layout: Layout) -> Result<Dims, Fault> {
@@ -88,7 +95,7 @@ impl Emitter<'_> {
         };
         let offset = if alignment.half_pixel { 0.5 } else { 0.0 };
         for (axis, input, output) in [(rows, dims.h, size[0]), (rows + 1, dims.w, size[1])] {
-            let ends = usize::from(alignment.corners && output > 1);
+            let ends = alignment.ends(output);
             let scale = (input - ends) as f32 / (output - ends) as f32;
             let source = |index: usize| f64::from((index as f32 + offset) * scale - if linear { offset } else { 0.0 });
             x = self.resize_axis(x, axis, output, sampling, source)?;

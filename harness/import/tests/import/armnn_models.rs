@@ -29,7 +29,6 @@ fn every_file_gives_the_outputs_of_arm_nn_needs_data() {
             assert_eq!([&x.name, &y.name], ports);
             let actual = eval::run(graph, &[text_tensor(&format!("{input}.input.txt"), &x.ty)]).outputs.remove(0);
             let error = difference(&actual, &text_tensor(&format!("{name}.cpuref.txt"), &y.ty));
-            println!("{name} differs by {error}");
             assert!(error <= bound, "{name} differs by {error}");
         }
     }

@@ -8,7 +8,6 @@ use crate::{armnn_layers, tflite_operators};
 
 /// Damages each file `count` times, and checks that the damage is neither always fatal nor always harmless.
 fn damage(format: Format, files: impl IntoIterator<Item = (String, Vec<u8>)>, count: u64) {
-    let count = count * std::env::var("SCALE").map_or(1, |s| s.parse().unwrap());
     let accepted: Vec<_> = files.into_iter().map(|(name, bytes)| survive(format, &name, &bytes, count)).collect();
     let share = accepted.iter().sum::<u64>() as f64 / (count as f64 * accepted.len() as f64);
     assert!(0.05 < share && share < 1.0, "{share} of the mutations were accepted");

@@ -28,7 +28,7 @@ SAME, VALID = 0, 1
 Cases = Iterator[list[Operator]]
 
 # Quantized operators that may be one step from LiteRT's. All the others must give the same bits.
-ONE_STEP = {"SOFTMAX", "DIV", "L2_NORMALIZATION", "RESIZE_BILINEAR", "SUM", "SQUARED_DIFFERENCE", "BATCH_MATMUL"}
+ONE_STEP = {"SOFTMAX", "DIV", "L2_NORMALIZATION", "RESIZE_BILINEAR", "SQUARED_DIFFERENCE", "BATCH_MATMUL"}
 
 
 def one(kind: str, inputs: list[Tensor | None], output: Tensor, table: Any = None) -> list[Operator]:
@@ -70,6 +70,7 @@ def layers(t: str) -> Cases:
         for kind, name in [("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor")]:
             table = options(name, alignCorners=corners, halfPixelCenters=half)
             yield one(kind, [given(t, IMAGE), ints([13, 4])], result(t), table)
+            yield one(kind, [given(t, [1, 300, 1, 2]), ints([224, 1])], result(t), table)
     if t != U8:
         for adjoint, constant in [(False, False), (True, False), (False, True), (True, True)]:
             a, b = given(t, [2, 4, 4]), given(t, [3, 4] if adjoint else [4, 3], 0.002, 0, constant)
@@ -98,7 +99,7 @@ def arithmetic(t: str) -> Cases:
         table = options("Reducer", keepDims=keep)
         for output in [result(t), result(t, 0.017, -11)]:
             yield one("MEAN", [given(t, IMAGE), ints(axes)], output, table)
-        yield one("SUM", [given(t, IMAGE), ints(axes)], result(t, 0.4), table)
+        yield one("SUM", [given(t, IMAGE), ints(axes)], result(t, 0.37), table)
         for kind in ["REDUCE_MAX", "REDUCE_MIN"]:
             yield one(kind, [given(t, IMAGE), ints(axes)], result(t), table)
     yield one("ARG_MAX", [given(t, IMAGE), ints(-1)], result("int64"), options("ArgMax", outputType=4))
@@ -133,13 +134,14 @@ def movement(t: str) -> Cases:
     yield moved("CONCATENATION", [other], options("Concatenation", axis=-1))
     yield moved("PACK", [given(t, IMAGE)], options("Pack", valuesCount=2, axis=-2))
     yield moved("SLICE", [ints([1, 2, 0, 1]), ints([1, -1, 3, 2])])
-    for begin, end, strides, masks in [
+    slices: list[tuple[list[int], list[int], list[int], dict[str, int]]] = [
         ([0, 1, -1, 0], [2, 99, 0, 4], [1, 2, -2, 3], {}),
         ([1, 3, 3], [0, 0, 1], [1, 1, -1], {"beginMask": 4, "endMask": 2, "shrinkAxisMask": 1}),
         ([0, 0], [0, 0], [1, -1], {"ellipsisMask": 1, "beginMask": 2, "endMask": 2}),
         ([0, 0, 0, -1], [1, 0, 0, 0], [1, 1, 1, 1], {"newAxisMask": 2, "ellipsisMask": 4, "shrinkAxisMask": 8}),
         ([1, 2, 1, 0], [1, 3, 2, 4], [1, 1, 1, 1], {"offset": True}),
-    ]:
+    ]
+    for begin, end, strides, masks in slices:
         yield moved("STRIDED_SLICE", [ints(begin), ints(end), ints(strides)], options("StridedSlice", **masks))
     yield moved("REVERSE_V2", [ints([3])])
     yield moved("GATHER", [ints([[2, 0], [5, 2]])], options("Gather", axis=2))
@@ -167,6 +169,9 @@ def floats_and_integers() -> Cases:
     yield one("FULLY_CONNECTED", inputs, result(F32), options("FullyConnected", fusedActivationFunction=1))
     for source, target in [(U8, F32), (F32, "int32"), ("int64", F32), ("int32", "int64")]:
         yield one("CAST", [Tensor(source, given(source, IMAGE).values)], Tensor(target))
+    narrow = Tensor("bfloat16", RANDOM.integers(0x3E00, 0x4100, [4]).astype("uint16"), constant=True)
+    wide = result(F32)
+    yield one("CAST", [narrow], wide) + one("ADD", [given(F32, IMAGE), wide], result(F32), options("Add"))
     yield one("MUL", [given("int32", IMAGE), given("int32", [4])], result("int32"), options("Mul"))
     filled = result(F32)
     yield one("FILL", [ints([6, 4]), given(F32, [], constant=True)], filled) + one(
@@ -186,7 +191,9 @@ def flatten() -> list[Operator]:
     x.signature = [-1, -1, -1, 4]
     return [
         *one("SHAPE", [x], shape, options("Shape", outType=2)),
-        *one("STRIDED_SLICE", [shape, ints([0]), ints([1]), ints([1])], batch, options("StridedSlice", shrinkAxisMask=1)),
+        *one(
+            "STRIDED_SLICE", [shape, ints([0]), ints([1]), ints([1])], batch, options("StridedSlice", shrinkAxisMask=1)
+        ),
         *one("GATHER", [shape, ints([1, 2, 3])], rest, options("Gather")),
         *one("REDUCE_PROD", [rest, ints([0])], count, options("Reducer")),
         *one("PACK", [batch, count], target, options("Pack", valuesCount=2)),

@@ -2,7 +2,8 @@
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use icbench_graph::{Activation, BinaryKind, DType, Op, Tensor, TensorType};
+use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Layout, Op, Quantization, Tensor, TensorType};
+use icbench_graph::{ValueId, Window};
 
 use super::{Call, ROUNDING};
 use crate::Fault;
@@ -95,11 +96,44 @@ pub fn reduce(emit: &mut Emitter, call: &Call, reduction: Reduction) -> Lowered 
         Reduction::Mean => {
             emit.add_as(Op::Mean { axes: axes.clone(), rounding: ROUNDING }, &[x], call.element().clone())?
         }
-        Reduction::Sum => call.in_float(emit, |emit, x| emit.sum(x, &axes))?,
+        Reduction::Sum if call.element().quant.is_some() => quantized_sum(emit, x, &axes, call.element())?,
+        Reduction::Sum => emit.sum(x, &axes)?,
         Reduction::Max => emit.maximum(x, &axes)?,
         Reduction::Min => call.in_float(emit, |emit, x| emit.minimum(x, &axes))?,
     };
     emit.reduced(kept, &axes, call.options.keep_dims)
+}
+
+/// The sum over `axes`, which stay with length 1, as a depthwise convolution with ones: it rounds as LiteRT does.
+fn quantized_sum(emit: &mut Emitter, mut x: ValueId, axes: &[usize], element: &Element) -> Lowered {
+    const MAX_TERMS: usize = 1 << 24;
+    let shape = emit.shape(x);
+    let first = axes.first().copied().unwrap_or(0);
+    let mut perm: Vec<_> = (0..shape.len()).collect();
+    perm[first..].sort_by_key(|axis| !axes.contains(axis));
+    if !perm.is_sorted() {
+        x = emit.step(Op::Transpose { perm: perm.clone() }, &[x], None)?;
+    }
+    let (outer, rest) = perm.split_at(first);
+    let (summed, inner) = rest.split_at(axes.len());
+    let [outer, terms, inner]: [usize; 3] = [outer, summed, inner].map(|axes| axes.iter().map(|&a| shape[a]).product());
+    if terms * inner > MAX_TERMS {
+        return Err(Fault::unsupported(format!("a quantized sum of over {MAX_TERMS} elements is not supported")));
+    }
+    let ones = Tensor::new([inner, terms, 1, 1], vec![1i8; terms * inner]);
+    let conv = Conv {
+        bias: lower::zero_bias(&ones),
+        weights: ones.with_quant(Some(Quantization::per_tensor(1.0, 0))).into(),
+        window: Window::new([terms, 1], [1, 1]),
+        groups: inner,
+        layout: Layout::Nhwc,
+        activation: Activation::Identity,
+        rounding: ROUNDING,
+    };
+    let columns = emit.reshape(x, &[outer, terms, 1, inner])?;
+    let sums = emit.add_as(Op::Conv(conv), &[columns], element.clone())?;
+    let kept = |axis: usize| if axes.contains(&axis) { 1 } else { shape[axis] };
+    emit.reshape(sums, &(0..shape.len()).map(kept).collect::<Vec<_>>())
 }
 
 /// `REDUCE_PROD` as shape arithmetic uses it: of a list of integers that is known at load.

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use icbench_graph::{BinaryKind, Conv, DType, Layout, Op, Pool, PoolKind, Quantization, Rounding, Tensor};
+use icbench_graph::{
+    Activation, BinaryKind, Conv, DType, Element, Layout, Op, Pool, PoolKind, Quantization, Rounding, Tensor,
+};
 use icbench_graph::{ValueId, Window};
 
 use super::{Call, ROUNDING, size};
 use crate::Fault;
-use crate::lower::{self, Emitter, Lowered, divided, zero_bias};
+use crate::lower::{self, Alignment, Emitter, Lowered, Sampling, divided, zero_bias};
 
 /// The least norm that `L2_NORMALIZATION` divides by.
 const L2_EPSILON: f32 = 1e-6;
@@ -78,7 +80,7 @@ pub fn matrix_product(emit: &mut Emitter, call: &Call) -> Lowered {
     if emit.graph.constant(b).is_some() && emit.rank(b) == 2 {
         let stored = weights(emit, call)?;
         let weights = if call.options.adjoint[1] { Arc::unwrap_or_clone(stored) } else { stored.transposed(&[1, 0]) };
-        let activation = icbench_graph::Activation::Identity;
+        let activation = Activation::Identity;
         let product = emit.fully_connected(a, (weights, None), activation, ROUNDING, call.element().clone())?;
         return with_leading_axes(emit, product, a);
     }
@@ -149,7 +151,32 @@ pub fn local_response_normalization(emit: &mut Emitter, call: &Call) -> Lowered 
 
 pub fn resize(emit: &mut Emitter, call: &Call, linear: bool) -> Lowered {
     let size = call.sizes(emit, 1)?.try_into().map_err(|_| Fault::damaged("its size must be two numbers"))?;
-    let x = emit.relabel(call.input(0)?, call.element())?;
-    let resize = |emit: &mut Emitter, x| emit.resize_image(x, Layout::Nhwc, size, linear, call.options.alignment);
-    if linear { emit.in_float([x], call.element(), ROUNDING, |emit, [x]| resize(emit, x)) } else { resize(emit, x) }
+    let (x, alignment, dtype) = (call.input(0)?, call.options.alignment, call.element().dtype);
+    if !linear || dtype == DType::F32 {
+        return emit.resize_image(x, Layout::Nhwc, size, linear, alignment);
+    }
+    if dtype.byte_range().is_none() {
+        return Err(Fault::unsupported(format!("it is not supported on {dtype}")));
+    }
+    // The 8-bit kernels mix and round stored values.
+    let steps = Element::quantized(dtype, 1.0, 0);
+    let stored = emit.relabel(x, &steps)?;
+    emit.in_float([stored], &steps, ROUNDING, |emit, [x]| match dtype {
+        DType::I8 => resize_in_fixed_point(emit, x, size, alignment),
+        _ => emit.resize_image(x, Layout::Nhwc, size, true, alignment),
+    })
+}
+
+/// The int8 kernel's scale has ten fraction bits, which moves its samples by a visible part of a pixel.
+fn resize_in_fixed_point(emit: &mut Emitter, mut x: ValueId, size: [usize; 2], alignment: Alignment) -> Lowered {
+    const ONE: usize = 1 << 10;
+    let dims = emit.dims(x, Layout::Nhwc)?;
+    for (axis, input, output) in [(1, dims.h, size[0]), (2, dims.w, size[1])] {
+        let [from, to] = [input, output.max(1)].map(|length| length - alignment.ends(output));
+        let scale = (ONE * from + to / 2) / to;
+        let offset = if alignment.half_pixel { (scale / 2) as f64 - (ONE / 2) as f64 } else { 0.0 };
+        let source = |index: usize| (index as f64 * scale as f64 + offset) / ONE as f64;
+        x = emit.resize_axis(x, axis, output, Sampling::Linear, source)?;
+    }
+    Ok(x)
 }

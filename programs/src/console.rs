@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use anyhow::Context;
+use icbench_bench::internal::record::Warning;
 
 /// Writes to standard output. A reader that has gone away is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {
@@ -16,6 +17,10 @@ pub fn print(text: &str) -> anyhow::Result<()> {
 /// Writes to standard error. If that fails there is nobody left to tell.
 pub fn message(text: &str) {
     let _ = io::stderr().write_all(printable(text).as_bytes());
+}
+
+pub fn warn<'a>(warnings: impl IntoIterator<Item = &'a Warning>) {
+    warnings.into_iter().for_each(|warning| message(&format!("warning: {}\n", warning.message)));
 }
 
 pub fn printable(text: &str) -> String {

@@ -5,7 +5,9 @@
 pub mod ck;
 mod console;
 mod devices;
+mod export_model;
 mod flags;
+mod inspect;
 mod progress;
 mod run;
 
@@ -42,6 +44,10 @@ enum Command {
     Run(run::Arguments),
     /// List what models can run on
     Devices,
+    /// Describe a model's inputs, outputs and layers
+    Inspect(inspect::Arguments),
+    /// Write a built-in network as an .onnx or .tflite file
+    ExportModel(export_model::Arguments),
     /// The steps around ck-classify, for Collective Knowledge (CK)
     #[command(subcommand)]
     Ck(ck::Command),
@@ -52,6 +58,8 @@ pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::main(&arguments),
         Command::Devices => devices::main(),
+        Command::Inspect(arguments) => inspect::main(&arguments),
+        Command::ExportModel(arguments) => export_model::main(&arguments),
         Command::Ck(command) => ck::main(&command),
     };
     ExitCode::from(outcome.map_or_else(|error| report(&error), |()| 0))

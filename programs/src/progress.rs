@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use icbench_bench::internal::{Event, Stage};
+use icbench_bench::internal::{Event, Monitor, Stage};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::console;
@@ -12,6 +12,12 @@ const STEPS: u64 = 10_000;
 
 /// Codes of facts that belong in the result, but call for no attention.
 const FACTS: [&str; 1] = ["encoded_ahead"];
+
+/// A monitor for loading a model outside a run, which shows any download.
+pub fn monitor() -> Monitor {
+    let progress = Progress::new();
+    Monitor::new(Default::default(), move |event| progress.show(event))
+}
 
 /// Shows a run's events, and clears the bar when it is dropped.
 pub struct Progress(ProgressBar);
@@ -26,15 +32,14 @@ impl Progress {
         match event {
             Event::Stage(stage) => self.enter(stage),
             Event::Download { file, bytes, total } => {
-                let size = total.map(|total| format!(" of {}", HumanBytes(total))).unwrap_or_default();
                 self.set_style("{prefix} {bar:30} {wide_msg}");
-                bar.set_position(total.and_then(|total| (bytes * STEPS).checked_div(total)).unwrap_or(0));
-                bar.set_message(console::printable(&format!("{file}: {}{size}", HumanBytes(bytes))));
+                bar.set_position(bytes.saturating_mul(STEPS).checked_div(total).unwrap_or(0));
+                bar.set_message(console::printable(&format!("{file}: {} of {}", HumanBytes(bytes), HumanBytes(total))));
             }
             Event::Tuning { layer } => bar.set_message(format!("tuning {}", console::printable(layer))),
             Event::Measured { share } => bar.set_position((share * STEPS as f64) as u64),
             Event::Warning(warning) if FACTS.contains(&warning.code.as_str()) => {}
-            Event::Warning(warning) => bar.suspend(|| console::message(&format!("warning: {}\n", warning.message))),
+            Event::Warning(warning) => bar.suspend(|| console::warn([warning])),
         }
     }
 

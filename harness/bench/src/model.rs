@@ -1,14 +1,16 @@
 //! Loading the model that the settings name: a built-in network with its weights, or a file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use icbench_dataset::Recipe;
+use icbench_dataset::{Filter, Recipe, Scale};
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{Graph, Layout, Op};
-use icbench_import::{Format, ImportError, Normalization, Operation, ReadOptions};
+use icbench_import::checkpoint::{CentreCrop, Checkpoint, CropScale, Description};
+use icbench_import::hub::{Hub, Progress};
+use icbench_import::{Fault, Format, ImportError, Normalization, Operation, ReadOptions};
 use sha2::{Digest, Sha256};
 
-use crate::monitor::Monitor;
+use crate::monitor::{Event, Monitor};
 use crate::record::{Warning, WeightsKind};
 use crate::settings::values::{ModelChoice, Weights};
 use crate::{Error, Settings};
@@ -24,6 +26,7 @@ pub struct Model {
     pub graph: Graph,
     pub origin: Origin,
     pub weights: WeightsKind,
+    stored_sha256: Option<String>,
     pub recipe: Option<Recipe>,
     pub normalization: Option<Normalization>,
     pub class_names: Option<Vec<String>>,
@@ -33,33 +36,40 @@ pub struct Model {
 #[derive(Debug)]
 pub enum Origin {
     BuiltIn(Network),
-    File { path: std::path::PathBuf, sha256: String, operations: Vec<Operation> },
+    File { path: PathBuf, operations: Vec<Operation> },
 }
 
 impl Model {
     pub fn load(settings: &Settings, monitor: &Monitor) -> Result<Self, Error> {
         settings.check()?;
-        let _ = monitor;
-        match (&settings.model, &settings.weights) {
-            (Some(ModelChoice::File(path)), _) => Ok(Self::read(path, settings.batch_size)?),
-            (Some(ModelChoice::BuiltIn(architecture)), Weights::Seeded) => Self::seeded(*architecture, settings),
-            (None, Weights::Seeded) => Self::seeded(Architecture::MobileNetV1, settings),
-            (_, weights) => Err(Error::Failed(format!("this build cannot read {weights}"))),
-        }
+        let architecture = match &settings.model {
+            Some(ModelChoice::File(path)) => return Ok(Self::read(path, settings)?),
+            Some(ModelChoice::BuiltIn(architecture)) => Some(*architecture),
+            None => None,
+        };
+        let mut show = |Progress { file, done_bytes, total_bytes }: Progress<'_>| {
+            monitor.tell(Event::Download { file, bytes: done_bytes, total: total_bytes });
+        };
+        let checkpoint = match &settings.weights {
+            Weights::Seeded => return Self::seeded(architecture.unwrap_or(Architecture::MobileNetV1), settings),
+            Weights::Folder(path) => Checkpoint::from_folder(path)?,
+            Weights::Hub(name) => Checkpoint::from_hub(&Hub::from_env(), name, &mut show)?,
+        };
+        Self::trained(&checkpoint, architecture, settings)
     }
 
-    /// Reads a model file. `batch` is used where the file leaves the batch size open.
-    pub fn read(path: &Path, batch: Option<usize>) -> Result<Self, ImportError> {
-        let unknown =
-            || icbench_import::Fault::Unsupported("this is no .tflite, .onnx or .armnn file".into()).in_file(path);
+    /// Reads a model file. The settings fill in a batch size or resolution that it leaves open.
+    pub fn read(path: &Path, settings: &Settings) -> Result<Self, ImportError> {
+        let unknown = || Fault::Unsupported("this is no .tflite, .onnx or .armnn file".into()).in_file(path);
         let format = Format::of(path).ok_or_else(unknown)?;
         let bytes = icbench_import::read_bytes(path)?;
-        let file = icbench_import::parse(format, &bytes, path, &ReadOptions { batch, ..ReadOptions::default() })?;
-        let sha256 = format!("{:x}", Sha256::digest(&bytes));
+        let options = ReadOptions { batch: settings.batch_size, resolution: settings.resolution, ..Default::default() };
+        let file = icbench_import::parse(format, &bytes, path, &options)?;
         Ok(Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             graph: file.graph,
-            origin: Origin::File { path: path.to_owned(), sha256, operations: file.operations },
+            origin: Origin::File { path: path.to_owned(), operations: file.operations },
+            stored_sha256: Some(format!("{:x}", Sha256::digest(&bytes))),
             weights: WeightsKind::Trained,
             recipe: None,
             normalization: file.normalization,
@@ -70,18 +80,13 @@ impl Model {
 
     fn seeded(architecture: Architecture, settings: &Settings) -> Result<Self, Error> {
         let published = Network::new(architecture);
-        let network = Network {
-            multiplier: settings.multiplier.unwrap_or(published.multiplier),
-            resolution: settings.resolution.unwrap_or(published.resolution),
-            layout: settings.layout.unwrap_or(Layout::Nhwc),
-            ..published
-        };
-        network.check().map_err(|fault| Error::Usage(fault.to_string()))?;
+        let network = fitted(Network { multiplier: settings.multiplier.unwrap_or(1.0), ..published }, settings)?;
         Ok(Self {
             name: name_of(&network),
             graph: network.seeded()?,
             origin: Origin::BuiltIn(network),
             weights: WeightsKind::Seeded,
+            stored_sha256: None,
             recipe: None,
             normalization: Some(SYMMETRIC),
             class_names: None,
@@ -89,20 +94,66 @@ impl Model {
         })
     }
 
-    /// The SHA-256 of the file, or of a built-in network's weights and biases after batch norm is folded in.
-    pub fn sha256(&self) -> String {
-        if let Origin::File { sha256, .. } = &self.origin {
-            return sha256.clone();
+    fn trained(checkpoint: &Checkpoint, asked: Option<Architecture>, settings: &Settings) -> Result<Self, Error> {
+        let Description { network: own, resolution, crop, normalization, class_names, notices } =
+            &checkpoint.description;
+        let Network { architecture, multiplier, .. } = *own;
+        let holds = format!("{} holds {architecture} at multiplier {multiplier}", settings.weights);
+        if let Some(asked) = asked.filter(|&asked| asked != architecture) {
+            return Err(Error::Usage(format!("--model is {asked}, but {holds}")));
         }
-        let mut hash = Sha256::new();
-        for node in self.graph.nodes() {
-            if let Op::Conv(conv) = &node.op {
-                hash.update(conv.weights.bytes());
-                hash.update(conv.bias.bytes());
-            }
+        if let Some(asked) = settings.multiplier.filter(|&asked| asked != multiplier) {
+            return Err(Error::Usage(format!("--multiplier is {asked}, but {holds}")));
         }
-        format!("{:x}", hash.finalize())
+        let network = fitted(own.clone(), settings)?;
+        let assumed = resolution.or(settings.resolution).is_none().then(|| {
+            let message =
+                format!("the weights do not store their resolution: using {} (see --resolution)", own.resolution);
+            Warning::new("resolution_assumed", message)
+        });
+        Ok(Self {
+            name: name_of(&network),
+            graph: checkpoint.build(&network)?,
+            weights: WeightsKind::Trained,
+            stored_sha256: Some(checkpoint.sha256.clone()),
+            recipe: crop.map(|crop| recipe(crop, own.resolution, network.resolution)),
+            origin: Origin::BuiltIn(network),
+            normalization: *normalization,
+            class_names: class_names.clone(),
+            warnings: notices.iter().cloned().map(Warning::from).chain(assumed).collect(),
+        })
     }
+
+    /// The SHA-256 of the file or checkpoint, or of seeded weights as they were generated.
+    pub fn sha256(&self) -> String {
+        self.stored_sha256.clone().unwrap_or_else(|| {
+            let mut hash = Sha256::new();
+            for node in self.graph.nodes() {
+                if let Op::Conv(conv) = &node.op {
+                    hash.update(conv.weights.bytes());
+                    hash.update(conv.bias.bytes());
+                }
+            }
+            format!("{:x}", hash.finalize())
+        })
+    }
+}
+
+/// `network` at the resolution and in the layout that the settings ask for.
+fn fitted(network: Network, settings: &Settings) -> Result<Network, Error> {
+    let resolution = settings.resolution.unwrap_or(network.resolution);
+    let network = Network { resolution, layout: settings.layout.unwrap_or(Layout::Nhwc), ..network };
+    network.check().map_err(|fault| Error::Usage(fault.to_string()))?;
+    Ok(network)
+}
+
+/// A checkpoint's preprocessing for its `own` resolution, keeping the same share of the image at `resolution`.
+fn recipe(crop: CentreCrop, own: usize, resolution: usize) -> Recipe {
+    let scale = match crop.scale {
+        CropScale::Fraction(fraction) => Scale::CropFraction(fraction),
+        CropScale::ShortSide(side) => Scale::ShortSide((side as usize * resolution / own) as u32),
+    };
+    Recipe::Torchvision { scale, filter: if crop.bicubic { Filter::Bicubic } else { Filter::Bilinear } }
 }
 
 fn name_of(Network { architecture, multiplier, resolution, .. }: &Network) -> String {
@@ -115,7 +166,7 @@ fn name_of(Network { architecture, multiplier, resolution, .. }: &Network) -> St
 impl From<ImportError> for Error {
     fn from(error: ImportError) -> Self {
         match error.fault {
-            icbench_import::Fault::Options(_) => Self::Usage(error.to_string()),
+            Fault::Options(_) => Self::Usage(error.to_string()),
             _ => Self::failed(error),
         }
     }

@@ -13,7 +13,7 @@ pub enum Event<'a> {
     Download {
         file: &'a str,
         bytes: u64,
-        total: Option<u64>,
+        total: u64,
     },
     Tuning {
         layer: &'a str,

@@ -17,7 +17,7 @@ const IMAGES: usize = 4;
 fn tolerance(precision: Precision) -> f64 {
     match precision {
         Precision::F32 => 1e-4,
-        Precision::F16 => 5e-2,
+        Precision::F16 => 2e-2,
     }
 }
 

@@ -7,7 +7,7 @@ use crate::model::{Model, Origin};
 use crate::plan::Plan;
 use crate::record::{self, Config, SkippedFile, TuningCache, Warning, WeightsKind};
 use crate::session::{BatchSource, Measurements};
-use crate::settings::values::{Named, without_home};
+use crate::settings::values::{BackendChoice, Named, without_home};
 use crate::source::Source;
 use crate::{Settings, host};
 
@@ -17,7 +17,9 @@ pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Ite
     let debug = "this is a debug build, whose times say little: build with --release";
     let crowded = format!("{threads} threads share the {cores} core(s) that this process may use");
     let software = format!("{} runs on the CPU: its times are not those of a GPU", device.name);
+    let unused = format!("--device chooses a GPU, so it is not used on the {} back end", device.backend);
     let doubts = [
+        (settings.device.is_some() && device.kind == DeviceKind::Cpu).then(|| Warning::new("device_unused", unused)),
         cfg!(debug_assertions).then(|| Warning::new("debug_build", debug)),
         (threads > cores).then(|| Warning::new("oversubscribed", crowded)),
         (device.kind == DeviceKind::Software).then(|| Warning::new("software_adapter", software)),
@@ -44,7 +46,7 @@ pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
         weights: multiplier.map(|_| settings.weights.to_string()),
         layout: plan.layout.name().into(),
         backend: settings.backend.name().into(),
-        device: settings.device.clone(),
+        device: settings.device.clone().filter(|_| settings.backend == BackendChoice::Gpu),
         precision: settings.precision.name().into(),
         fast_math: settings.fast_math,
         threads: plan.options.threads,

@@ -1,0 +1,66 @@
+//! `icbench export-model`: a built-in network, with its weights, as a file for other runtimes.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use icbench_bench::Error;
+use icbench_bench::internal::{Flag, Model, Origin, check_writable, write_file};
+use icbench_graph::{Layout, passes};
+use icbench_import::Format;
+
+use crate::flags::{Flags, Selection};
+use crate::{console, progress};
+
+const EXAMPLES: &str = "\
+The file takes normalised floats: NCHW for ONNX, NHWC for TFLite.
+
+Examples:
+  icbench export-model --model mobilenet-v2 --multiplier 0.5 --output v2.tflite
+  icbench export-model --weights hf:timm/resnet18.a1_in1k --batch-size 8 --output resnet18.onnx";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The file to write; its name ends in .onnx or .tflite
+    #[arg(long, value_name = "FILE")]
+    output: PathBuf,
+    /// Images in the file's input
+    #[arg(long, value_name = "N", default_value = "1")]
+    batch_size: NonZero<usize>,
+    #[command(flatten)]
+    flags: Flags<Self>,
+}
+
+impl Selection for Arguments {
+    fn takes(flag: &Flag) -> bool {
+        ["model", "multiplier", "resolution", "weights"].contains(&flag.name)
+    }
+}
+
+pub fn main(Arguments { output, batch_size, flags }: &Arguments) -> anyhow::Result<()> {
+    let settings = flags.settings()?;
+    let layout = match Format::of(output) {
+        Some(Format::Onnx) => Layout::Nchw,
+        Some(Format::Tflite) => Layout::Nhwc,
+        _ => {
+            return Err(Error::Usage(format!("--output: {} does not end in .onnx or .tflite", output.display())).into());
+        }
+    };
+    check_writable(output)?;
+    let model = Model::load(&settings, &progress::monitor())?;
+    let Origin::BuiltIn(network) = &model.origin else {
+        return Err(Error::Usage("--model: only built-in networks can be exported".into()).into());
+    };
+    console::warn(&model.warnings);
+    let graph = passes::to_layout_with_input(&model.graph, layout, network.layout)?.with_batch(batch_size.get())?;
+    let bytes = match layout {
+        Layout::Nchw => icbench_import::onnx::write(&graph, &model.name),
+        Layout::Nhwc => icbench_import::tflite::write(&graph),
+    };
+    let bytes = bytes.with_context(|| format!("cannot export {}", model.name))?;
+    write_file(output, |file| file.write_all(&bytes))?;
+    let input = graph.ty(graph.inputs()[0]);
+    console::message(&format!("wrote {} to {}: its input is {input}\n", model.name, output.display()));
+    Ok(())
+}

@@ -12,6 +12,9 @@ const MAX_DEPTH: usize = 8;
 /// One round may copy each weight this often, so that a long chain of factors cannot exhaust the memory.
 const WEIGHT_COPIES: usize = 4;
 
+/// What one round may spend beyond that, on lists of indices.
+const SPARE_BYTES: usize = 1 << 22;
+
 /// A node that is about to be added. Its inputs are values of the new graph.
 #[derive(Clone)]
 pub struct Candidate {
@@ -73,7 +76,7 @@ pub struct Simplifier<'a> {
 /// One round. The result may have dead nodes. The flag says whether anything changed.
 pub fn simplify(graph: &Graph) -> Result<(Graph, bool), GraphError> {
     let (rewriter, uses) = (Rewriter::with_same_inputs(graph)?, graph.use_counts());
-    let spare_bytes = (WEIGHT_COPIES * graph.weight_bytes()).into();
+    let spare_bytes = (SPARE_BYTES + WEIGHT_COPIES * graph.weight_bytes()).into();
     let mut simplifier = Simplifier { rewriter, readers: Vec::new(), spare_bytes, changed: false };
     for node in graph.nodes() {
         let (inputs, element) = (simplifier.rewriter.inputs_of(node)?, graph.ty(node.output).element.clone());
@@ -99,7 +102,7 @@ impl Simplifier<'_> {
         self.graph().producer(id).filter(|_| self.readers.get(id.index()).is_none_or(|&readers| readers == 1))
     }
 
-    /// Grants leave to make a changed copy of that many bytes of weights.
+    /// Grants leave to allocate that many bytes for changed weights or indices.
     pub fn may_copy(&self, bytes: usize) -> Option<()> {
         self.spare_bytes.get().checked_sub(bytes).map(|rest| self.spare_bytes.set(rest))
     }

@@ -128,9 +128,6 @@ pub fn absorb_flattening(context: &Simplifier, node: &Candidate) -> Option<Repla
     Some(Replacement::Chain(flatten, node.replaced(Op::Conv(conv), &node.inputs[1..])))
 }
 
-/// The longest axis whose shuffle is listed index by index.
-const MAX_SHUFFLED: usize = 1 << 16;
-
 /// Splitting an axis, transposing the parts and joining them again, as ShuffleNet does, reorders that axis alone.
 pub fn gather_for_shuffle(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
     let (Op::Reshape { shape }, graph) = (&node.op, context.graph()) else { return None };
@@ -145,8 +142,8 @@ pub fn gather_for_shuffle(context: &Simplifier, node: &Candidate) -> Option<Repl
     let moved = |axis: &usize| perm[*axis] != *axis;
     let (first, last) = ((0..perm.len()).find(moved)?, (0..perm.len()).rfind(moved)?);
     let (length, stride) = (parts[first..=last].iter().product::<usize>(), graph.ty(split.output).strides()[last]);
-    let axis =
-        shape.iter().zip(source.strides()).position(|found| found == (&length, stride) && length <= MAX_SHUFFLED)?;
+    let axis = shape.iter().zip(source.strides()).position(|found| found == (&length, stride))?;
+    context.may_copy(length * size_of::<usize>())?;
     let positions = Tensor::new(&parts[first..=last], (0..length as i64).collect());
     let shuffled = positions.transposed(&perm[first..=last].iter().map(|axis| axis - first).collect::<Vec<_>>());
     let indices = shuffled.to_integers().into_iter().map(|index| index as usize).collect();
@@ -161,6 +158,7 @@ pub fn gather_less(context: &Simplifier, node: &Candidate) -> Option<Replacement
     };
     let whole = &context.graph().ty(gather.output).shape;
     (0..shape.len()).all(|other| steps[other] == 1 && (other == axis || shape[other] == whole[other])).then_some(())?;
+    context.may_copy(shape[axis] * size_of::<usize>())?;
     let indices = indices[starts[axis]..][..shape[axis]].to_vec();
     Some(Replacement::Node(node.replaced(Op::Gather { axis, indices }, &gather.inputs)))
 }

@@ -154,25 +154,25 @@ fn repeat(emit: &mut Emitter, x: ValueId, copies: &[usize]) -> Lowered {
     emit.pad(x, &vec![0; copies.len()], &extra, PadMode::Wrap)
 }
 
-/// The block of a move between space and batch, and the margins of all four axes.
-fn blocks(emit: &Emitter, call: &Call) -> Result<([usize; 2], [usize; 4], [usize; 4]), Fault> {
+/// The block of a move between space and batch, and the margins before and after all four axes.
+fn blocks(emit: &Emitter, call: &Call) -> Result<([usize; 2], [[usize; 4]; 2]), Fault> {
     let (before, after) = margins(emit, call, 2)?;
     match (&call.sizes(emit, 1)?[..], &before[..], &after[..]) {
         (&[rows, columns], &[top, left], &[bottom, right]) => {
-            Ok(([rows, columns], [0, top, left, 0], [0, bottom, right, 0]))
+            Ok(([rows, columns], [[0, top, left, 0], [0, bottom, right, 0]]))
         }
         _ => Err(Fault::unsupported("only blocks of two dimensions are supported")),
     }
 }
 
 pub fn space_to_batch(emit: &mut Emitter, call: &Call) -> Lowered {
-    let (block, before, after) = blocks(emit, call)?;
+    let (block, [before, after]) = blocks(emit, call)?;
     let padded = emit.pad(call.input(0)?, &before, &after, zero_padding(call))?;
     emit.space_to_batch(padded, block)
 }
 
 pub fn batch_to_space(emit: &mut Emitter, call: &Call) -> Lowered {
-    let (block, before, after) = blocks(emit, call)?;
+    let (block, [before, after]) = blocks(emit, call)?;
     let spread = emit.batch_to_space(call.input(0)?, block)?;
     let shape = emit.shape(spread);
     let span =

@@ -49,6 +49,11 @@ pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error>
         check_is_no_input("--trace", path, settings)?;
         check_writable(path)?;
     }
+    // A mistyped path should not have to wait for a download.
+    if let Some(path) = settings.dataset.path() {
+        fs::metadata(path)
+            .map_err(|cause| Error::Failed(format!("--dataset: cannot read {}: {cause}", path.display())))?;
+    }
     let clock = Instant::now();
     let mut run = Run::new(settings, monitor, &clock);
     let backend = run.setup(|| open_backend(settings))?;

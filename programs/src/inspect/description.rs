@@ -9,7 +9,7 @@ use icbench_graph::{Graph, Node, ValueId};
 use icbench_import::Operation;
 use serde::Serialize;
 
-use crate::console::{shape, table, with_prefix};
+use crate::console::{layer_name, shape, table, with_prefix};
 
 #[derive(Serialize)]
 pub struct Description {
@@ -94,7 +94,7 @@ impl Description {
         let layers = table("lllrl", [header].into_iter().chain(self.layers.iter().map(Layer::row)));
         let size = self.macs.zip(self.weight_bytes).map(|(macs, bytes)| {
             let [macs, bytes] = [macs as f64, bytes as f64].map(with_prefix);
-            ("size", format!("{} layers, {macs}MACs, {bytes}B of weights", self.layers.len()))
+            ("size", format!("{} layers, {macs}multiply-adds, {bytes}B of weights", self.layers.len()))
         });
         let facts = [("model", self.name.clone())]
             .into_iter()
@@ -154,7 +154,7 @@ impl Layer {
         let output = self.output.as_ref().map_or("-".into(), |port| format!("{} {}", port.dtype, shape(&port.shape)));
         let macs = if self.macs == 0 { "-".into() } else { self.macs.to_string() };
         let reason = self.refusals.values().next().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        [self.name.clone(), self.operator.clone(), output, macs, supporters(&self.supported) + &reason]
+        [layer_name(&self.name), self.operator.clone(), output, macs, supporters(&self.supported) + &reason]
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use icbench_bench::internal::Outcome;
 use icbench_bench::internal::record::{Distribution, Layer, Profile, Record, TuningCache, Verdict, WeightsKind};
 
-use crate::console::{figure, shape, table, with_prefix};
+use crate::console::{figure, layer_name, shape, table, with_prefix};
 
 pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
     let record = &outcome.record;
@@ -37,7 +37,7 @@ pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
 
 fn model(Record { model, config, .. }: &Record) -> String {
     let (input, macs) = (shape(&model.input_shape), with_prefix(model.macs as f64));
-    format!("{}, {} {input}, {}, {macs}MACs an image", model.name, model.input_type, config.layout)
+    format!("{}, {} {input}, {}, {macs}multiply-adds an image", model.name, model.input_type, config.layout)
 }
 
 fn device(Record { device, host, config, .. }: &Record) -> String {
@@ -109,7 +109,7 @@ fn profile(profile: &Profile) -> String {
     };
     let row = |layer: &Layer| {
         let others = if layer.nodes.len() > 1 { format!(" +{}", layer.nodes.len() - 1) } else { String::new() };
-        let name = shortened(layer.nodes.first().map_or("", String::as_str)) + &others;
+        let name = layer_name(layer.nodes.first().map_or("", String::as_str)) + &others;
         let (time, share) = (format!("{:.4}", layer.median_ms), percent(Some(layer.median_ms / total)));
         [name, time, share, percent(layer.fma_share), percent(layer.memory_share), layer.kernel.clone()]
     };
@@ -127,11 +127,4 @@ fn profile(profile: &Profile) -> String {
         limits.unwrap_or_default(),
     ];
     table("lrrrrl", [header].into_iter().chain(profile.layers.iter().map(row)).chain([footer])) + "\n"
-}
-
-/// The end of a long name, which is where exporters put what tells layers apart.
-fn shortened(name: &str) -> String {
-    const WIDTH: usize = 40;
-    let excess = name.chars().count().saturating_sub(WIDTH);
-    if excess == 0 { name.to_owned() } else { std::iter::once('…').chain(name.chars().skip(excess + 1)).collect() }
 }

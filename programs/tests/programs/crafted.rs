@@ -49,6 +49,18 @@ fn pixels_reach_their_places_in_a_non_square_nchw_input_in_both_layouts() {
 }
 
 #[test]
+fn the_channel_order_decides_which_colour_comes_first() {
+    let sandbox = Sandbox::new();
+    write_model(&sandbox, [2, 4], [1.0, 0.0, 0.0], None);
+    sandbox.write("image.bmp", counting_bitmap());
+    for (order, brightest) in [("rgb", 21.0), ("bgr", 23.0)] {
+        let result =
+            sandbox.result(&format!("--model model.onnx --dataset image.bmp --normalize none --channel-order {order}"));
+        assert_eq!(number(&result["predictions"][0]["top5"][0]["score"]), brightest);
+    }
+}
+
+#[test]
 fn an_ambiguous_input_shape_is_announced() {
     let sandbox = Sandbox::new();
     write_model(&sandbox, [3, 3], [1.0; 3], None);

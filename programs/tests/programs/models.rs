@@ -11,7 +11,7 @@ use icbench_dataset::Packer;
 use icbench_graph::{DType, Tensor};
 use serde_json::json;
 
-use crate::support::{Sandbox, data, has_warning, number};
+use crate::support::{Finished, Sandbox, data, has_warning, number};
 
 const SHARK: &str = "n01491361_tiger_shark";
 const IMAGES: [&str; 2] = [SHARK, "n03062245_cocktail_shaker"];
@@ -235,7 +235,8 @@ fn every_imagenet_model_reaches_its_own_runtimes_accuracy_needs_data() {
                 number(&result["predictions"][*index]["top5"][0]["class"]) + number(&result["model"]["label_offset"]);
             output.to_string() == answer[1]
         };
-        println!("{name}: {} {}", their_answers.iter().enumerate().filter(agrees).count(), result["accuracy"]);
+        let agreeing = their_answers.iter().enumerate().filter(agrees).count();
+        assert!(agreeing >= 194, "{name} has the same top-1 on only {agreeing} of 200 images");
         checked += 1;
     }
     assert_eq!(checked, 10);
@@ -264,4 +265,19 @@ fn a_guessed_normalisation_is_announced_and_recorded_needs_data() {
     assert!(run.stderr.contains("using `symmetric`") && has_warning(&run.json(), "normalize_guessed"));
     assert!(!has_warning(&sandbox.result(&format!("{model} --normalize unit")), "normalize_guessed"));
     sandbox.icbench("run --model data:models/vww_96_int8.tflite --normalize unit").refused(2, &["int8", "minus128"]);
+}
+
+#[test]
+#[ignore = "needs the test data and the Hugging Face hub"]
+fn a_hub_model_runs_from_an_empty_cache_and_then_offline_needs_data_needs_hub() {
+    let sandbox = Sandbox::new();
+    let arguments = "run --weights hf:timm/resnet18.a1_in1k --dataset data:imagenet-200/n01818515_macaw.JPEG \
+                     --tuning none --duration 0 --output -";
+    for offline in ["0", "1"] {
+        let mut command = sandbox.command(arguments);
+        command.env("HF_HUB_CACHE", sandbox.path("hub")).env("HF_HUB_OFFLINE", offline);
+        let result = Finished::of(&mut command).expect(0).json();
+        assert_eq!(result["model"]["name"], "resnet18-224");
+        assert_eq!(result["predictions"][0]["top5"][0]["class"], 88);
+    }
 }

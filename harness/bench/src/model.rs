@@ -1,5 +1,7 @@
 //! Loading the model that the settings name: a built-in network with its weights, or a file.
 
+mod seeded;
+
 use std::path::{Path, PathBuf};
 
 use icbench_dataset::{Filter, Recipe, Scale};
@@ -83,7 +85,7 @@ impl Model {
         let network = fitted(Network { multiplier: settings.multiplier.unwrap_or(1.0), ..published }, settings)?;
         Ok(Self {
             name: name_of(&network),
-            graph: network.seeded()?,
+            graph: seeded::build(&network, crate::host::available_memory())?,
             origin: Origin::BuiltIn(network),
             weights: WeightsKind::Seeded,
             stored_sha256: None,

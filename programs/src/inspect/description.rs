@@ -94,7 +94,7 @@ impl Description {
         let layers = table("lllrl", [header].into_iter().chain(self.layers.iter().map(Layer::row)));
         let size = self.macs.zip(self.weight_bytes).map(|(macs, bytes)| {
             let [macs, bytes] = [macs as f64, bytes as f64].map(with_prefix);
-            ("size", format!("{} layers, {macs}multiply-adds, {bytes}B of weights", self.layers.len()))
+            ("size", format!("{} layers, {macs}MAC, {bytes}B of weights", self.layers.len()))
         });
         let facts = [("model", self.name.clone())]
             .into_iter()

@@ -37,7 +37,7 @@ pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
 
 fn model(Record { model, config, .. }: &Record) -> String {
     let (input, macs) = (shape(&model.input_shape), with_prefix(model.macs as f64));
-    format!("{}, {} {input}, {}, {macs}multiply-adds an image", model.name, model.input_type, config.layout)
+    format!("{}, {} {input}, {}, {macs}MAC an image", model.name, model.input_type, config.layout)
 }
 
 fn device(Record { device, host, config, .. }: &Record) -> String {

@@ -42,12 +42,25 @@ fn a_failure_exits_1_names_its_cause_and_keeps_the_earlier_result() {
         (format!("{TINY} --dataset photographs --labels labels.txt"), &["labels.txt", "2000"]),
         (format!("{TINY} --class-names names.txt"), &["999", "1001"]),
         (format!("{TINY} --backend gpu --device no-such-card"), &[]),
-        (format!("{TINY} --batch-size 4000000000"), &["--batch-size", "would fit is"]),
+        (format!("{TINY} --batch-size 4000000000"), &["--batch-size", "would fit"]),
     ] {
         sandbox.icbench(&format!("run {arguments} --output out/result.json")).refused(1, words);
         assert_eq!(fs::read_to_string(sandbox.path("out/result.json")).unwrap(), "earlier");
         assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), 1);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn under_a_memory_cap_a_large_batch_is_refused_and_the_advised_one_runs() {
+    let sandbox = Sandbox::new();
+    let capped = |batch_size: &str| {
+        let run = "run --multiplier 0.25 --dataset synthetic --batch-count 1 --threads 1 --tuning none --batch-size";
+        let script = format!("ulimit -v 300000; exec \"$0\" {run} {batch_size}");
+        Finished::of(sandbox.program("sh", "-c").arg(script).arg(env!("CARGO_BIN_EXE_icbench")))
+    };
+    let refusal = capped("1000").expect(1).stderr;
+    capped(refusal.split_whitespace().nth_back(2).unwrap()).expect(0);
 }
 
 #[test]

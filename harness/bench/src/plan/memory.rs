@@ -18,7 +18,8 @@ pub fn check(graph: &Graph, batch_size: usize, streams: usize, available: u64) -
     }
     let advice = match fitting {
         0 => "not even one image would fit, so try a smaller model or fewer streams".to_owned(),
-        _ => format!("the largest batch that would fit is {fitting}"),
+        // What is available changes from moment to moment, and the advice should still hold at the next try.
+        _ => format!("--batch-size {} would fit", fitting - fitting / 16),
     };
     let [needed, available] = [per_image.saturating_mul(batch_size as u64), available].map(|bytes| bytes >> 20);
     Err(Error::Failed(format!(
@@ -33,7 +34,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_refusal_names_the_largest_batch_that_is_accepted() {
+    fn the_refusal_names_a_batch_that_is_accepted() {
         let mut graph = Graph::default();
         let mut value = graph.add_input("x", TensorType::new([1, 250], DType::F32)).unwrap();
         for _ in 0..5 {
@@ -41,8 +42,8 @@ mod tests {
         }
         graph.add_output(value);
         assert!(check(&graph, 10, 1, 65_000).is_ok());
-        assert!(check(&graph, 11, 1, 65_000).unwrap_err().to_string().ends_with("would fit is 10"));
-        assert!(check(&graph, 11, 2, 65_000).unwrap_err().to_string().ends_with("would fit is 5"));
+        assert!(check(&graph, 11, 1, 65_000).unwrap_err().to_string().ends_with("--batch-size 10 would fit"));
+        assert!(check(&graph, 11, 2, 65_000).unwrap_err().to_string().ends_with("--batch-size 5 would fit"));
         assert!(check(&graph, 1, 1, 100).unwrap_err().to_string().contains("not even one image"));
     }
 }

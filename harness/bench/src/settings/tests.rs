@@ -18,6 +18,8 @@ fn names_and_values_ignore_case_and_arm_nn_names_are_aliases() {
         .unwrap()
         .set("weights", "HF:Own/Net")
         .unwrap();
+    let model = settings.set("model", "MobileNet_V2").unwrap().model.clone();
+    assert_eq!(model, Some(ModelChoice::BuiltIn(icbench_graph::networks::Architecture::MobileNetV2)));
     assert_eq!((settings.batch_size, settings.layout), (Some(8), Some(Layout::Nchw)));
     assert_eq!((settings.backend, settings.fast_math), (BackendChoice::Gpu, true));
     assert_eq!((settings.dataset, settings.weights), (DatasetChoice::Synthetic, Weights::Hub("Own/Net".into())));

@@ -200,5 +200,5 @@ fn within<T: FromStr + PartialOrd + Display>(given: &OsStr, range: RangeInclusiv
 }
 
 fn is_word(given: &OsStr, word: &str) -> bool {
-    given.to_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(word))
+    given.to_str().is_some_and(|text| text.trim().replace('_', "-").eq_ignore_ascii_case(word))
 }

@@ -26,13 +26,13 @@ pub fn input_type(info: Message<'_>, options: &ReadOptions, notices: &mut Vec<No
     let declared = ty.message(tensor_type::SHAPE)?.ok_or_else(|| refusal("the file does not give its shape"))?;
     let length = |dim: Message<'_>| Ok(dim.ints(dimension::DIM_VALUE)?.pop().and_then(|value| value.try_into().ok()));
     let mut dims: Vec<_> = declared.messages(shape::DIM).map(|dim| length(dim?)).collect::<Result<_, Fault>>()?;
-    let mut assume = |code, what: &str| {
-        notices.push(Notice { code, message: format!("input {name:?} leaves its {what}") });
+    let mut assume = |what: &str| {
+        notices.push(Notice { code: "open_dimension", message: format!("input {name:?} leaves its {what}") });
     };
     if let Some(batch @ None) = dims.first_mut() {
         *batch = Some(options.batch.unwrap_or(1));
         if options.batch.is_none() {
-            assume("assumed_batch", "batch size open: using 1");
+            assume("batch size open: using 1");
         }
     }
     if dims.len() == 4 && dims.contains(&None) {
@@ -40,10 +40,10 @@ pub fn input_type(info: Message<'_>, options: &ReadOptions, notices: &mut Vec<No
         let layout = if is_colours(dims[3]) && !is_colours(dims[1]) { Layout::Nhwc } else { Layout::Nchw };
         if let channels @ None = &mut dims[layout.channel_axis()] {
             *channels = Some(COLOURS);
-            assume("assumed_channels", &format!("channels open: using {COLOURS}, in NCHW order"));
+            assume(&format!("channels open: using {COLOURS}, in NCHW order"));
         }
         if dims.contains(&None) && options.resolution.is_none() {
-            assume("assumed_resolution", &format!("height or width open: using {DEFAULT_RESOLUTION}"));
+            assume(&format!("height or width open: using {DEFAULT_RESOLUTION}"));
         }
         dims = dims.iter().map(|dim| dim.or(options.resolution).or(Some(DEFAULT_RESOLUTION))).collect();
     }

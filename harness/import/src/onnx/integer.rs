@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use icbench_graph::quant::{Quantizer, activation_table};
 use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Graph, Node, Op, Pool, PoolKind, Rounding};
-use icbench_graph::{Tensor, ValueId};
+use icbench_graph::{Tensor, TensorType, ValueId, Window};
 
 use crate::Fault;
 use crate::lower::{Emitter, Lowered};
@@ -133,12 +133,12 @@ impl Integers {
             }
             Op::Pool(pool @ Pool { kind: PoolKind::Average, .. }) if unclamped => {
                 let axes = pool.layout.spatial_axes();
-                let whole = icbench_graph::Window::new(axes.map(|axis| graph.ty(x).shape[axis]), pool.window.stride);
+                let whole = Window::new(axes.map(|axis| graph.ty(x).shape[axis]), pool.window.stride);
                 (pool.window == whole).then(|| Op::Mean { axes: axes.into(), rounding: ROUNDING })
             }
             Op::Conv(conv) => {
                 let weights = self.weights.get(&node.output);
-                weights.and_then(|weights| integer_conv(conv, &input, weights, target.clamp)).map(Op::Conv)
+                weights.and_then(|weights| integer_conv(conv, &input, weights, target)).map(Op::Conv)
             }
             Op::Binary { kind: kind @ (BinaryKind::Add | BinaryKind::Sub | BinaryKind::Mul), .. } => {
                 Some(Op::Binary { kind: *kind, activation: target.clamp, rounding: ROUNDING })
@@ -220,25 +220,28 @@ fn moves_data(op: &Op) -> bool {
     matches!(op, Reshape { .. } | Transpose { .. } | Slice { .. } | Gather { .. } | Concat { .. } | Pad { .. })
 }
 
-/// Recovers the stored weights, and counts the bias in steps of the sum. `None` if the bias is too large for that.
-fn integer_conv(conv: &Conv, input: &Element, weights: &Element, activation: Activation) -> Option<Conv> {
-    let (input_scale, _) = input.per_tensor()?;
-    let quantizer = |channel| Quantizer::of(weights, channel, ROUNDING);
-    let steps = |(channel, &bias): (usize, &f32)| {
-        let steps = (f64::from(bias) / f64::from(input_scale * quantizer(channel).scale)).round_ties_even();
-        (steps.abs() < f64::from(1 << 30)).then_some(steps as i64)
-    };
-    let bias: Vec<_> = conv.bias.values()?.iter().enumerate().map(steps).collect::<Option<_>>()?;
-    let filters = conv.weights.values::<f32>()?.chunks(conv.weights.ty().count() / bias.len());
-    let stored = filters.enumerate().flat_map(|(channel, filter)| {
-        let quantizer = quantizer(channel);
-        filter.iter().map(move |&weight| quantizer.apply(weight).into())
-    });
-    let ty = |like: &Tensor, element| icbench_graph::TensorType::new(like.shape(), element);
+/// Recovers the stored weights, and counts the bias in steps of the sum. `None` if a sum could then overflow.
+fn integer_conv(conv: &Conv, input: &Element, weights: &Element, target: &Target) -> Option<Conv> {
+    let ((input_scale, _), (output_scale, _)) = (input.per_tensor()?, target.element.per_tensor()?);
+    let biases = conv.bias.values::<f32>()?;
+    let filters = conv.weights.values::<f32>()?.chunks(conv.weights.ty().count() / biases.len());
+    let (mut stored, mut bias_steps) = (Vec::new(), Vec::new());
+    for (channel, (filter, &bias)) in filters.zip(biases).enumerate() {
+        let (quantizer, start) = (Quantizer::of(weights, channel, ROUNDING), stored.len());
+        stored.extend(filter.iter().map(|&weight| i64::from(quantizer.apply(weight))));
+        let reach: i64 =
+            stored[start..].iter().map(|weight| 255 * (weight - i64::from(quantizer.zero_point)).abs()).sum();
+        let (step, room) = (f64::from(input_scale * quantizer.scale), (i64::from(i32::MAX) - reach).max(0) as f64);
+        let steps = (f64::from(bias) / step).round_ties_even();
+        // Quantizers give a dead channel a tiny scale and a saturated bias, which can be cut at no cost.
+        let is_faithful = steps.abs() <= room || (steps.abs() - room) * step < f64::from(output_scale) / 1000.0;
+        bias_steps.push(is_faithful.then(|| steps.clamp(-room, room) as i64)?);
+    }
+    let ty = |like: &Tensor, element| TensorType::new(like.shape(), element);
     Some(Conv {
         weights: Arc::new(Tensor::from_integers(&ty(&conv.weights, weights.clone()), stored)),
-        bias: Arc::new(Tensor::from_integers(&ty(&conv.bias, DType::I32.into()), bias)),
-        activation,
+        bias: Arc::new(Tensor::from_integers(&ty(&conv.bias, DType::I32.into()), bias_steps)),
+        activation: target.clamp,
         ..conv.clone()
     })
 }

@@ -24,12 +24,13 @@ use reduce::Reduction;
 /// Adds a node's work to the graph, and returns its first output.
 pub type Lowering = fn(&mut Call<'_, '_>) -> Lowered;
 
-pub fn lowering(node: &Node<'_>) -> Option<Lowering> {
-    match node.domain {
+pub fn lowering(node: &Node<'_>) -> Result<Lowering, Fault> {
+    let lowering = match node.domain {
         "" => standard(node.op_type),
         "com.microsoft" => microsoft(node.op_type),
         _ => None,
-    }
+    };
+    lowering.map_or_else(|| unsupported("this operator"), Ok)
 }
 
 fn standard(op_type: &str) -> Option<Lowering> {

@@ -55,12 +55,19 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
     let operation =
         |node: &Node<'_>| Operation { name: node.name.into(), kind: node.kind(), refusal: None, nodes: 0..0 };
     let mut model = Model { operations: nodes.iter().map(operation).collect(), ..Model::default() };
-    reader.add_inputs(file, options, &mut model)?;
+    if let Err(fault) = reader.add_inputs(file, options, &mut model) {
+        // Nothing can be lowered without the inputs, but operators that no option would help with matter more.
+        order
+            .iter()
+            .for_each(|&index| model.operations[index].refusal = ops::lowering(&nodes[index]).err().map(reason));
+        let all_known = model.operations.iter().all(Operation::is_supported);
+        return Err(if all_known { fault } else { Fault::UnsupportedOperations(model.operations) });
+    }
 
     // For each value, the position in `order` of the operation that it does the work of.
     let mut owners = vec![0; reader.graph.value_count()];
     for (position, &index) in order.iter().enumerate() {
-        model.operations[index].refusal = reader.lower(&nodes[index]).err().map(reason);
+        model.operations[index].refusal = reader.lower(&nodes[index]).err().map(|fault| refusal(&nodes[index], fault));
         for id in reader.graph.value_ids().skip(owners.len()) {
             owners.push(reader.integers.original(id).map_or(position, |original| owners[original.index()]));
         }
@@ -93,6 +100,13 @@ fn reason(fault: Fault) -> String {
         Fault::Damaged(reason) => reason,
         other => other.to_string(),
     }
+}
+
+/// The reason alone: the graph's errors start with the name and operator of a node, which the listing already gives.
+fn refusal(node: &Node<'_>, fault: Fault) -> String {
+    let reason = reason(fault);
+    let bare = reason.strip_prefix(node.name).and_then(|rest| rest.split_once("): ")).map(|(_, bare)| bare.to_owned());
+    bare.unwrap_or(reason)
 }
 
 impl<'a> Reader<'a> {
@@ -129,7 +143,7 @@ impl<'a> Reader<'a> {
     fn lower(&mut self, node: &Node<'a>) -> Result<(), Fault> {
         let named = |name: &&str| !name.is_empty();
         self.bindings.extend(node.outputs.iter().copied().filter(named).map(|name| (name, Binding::Unknown)));
-        let lowering = ops::lowering(node).ok_or_else(|| Fault::unsupported("this operator is not supported"))?;
+        let lowering = ops::lowering(node)?;
         if node.inputs.iter().any(|name| matches!(self.bindings.get(name), Some(Binding::Unknown))) {
             return Ok(());
         }

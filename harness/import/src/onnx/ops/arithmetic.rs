@@ -56,6 +56,10 @@ pub fn pow(call: &mut Call<'_, '_>) -> Lowered {
     call.inputs[0] = Some(call.emit.with_rank(x, exponent.shape().len())?);
     let x = call.input(0)?;
     match exponent.to_real()[..] {
+        [power] if let Some(bases) = call.emit.graph.constant(x).and_then(Tensor::values::<f32>) => {
+            let powers = bases.iter().map(|base| base.powf(power)).collect();
+            call.emit.constant(Tensor::new(call.emit.shape(x), powers))
+        }
         [0.5] => call.unary(Activation::Sqrt),
         [-1.0] => reciprocal(call),
         [power @ (1.0 | 2.0 | 3.0 | 4.0)] => (1..power as u8).try_fold(x, |product, _| combine(call, Mul, product, x)),
@@ -70,6 +74,10 @@ pub fn cast(call: &mut Call<'_, '_>) -> Lowered {
         return call
             .emit
             .constant(Tensor::new(call.emit.shape(x), truths.iter().map(|&x| u8::from(x != 0.0)).collect()));
+    }
+    if code == data_type::BFLOAT16 {
+        // Holding the result as `f32` would skip a rounding that shows in the third digit.
+        return unsupported("a cast to BFLOAT16");
     }
     let (to, from) = (dtype(code)?, call.emit.graph.ty(x).clone());
     if to == from.dtype() {

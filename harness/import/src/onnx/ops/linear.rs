@@ -8,15 +8,19 @@ use super::Call;
 use crate::Fault;
 use crate::lower::Lowered;
 
+/// Swaps the last two axes, if `x` has two.
 fn transposed_if(call: &mut Call<'_, '_>, wanted: bool, x: ValueId) -> Lowered {
-    if wanted { call.emit.step(Op::Transpose { perm: vec![1, 0] }, &[x], None) } else { Ok(x) }
+    let mut perm: Vec<_> = (0..call.emit.rank(x)).collect();
+    let Some(last_two) = perm.last_chunk_mut::<2>().filter(|_| wanted) else { return Ok(x) };
+    last_two.reverse();
+    call.emit.step(Op::Transpose { perm }, &[x], None)
 }
 
 fn scaled(call: &mut Call<'_, '_>, x: ValueId, factor: f32) -> Lowered {
     if factor == 1.0 { Ok(x) } else { call.emit.with_scalar(BinaryKind::Mul, x, factor) }
 }
 
-/// `x` times a constant matrix that has one output for each index of `axis`, as `[rows, outputs]`.
+/// `x` times a constant matrix that has one output for each index of `axis`.
 fn fully_connected(
     call: &mut Call<'_, '_>,
     x: ValueId,
@@ -33,13 +37,13 @@ fn fully_connected(
     if let Some(reshape) = call.emit.graph.producer(y) {
         call.integers.note_weights(call.emit.graph, reshape.inputs[0], weights, axis);
     }
-    Ok(y)
+    call.emit.reshape(y, &[&shape[..shape.len() - 1], &call.emit.shape(y)[1..]].concat())
 }
 
 pub fn gemm(call: &mut Call<'_, '_>) -> Lowered {
     let (a, b) = (call.input(0)?, call.input(1)?);
-    if [a, b].iter().any(|&matrix| call.emit.rank(matrix) != 2) {
-        return Err(Fault::damaged(format!("{:?} and {:?} are not matrices", call.emit.shape(a), call.emit.shape(b))));
+    if call.emit.rank(b) != 2 {
+        return Err(Fault::damaged(format!("its weights {:?} are not a matrix", call.emit.shape(b))));
     }
     let (alpha, beta) = (call.float("alpha", 1.0)?, call.float("beta", 1.0)?);
     let a = transposed_if(call, call.node.flag("transA", false)?, a)?;
@@ -54,22 +58,24 @@ pub fn gemm(call: &mut Call<'_, '_>) -> Lowered {
         fully_connected(call, a, (weights, axis), bias)?
     } else {
         let b = transposed_if(call, axis == 0, b)?;
-        let product = call.emit.add(Op::MatMul, &[a, b])?;
+        let product = matrix_product(call, a, b)?;
         scaled(call, product, alpha)?
     };
     addend.map_or(Ok(product), |c| call.emit.binary(BinaryKind::Add, product, c))
 }
 
-/// NumPy's `matmul`, in which a vector is a row on the left and a column on the right.
 pub fn mat_mul(call: &mut Call<'_, '_>) -> Lowered {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+    matrix_product(call, call.input(0)?, call.input(1)?)
+}
+
+/// NumPy's `matmul`, in which a vector is a row on the left and a column on the right.
+fn matrix_product(call: &mut Call<'_, '_>, a: ValueId, b: ValueId) -> Lowered {
     let (left, right) = (call.emit.shape(a), call.emit.shape(b));
-    let (Some((_, rows)), false) = (left.split_last(), right.is_empty()) else {
+    if left.is_empty() || right.is_empty() {
         return Err(Fault::damaged("a scalar is not a matrix"));
-    };
-    if let (&[_, outputs], Some(_)) = (&right[..], call.emit.graph.constant(b)) {
-        let y = fully_connected(call, a, (b, 1), None)?;
-        return call.emit.reshape(y, &[rows, &[outputs]].concat());
+    }
+    if right.len() == 2 && call.emit.graph.constant(b).is_some() {
+        return fully_connected(call, a, (b, 1), None);
     }
     let b = if let [depth] = right[..] { call.emit.reshape(b, &[depth, 1])? } else { b };
     let operands = call.emit.align_ranks(a, b)?;

@@ -1,9 +1,9 @@
 //! Normalisations and softmax.
 
 use icbench_graph::BinaryKind::{Add, Div, Mul, Sub};
-use icbench_graph::{Activation, Op, Rounding, ValueId};
+use icbench_graph::{Activation, Op, Rounding, Tensor, ValueId};
 
-use super::{Call, missing, unsupported, window};
+use super::{Call, missing, window};
 use crate::Fault;
 use crate::lower::Lowered;
 
@@ -11,7 +11,9 @@ const DEFAULT_EPSILON: f32 = 1e-5;
 
 pub fn batch(call: &mut Call<'_, '_>) -> Lowered {
     if call.node.flag("training_mode", false)? || call.node.outputs.iter().skip(1).any(|name| !name.is_empty()) {
-        return unsupported("training mode");
+        // PyTorch exports weight standardisation this way.
+        let axes = (0..call.emit.rank(call.input(0)?)).filter(|&axis| axis != 1).collect();
+        return standardized_channels(call, axes);
     }
     let epsilon = f64::from(call.float("epsilon", DEFAULT_EPSILON)?);
     let [gamma, beta, mean, variance] = [call.floats(1)?, call.floats(2)?, call.floats(3)?, call.floats(4)?];
@@ -26,27 +28,35 @@ pub fn batch(call: &mut Call<'_, '_>) -> Lowered {
     call.emit.add(Op::ScaleShift { axis: 1, scale, shift }, &[call.input(0)?])
 }
 
-/// The first input with mean 0 and variance 1 over the axes from `first` on.
-fn standardized(call: &mut Call<'_, '_>, first: usize) -> Lowered {
+/// The first input with mean 0 and variance 1 over `axes`, then its mean and its deviation.
+fn standardized(call: &mut Call<'_, '_>, axes: Vec<usize>) -> Result<[ValueId; 3], Fault> {
     let (x, epsilon) = (call.input(0)?, call.float("epsilon", DEFAULT_EPSILON)?);
     let emit = &mut call.emit;
-    let average = Op::Mean { axes: (first..emit.rank(x)).collect(), rounding: Rounding::Float };
+    let average = Op::Mean { axes, rounding: Rounding::Float };
     let mean = emit.step(average.clone(), &[x], None)?;
     let centred = emit.binary(Sub, x, mean)?;
     let squares = emit.binary(Mul, centred, centred)?;
     let variance = emit.step(average, &[squares], None)?;
     let variance = emit.with_scalar(Add, variance, epsilon)?;
     let deviation = emit.activate(variance, Activation::Sqrt)?;
-    emit.binary(Div, centred, deviation)
+    Ok([emit.binary(Div, centred, deviation)?, mean, deviation])
 }
 
 pub fn instance(call: &mut Call<'_, '_>) -> Lowered {
-    let standard = standardized(call, 2)?;
+    standardized_channels(call, (2..call.emit.rank(call.input(0)?)).collect())
+}
+
+/// Standardizes, then applies inputs 1 and 2 as each channel's scale and shift.
+fn standardized_channels(call: &mut Call<'_, '_>, axes: Vec<usize>) -> Lowered {
+    let [standard, ..] = standardized(call, axes)?;
     call.emit.add(Op::ScaleShift { axis: 1, scale: call.floats(1)?, shift: call.floats(2)? }, &[standard])
 }
 
 pub fn layer(call: &mut Call<'_, '_>) -> Lowered {
-    let standard = standardized(call, call.axis(call.input(0)?, -1)?)?;
+    let x = call.input(0)?;
+    let [standard, mean, deviation] = standardized(call, (call.axis(x, -1)?..call.emit.rank(x)).collect())?;
+    let one = call.emit.constant(Tensor::new([], vec![1f32]))?;
+    call.later_outputs = vec![mean, call.emit.binary(Div, one, deviation)?];
     let scaled = call.emit.binary(Mul, standard, call.input(1)?)?;
     call.optional(2).map_or(Ok(scaled), |bias| call.emit.binary(Add, scaled, bias))
 }

@@ -3,8 +3,16 @@
 mod armnn_builder;
 mod armnn_layers;
 mod armnn_models;
+mod checkpoint_mutations;
+mod checkpoints;
 mod flatbuffer_mutations;
+mod hub;
+mod images;
 mod mutation;
+mod onnx_files;
+mod onnx_models;
+mod onnx_mutations;
+mod onnx_writer;
 mod support;
 mod tflite_models;
 mod tflite_operators;

@@ -26,7 +26,7 @@ pub fn confined(test: &str, body: impl FnOnce()) {
 }
 
 /// `original` with a few bytes or aligned words changed, or cut short.
-fn mutated(original: &[u8], seed: u64) -> Vec<u8> {
+pub fn mutated(original: &[u8], seed: u64) -> Vec<u8> {
     const WORDS: [u32; 12] = [0, 1, 2, 3, 4, 7, 255, 1 << 16, 1 << 24, 0x7fff_ffff, 1 << 31, u32::MAX];
     let (mut bytes, mut random) = (original.to_vec(), fastrand::Rng::with_seed(seed));
     for _ in 0..random.usize(1..=3) {
@@ -56,7 +56,7 @@ pub fn survive(format: Format, name: &str, original: &[u8], count: u64) -> u64 {
     accepted.count() as u64
 }
 
-fn exercise(graph: &Graph) {
+pub fn exercise(graph: &Graph) {
     let variants = [passes::optimize(graph), passes::to_layout(graph, Layout::Nchw), graph.with_batch(3)];
     for graph in variants.iter().flatten() {
         let elements: usize = graph.value_ids().map(|id| graph.ty(id).count()).sum();

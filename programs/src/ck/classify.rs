@@ -9,7 +9,7 @@ use clap::Parser;
 use icbench_bench::Error;
 use icbench_bench::internal::record::{Verdict, Warning};
 use icbench_bench::internal::*;
-use icbench_engine::Backend;
+use icbench_engine::{Backend, DeviceKind};
 use icbench_graph::DType;
 
 use super::job::Job;
@@ -122,6 +122,9 @@ fn choose_backend(job: &Job) -> anyhow::Result<Box<dyn Backend>> {
     let backend = if is_named { open_backend(&job.settings)? } else { open_gpu_else_cpu(&job.settings)? };
     let device = backend.device();
     console::message(&format!("INFO: Running on the {} back end: {}\n", device.backend, device.name));
+    if device.kind == DeviceKind::Software {
+        warn("this is a software adapter: its times say nothing about a GPU");
+    }
     if job.methods.any_chosen {
         warn(format!("convolution methods have no effect: the {} back end chooses its own kernels", device.backend));
     }

@@ -122,7 +122,9 @@ impl Client<'_> {
         let output = command
             .output()
             .with_context(|| format!("cannot run the CK client `{client}` (pip install ck, or give --ck)"))?;
-        let reply: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        // After an error, the client repeats it as plain text below its reply.
+        let reply = serde_json::Deserializer::from_slice(&output.stdout).into_iter().next();
+        let reply: Value = reply.and_then(Result::ok).unwrap_or_default();
         match reply["return"].as_u64() {
             Some(0) => Ok(Some(reply)),
             Some(NOT_FOUND) => Ok(None),

@@ -102,6 +102,9 @@ impl Job {
     }
 
     fn apply_own_variables(&mut self) -> Result<(), Error> {
+        if get("ICBENCH_DEVICE").is_some() {
+            self.settings.set("backend", "gpu")?;
+        }
         for flag in FLAGS {
             let variable = flag.variable();
             let Some(value) = std::env::var_os(&variable).filter(|value| !value.is_empty()) else { continue };

@@ -104,6 +104,13 @@ fn a_named_gpu_gives_the_same_scores_needs_data_needs_gpu() {
 
 #[test]
 #[ignore = "needs ICBENCH_TEST_DATA"]
+fn unless_told_it_picks_real_hardware_and_says_which_needs_data() {
+    let outcome = Place::with_weights().set("ICBENCH_BACKEND", "").classify().succeeds();
+    assert!(outcome.stderr.contains("INFO: Running on the ") && !outcome.stderr.contains("software"), "{outcome:?}");
+}
+
+#[test]
+#[ignore = "needs ICBENCH_TEST_DATA"]
 fn the_report_has_cks_lines_needs_data() {
     let mut place = Place::with_weights();
     place.write("conv_methods.txt", "direct\r\n\r\n0\r\n");

@@ -4,6 +4,7 @@
 //! shapes is computed on the way. Each quantizing step then looks back for an integer form of what it quantizes
 //! (see [`integer`]), and the float nodes that this leaves unused are dropped.
 
+mod allowance;
 mod inputs;
 mod integer;
 mod node;

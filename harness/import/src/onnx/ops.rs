@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use icbench_graph::{Activation, BinaryKind, PoolKind, Tensor, ValueId};
 
+use super::allowance::Allowance;
 use super::integer::{Integers, relabel};
 use super::node::Node;
 use super::tensor::TensorReader;
@@ -157,6 +158,7 @@ pub struct Call<'c, 'file> {
     pub emit: Emitter<'c>,
     pub tensors: &'c mut TensorReader<'file>,
     pub integers: &'c mut Integers,
+    pub allowance: &'c mut Allowance,
 }
 
 impl Call<'_, '_> {
@@ -170,9 +172,18 @@ impl Call<'_, '_> {
 
     /// The data of a value that must be known before the model runs.
     fn known(&self, id: ValueId) -> Result<Arc<Tensor>, Fault> {
-        let value = self.emit.graph.value(id);
-        let live = || Fault::unsupported(format!("{:?} must be a constant, or follow from shapes", value.name));
-        value.constant.clone().ok_or_else(live)
+        let (graph, value) = (&*self.emit.graph, self.emit.graph.value(id));
+        value.constant.clone().ok_or_else(|| {
+            // A chain that starts at a constant was left unfolded only for its cost.
+            let earlier =
+                |&id: &ValueId| graph.producer(id).filter(|node| node.inputs.len() == 1).map(|node| node.inputs[0]);
+            let cause = if std::iter::successors(Some(id), earlier).take(16).any(|id| graph.constant(id).is_some()) {
+                "is too large to compute while reading"
+            } else {
+                "must be a constant, or follow from shapes"
+            };
+            Fault::unsupported(format!("{:?} {cause}", value.name))
+        })
     }
 
     fn constant(&self, index: usize) -> Result<Arc<Tensor>, Fault> {
@@ -211,6 +222,12 @@ impl Call<'_, '_> {
     fn plain(&mut self, x: ValueId) -> Lowered {
         let element = self.emit.element(x).dtype.into();
         relabel(&mut self.emit, x, element)
+    }
+
+    /// Adds a constant that was worked out here rather than by the graph's folding.
+    fn computed(&mut self, tensor: Tensor) -> Lowered {
+        self.allowance.compute(tensor.bytes().len())?;
+        self.emit.constant(tensor)
     }
 
     fn unary(&mut self, activation: Activation) -> Lowered {

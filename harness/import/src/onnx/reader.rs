@@ -5,6 +5,7 @@ use std::path::Path;
 
 use icbench_graph::{Graph, GraphError, MAX_NODES, Op, ValueId};
 
+use super::allowance::Allowance;
 use super::inputs::input_type;
 use super::integer::Integers;
 use super::node::Node;
@@ -34,6 +35,7 @@ struct Reader<'a> {
     used: HashSet<&'a str>,
     tensors: TensorReader<'a>,
     integers: Integers,
+    allowance: Allowance,
 }
 
 pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOptions) -> Result<Model, Fault> {
@@ -51,6 +53,7 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
         used: order.iter().flat_map(|&index| &nodes[index].inputs).chain(&outputs).copied().collect(),
         tensors: TensorReader::new(path),
         integers: Integers::default(),
+        allowance: Allowance::default(),
     };
     let operation =
         |node: &Node<'_>| Operation { name: node.name.into(), kind: node.kind(), refusal: None, nodes: 0..0 };
@@ -69,6 +72,7 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
     for (position, &index) in order.iter().enumerate() {
         model.operations[index].refusal = reader.lower(&nodes[index]).err().map(|fault| refusal(&nodes[index], fault));
         for id in reader.graph.value_ids().skip(owners.len()) {
+            reader.allowance.hold(&reader.graph, id, reader.tensors.stored_bytes)?;
             owners.push(reader.integers.original(id).map_or(position, |original| owners[original.index()]));
         }
     }
@@ -156,6 +160,7 @@ impl<'a> Reader<'a> {
             emit: Emitter { graph: &mut self.graph, name: node.name },
             tensors: &mut self.tensors,
             integers: &mut self.integers,
+            allowance: &mut self.allowance,
         };
         let results = [vec![lowering(&mut call)?], call.later_outputs].concat();
         if let Some(name) =

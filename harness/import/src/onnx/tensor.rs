@@ -29,11 +29,13 @@ pub struct TensorReader<'a> {
     model: &'a Path,
     /// External data counts towards the limit on a model's size each time that it is read.
     external_bytes: u64,
+    /// The size in the file of all that has been read.
+    pub stored_bytes: usize,
 }
 
 impl<'a> TensorReader<'a> {
     pub fn new(model: &'a Path) -> Self {
-        Self { model, external_bytes: 0 }
+        Self { model, external_bytes: 0, stored_bytes: 0 }
     }
 
     pub fn read(&mut self, message: Message<'_>) -> Result<Tensor, Fault> {
@@ -61,6 +63,7 @@ impl<'a> TensorReader<'a> {
                 bytes.len()
             )));
         }
+        self.stored_bytes += size;
         Ok(match code {
             data_type::FLOAT16 => widened(ty, bytes, |word| f16::from_le_bytes(word).to_f32()),
             data_type::BFLOAT16 => widened(ty, bytes, |word| bf16::from_le_bytes(word).to_f32()),

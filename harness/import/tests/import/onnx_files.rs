@@ -131,6 +131,8 @@ pub fn inputs_and_outputs_keep_their_names_and_order_when_nodes_are_unsorted() {
 #[test]
 fn contradictions_are_refused_with_their_cause() {
     let x = input("x", &["2"]);
+    let size = "initializer { name: 'size' dims: 4 data_type: INT64 int64_data: [60000, 60000, 1, 1] }";
+    let huge = node("ConstantOfShape", &["size"], "w", "") + &node("Conv", &["w", "w"], "y", "");
     let relu = |from, to| node("Relu", &[from], to, "");
     for (model, cause) in [
         (text(&[&x, &relu("y", "a"), &relu("a", "y")]), "depends on itself"),
@@ -141,6 +143,7 @@ fn contradictions_are_refused_with_their_cause() {
         (text(&[&x, &"node {}".repeat(100_001)]), "more than 100000 nodes"),
         (sum_with("data_type: 1 float_data: 1"), "initializer \"w\": shape [2] needs 8 bytes, but there are 4"),
         (sum_with("data_type: 1 dims: 4000000000"), "needs 32000000000 bytes, but there are 0"),
+        (text(&[size, &huge]), "is too large to compute while reading"),
         (sum_with("data_type: STRING"), "the element type STRING is not supported"),
     ] {
         let message = refusal(&model);

@@ -138,3 +138,24 @@ fn damaged_bytes_are_survived() {
         assert!((1..400).contains(&survive(Format::Onnx, "binary", &binary, 400)));
     });
 }
+
+#[test]
+fn many_nodes_cannot_multiply_a_small_file() {
+    confined("onnx_mutations::many_nodes_cannot_multiply_a_small_file", || {
+        let constants = "initializer { name: 'size' dims: 2 data_type: INT64 int64_data: [1024, 1024] } \
+            initializer { name: 'two' data_type: FLOAT float_data: 2 }";
+        let start =
+            [input("x", &["1", "1024"]), constants.into(), node("ConstantOfShape", &["size"], "w", "")].concat();
+        for (op_type, first, second, cause) in
+            [("Gemm", "x", "w", "grow to over"), ("Pow", "w", "two", "limit of 4 MiB")]
+        {
+            let names: Vec<_> = (0..400).map(|index| format!("part{index}")).collect();
+            let parts =
+                names.iter().map(|name| node(op_type, &[first, second], name, "attribute { name: 'transB' i: 1 }"));
+            let sum = node("Sum", &names.iter().map(String::as_str).collect::<Vec<_>>(), "y", "");
+            let model = text(&[&start, &parts.collect::<String>(), &sum]);
+            let error = parse(Format::OnnxText, model.as_bytes(), Path::new("m"), &ReadOptions::default()).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
+        }
+    });
+}

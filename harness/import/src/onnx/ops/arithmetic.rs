@@ -58,7 +58,7 @@ pub fn pow(call: &mut Call<'_, '_>) -> Lowered {
     match exponent.to_real()[..] {
         [power] if let Some(bases) = call.emit.graph.constant(x).and_then(Tensor::values::<f32>) => {
             let powers = bases.iter().map(|base| base.powf(power)).collect();
-            call.emit.constant(Tensor::new(call.emit.shape(x), powers))
+            call.computed(Tensor::new(call.emit.shape(x), powers))
         }
         [0.5] => call.unary(Activation::Sqrt),
         [-1.0] => reciprocal(call),
@@ -71,9 +71,7 @@ pub fn cast(call: &mut Call<'_, '_>) -> Lowered {
     let (x, code) = (call.input(0)?, call.node.int("to")?.ok_or_else(|| missing("attribute to"))?);
     if code == data_type::BOOL {
         let truths = call.known(x)?.as_ref().clone().with_quant(None).to_real();
-        return call
-            .emit
-            .constant(Tensor::new(call.emit.shape(x), truths.iter().map(|&x| u8::from(x != 0.0)).collect()));
+        return call.computed(Tensor::new(call.emit.shape(x), truths.iter().map(|&x| u8::from(x != 0.0)).collect()));
     }
     if code == data_type::BFLOAT16 {
         // Holding the result as `f32` would skip a rounding that shows in the third digit.

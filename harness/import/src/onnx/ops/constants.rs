@@ -60,7 +60,7 @@ pub fn range(call: &mut Call<'_, '_>) -> Lowered {
     let length = ((limit - start) / delta).ceil() as usize;
     check_table_length(length)?;
     let values = (0..length).map(|index| start + index as f64 * delta);
-    call.emit.constant(match dtype {
+    call.computed(match dtype {
         DType::F32 => Tensor::new([length], values.map(|value| value as f32).collect()),
         _ => Tensor::from_integers(&TensorType::new([length], dtype), values.map(|value| value as i64)),
     })
@@ -104,7 +104,7 @@ fn operands<const N: usize>(call: &mut Call<'_, '_>) -> Result<[Arc<Tensor>; N],
 pub fn compare(call: &mut Call<'_, '_>, wanted: Ordering) -> Lowered {
     let [a, b] = operands(call)?;
     let holds = |(a, b): (f64, f64)| u8::from(a.partial_cmp(&b) == Some(wanted));
-    call.emit.constant(Tensor::new(a.shape(), numbers(&a).into_iter().zip(numbers(&b)).map(holds).collect()))
+    call.computed(Tensor::new(a.shape(), numbers(&a).into_iter().zip(numbers(&b)).map(holds).collect()))
 }
 
 pub fn select(call: &mut Call<'_, '_>) -> Lowered {
@@ -115,7 +115,7 @@ pub fn select(call: &mut Call<'_, '_>) -> Lowered {
     let (mut result, size) = (no.as_ref().clone(), no.ty().dtype().size());
     let choices = result.bytes_mut().chunks_mut(size).zip(yes.bytes().chunks(size)).zip(numbers(&condition));
     choices.filter(|(_, truth)| *truth != 0.0).for_each(|((element, chosen), _)| element.copy_from_slice(chosen));
-    call.emit.constant(result)
+    call.computed(result)
 }
 
 pub fn modulo(call: &mut Call<'_, '_>) -> Lowered {
@@ -128,5 +128,5 @@ pub fn modulo(call: &mut Call<'_, '_>) -> Lowered {
         rest if !signed_as_dividend && rest != 0 && (rest < 0) != (b < 0) => rest + b,
         rest => rest,
     };
-    call.emit.constant(Tensor::from_integers(a.ty(), a.to_integers().into_iter().zip(b.to_integers()).map(remainder)))
+    call.computed(Tensor::from_integers(a.ty(), a.to_integers().into_iter().zip(b.to_integers()).map(remainder)))
 }

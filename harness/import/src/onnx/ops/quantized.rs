@@ -104,7 +104,7 @@ fn real_bias(call: &mut Call<'_, '_>, index: usize, factor: f32) -> Result<Optio
     };
     let real = |(&steps, &scale): (&i32, &f32)| (f64::from(steps) * f64::from(input_scale * scale)) as f32 * factor;
     let values = steps.iter().zip(weight_scales.iter().cycle()).map(real).collect();
-    call.emit.constant(Tensor::new(bias.shape(), values)).map(Some)
+    call.computed(Tensor::new(bias.shape(), values)).map(Some)
 }
 
 pub fn conv(call: &mut Call<'_, '_>) -> Lowered {

@@ -1,5 +1,6 @@
 //! What every back end offers: a [`Backend`] prepares a model once, and each [`Stream`] of it then runs it.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -74,6 +75,8 @@ pub trait Stream: Send {
 pub struct ModelSource<'a> {
     pub graph: Option<&'a Graph>,
     pub file: Option<&'a [u8]>,
+    /// Where `file` is stored, if anywhere. An ONNX file may keep its weights beside it.
+    pub path: Option<&'a Path>,
 }
 
 impl<'a> ModelSource<'a> {
@@ -84,7 +87,7 @@ impl<'a> ModelSource<'a> {
 
 impl<'a> From<&'a Graph> for ModelSource<'a> {
     fn from(graph: &'a Graph) -> Self {
-        Self { graph: Some(graph), file: None }
+        Self { graph: Some(graph), ..Self::default() }
     }
 }
 

@@ -4,10 +4,18 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use icbench_engine::{Backend, DeviceInfo, EngineError, ModelSource, Options, Prepared, Tuner, require_support};
-use icbench_graph::{Graph, Node};
+use icbench_engine::{
+    Backend, DeviceInfo, EngineError, Limits, ModelSource, Options, Precision, Prepared, Tuner, require_support,
+};
+use icbench_graph::{Graph, Node, Op};
 
+use crate::clocks;
 use crate::device::Gpu;
+use crate::model::Model;
+use crate::ops::Packing;
+
+/// One thread walks a pooling window, and a driver resets a device that takes too long.
+const MOST_POOL_TAPS: usize = 1 << 24;
 
 /// Which adapter to open, and how.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -47,12 +55,36 @@ impl Backend for GpuBackend {
         true
     }
 
-    fn supports(&self, _: &Graph, _: &Node) -> Result<(), String> {
-        Err("it has no shader".into())
+    fn supports(&self, _: &Graph, node: &Node) -> Result<(), String> {
+        let limit = self.gpu.abilities.max_tensor_bytes();
+        match &node.op {
+            Op::Conv(conv) if 4 * Packing::of(conv, conv.layout).length as u64 > limit => {
+                Err(format!("its packed weights take more than the {limit} bytes that the adapter can bind"))
+            }
+            Op::Pool(pool) if pool.window.taps() > MOST_POOL_TAPS => {
+                Err(format!("its window has more than {MOST_POOL_TAPS} cells"))
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn prepare(&self, source: ModelSource<'_>, _: &Options, _: &mut Tuner) -> Result<Arc<dyn Prepared>, EngineError> {
-        require_support(self, source.require_graph()?)?;
-        Err(EngineError::Unsupported("the graph has no node to run".into()))
+    fn prepare(
+        &self,
+        source: ModelSource<'_>,
+        options: &Options,
+        tuner: &mut Tuner,
+    ) -> Result<Arc<dyn Prepared>, EngineError> {
+        let graph = source.require_graph()?;
+        require_support(self, graph)?;
+        self.gpu.check()?;
+        if options.precision == Precision::F16 && !self.gpu.abilities.has(wgpu::Features::SHADER_F16) {
+            let name = &self.gpu.info.name;
+            return Err(EngineError::Unsupported(format!("the GPU {name} has no f16 shaders; use --precision f32")));
+        }
+        Ok(Arc::new(Model::new(self.gpu.clone(), graph, options.precision, tuner)?))
+    }
+
+    fn measure_limits(&self) -> Option<Limits> {
+        clocks::limits(&self.gpu).ok()
     }
 }

@@ -48,7 +48,11 @@ impl Gpu {
     pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
         let adapter = adapter::select(options.device.as_deref())?;
         let info = adapter::device_info(&adapter);
-        let abilities = if options.baseline { Abilities::baseline() } else { Abilities::of(&adapter) };
+        let abilities = if options.baseline {
+            Abilities::baseline(info.kind == DeviceKind::Software)
+        } else {
+            Abilities::of(&adapter)
+        };
         let descriptor = wgpu::DeviceDescriptor {
             required_features: abilities.features,
             required_limits: abilities.limits.clone(),
@@ -57,11 +61,7 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let unchecked = if options.baseline || std::env::var("X_ROBUST").is_ok() {
-            None
-        } else {
-            vulkan::open_unchecked(&adapter, &descriptor)
-        };
+        let unchecked = if options.baseline { None } else { vulkan::open_unchecked(&adapter, &descriptor) };
         let (device, queue) = unchecked
             .map_or_else(|| pollster::block_on(adapter.request_device(&descriptor)), Ok)
             .map_err(|error| EngineError::Device(format!("{} could not be opened: {error}", info.name)))?;

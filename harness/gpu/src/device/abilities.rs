@@ -19,12 +19,20 @@ pub struct Abilities {
     pub matrix_lanes: Option<u32>,
     /// Whether kernels can read and write host memory that stays mapped.
     pub pinned_memory: bool,
+    /// Whether a program stands in for the GPU.
+    pub software: bool,
 }
 
 impl Abilities {
     /// What every adapter has: wgpu's default limits and no optional feature.
-    pub fn baseline() -> Self {
-        Self { features: Features::empty(), limits: wgpu::Limits::default(), matrix_lanes: None, pinned_memory: false }
+    pub fn baseline(software: bool) -> Self {
+        Self {
+            features: Features::empty(),
+            limits: wgpu::Limits::default(),
+            matrix_lanes: None,
+            pinned_memory: false,
+            software,
+        }
     }
 
     pub fn of(adapter: &wgpu::Adapter) -> Self {
@@ -37,16 +45,20 @@ impl Abilities {
         let matrices = adapter.features().contains(MATRIX_FEATURES)
             && info.subgroup_min_size == info.subgroup_max_size
             && adapter.cooperative_matrix_properties().iter().any(suits);
+        let vulkan = info.backend == wgpu::Backend::Vulkan;
         let wanted = Features::SHADER_F16
             | Features::TIMESTAMP_QUERY
             | Features::TIMESTAMP_QUERY_INSIDE_PASSES
             | Features::PIPELINE_CACHE
+            // Only on Vulkan does a storage barrier order writes for other workgroups too.
+            | if vulkan { Features::MEMORY_DECORATION_COHERENT } else { Features::empty() }
             | if matrices { MATRIX_FEATURES } else { Features::empty() };
         Self {
             features: adapter.features() & wanted,
             limits: adapter.limits(),
             matrix_lanes: matrices.then_some(info.subgroup_max_size),
-            pinned_memory: info.backend == wgpu::Backend::Vulkan,
+            pinned_memory: vulkan,
+            software: info.device_type == wgpu::DeviceType::Cpu,
         }
     }
 

@@ -69,11 +69,6 @@ impl Pipelines {
         });
     }
 
-    /// Frees the pipelines that nothing else holds.
-    pub fn forget(&self) {
-        self.compiled.lock().unwrap_or_else(PoisonError::into_inner).clear();
-    }
-
     /// Replaces the cache file, if there is one and something was compiled.
     pub fn save(&self) -> Result<(), String> {
         let Some((cache, path)) = &self.disk else { return Ok(()) };
@@ -102,13 +97,15 @@ impl Pipelines {
         };
         let entries: Vec<_> = (0..).zip(&shader.writes).map(entry).collect();
         self.unsaved.store(true, Ordering::Relaxed);
-        catching(device, || {
+        let mut messages = Vec::new();
+        let pipeline = catching(device, || {
             let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
             // SAFETY: the shaders are this crate's own. Their loops and indices are bounded by constants that come from
             // shapes the graph has validated, and none divides by zero.
             let module = unsafe {
                 device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label: None, source }, self.checks)
             };
+            messages = pollster::block_on(module.get_compilation_info()).messages;
             let group =
                 device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
             let layout = wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(&group)], ..Default::default() };
@@ -123,7 +120,8 @@ impl Pipelines {
                 },
                 cache: self.disk.as_ref().map(|(cache, _)| cache),
             })
-        })
+        });
+        pipeline.map_err(|error| messages.first().map_or(error, |first| first.message.clone()))
     }
 }
 

@@ -1,0 +1,3 @@
+fn result(index: u32) -> Long {
+    return x_long(index);
+}

@@ -1,0 +1,2 @@
+// Nothing follows the product.
+fn conclude(thread: u32) {}

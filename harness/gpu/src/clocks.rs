@@ -1,0 +1,115 @@
+//! Keeps a discrete GPU's clocks up, and measures its peak rates.
+//!
+//! Such a card slows to a fraction of its speed while the host compiles, and takes a while to recover. Kernels timed
+//! meanwhile would be ranked by when they ran.
+
+use std::cell::Cell;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use icbench_engine::{DeviceKind, EngineError, Limits};
+
+use crate::device::{Dispatch, Gpu, Timeline};
+use crate::kernel::{Access, Builder, Format, View};
+
+const THREADS: usize = 256;
+const GROUPS: usize = 2048;
+const ROUNDS: usize = 128;
+
+/// About how long one submission keeps the device busy.
+const PULSE: Duration = Duration::from_millis(8);
+
+/// The longest wait for the clocks to come back.
+const RECOVERY: Duration = Duration::from_millis(500);
+
+pub struct Clocks<'a> {
+    gpu: &'a Gpu,
+    /// Only a discrete GPU is kept busy: any other shares its power with the compiler.
+    work: Option<Dispatch>,
+    fastest: Cell<Duration>,
+}
+
+impl<'a> Clocks<'a> {
+    pub fn new(gpu: &'a Gpu) -> Result<Self, EngineError> {
+        let work = (gpu.info.kind == DeviceKind::DiscreteGpu).then(|| arithmetic(gpu, GROUPS)).transpose()?;
+        let fastest = work.as_ref().map_or(Ok(PULSE), |work| best_time(gpu, work))?;
+        Ok(Self { gpu, work, fastest: Cell::new(fastest) })
+    }
+
+    /// Keeps the device busy while the host does `job`.
+    pub fn held_up<T>(&self, job: impl FnOnce() -> T) -> T {
+        let Some(pulse) = self.pulse() else { return job() };
+        let (gpu, (running, finished)) = (self.gpu, mpsc::channel::<()>());
+        std::thread::scope(|scope| {
+            // A failure of the device shows in the job, or in the next call.
+            scope.spawn(move || {
+                loop {
+                    let mut encoder = gpu.encoder();
+                    Timeline::untimed().record(&mut encoder, 0, &[&pulse]);
+                    let pending = gpu.submit(encoder.finish());
+                    let stop = finished.recv_timeout(PULSE) != Err(mpsc::RecvTimeoutError::Timeout);
+                    if gpu.wait(&pending).is_err() || stop {
+                        break;
+                    }
+                }
+            });
+            let _running = running;
+            job()
+        })
+    }
+
+    /// Keeps the device busy until it is as fast as it has been.
+    pub fn raise(&self) -> Result<(), EngineError> {
+        let (Some(work), Some(pulse)) = (&self.work, self.pulse()) else { return Ok(()) };
+        let (start, timeline) = (Instant::now(), Timeline::new(self.gpu, 1)?);
+        loop {
+            let time = timeline.measure(self.gpu, &[std::slice::from_ref(work)])?[0];
+            let recovered = time <= self.fastest.get().mul_f64(1.15);
+            // A card that does not recover is throttled, and this is its speed from now on.
+            if recovered || start.elapsed() > RECOVERY {
+                self.fastest.set(if recovered { time.min(self.fastest.get()) } else { time });
+                return Ok(());
+            }
+            timeline.measure(self.gpu, &[&pulse])?;
+        }
+    }
+
+    fn pulse(&self) -> Option<Vec<Dispatch>> {
+        let repeats = (PULSE.div_duration_f32(self.fastest.get()) as usize).clamp(1, 100);
+        self.work.clone().map(|work| vec![work; repeats])
+    }
+}
+
+/// The rates of a kernel that only multiplies and adds in `f32`, and of one that only copies.
+pub fn limits(gpu: &Gpu) -> Result<Limits, EngineError> {
+    let (groups, bytes) = match gpu.abilities.software {
+        true => (GROUPS / 64, 8 << 20),
+        false => (GROUPS * 4, gpu.abilities.max_tensor_bytes().min(256 << 20) as usize),
+    };
+    let words = || View::given(Format::I32, bytes / 4);
+    let copy = Builder::new(Format::I32)
+        .read("x", words(), Access::Quad)
+        .write("y", words(), Access::Quad)
+        .counts([("COUNT", bytes / 4), ("X_START", 0), ("Y_START", 0)])
+        .files(["lib/copy"])
+        .for_groups(bytes / (16 * THREADS), THREADS);
+    let buffers = [gpu.storage(bytes as u64)?, gpu.storage(bytes as u64)?];
+    let copy = copy.bind_to(gpu, buffers.iter().map(wgpu::Buffer::as_entire_buffer_binding))?;
+    let multiply_adds = (groups * THREADS) as f64 * (ROUNDS * 64) as f64;
+    Ok(Limits {
+        macs_per_second: multiply_adds / best_time(gpu, &arithmetic(gpu, groups)?)?.as_secs_f64(),
+        bytes_per_second: 2.0 * bytes as f64 / best_time(gpu, &copy)?.as_secs_f64(),
+    })
+}
+
+fn arithmetic(gpu: &Gpu, groups: usize) -> Result<Dispatch, EngineError> {
+    let y = View::given(Format::F32, 4 * groups * THREADS);
+    let buffer = gpu.storage(y.bytes() as u64)?;
+    let builder = Builder::new(Format::F32).write("y", y, Access::Quad).counts([("ROUNDS", ROUNDS)]);
+    builder.files(["tuning/arithmetic"]).for_groups(groups, THREADS).bind_to(gpu, [buffer.as_entire_buffer_binding()])
+}
+
+fn best_time(gpu: &Gpu, dispatch: &Dispatch) -> Result<Duration, EngineError> {
+    let times = Timeline::new(gpu, 4)?.measure(gpu, &[std::slice::from_ref(dispatch); 4])?;
+    Ok(times.into_iter().min().unwrap_or_default().max(Duration::from_nanos(1)))
+}

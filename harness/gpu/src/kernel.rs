@@ -1,0 +1,141 @@
+//! A kernel: WGSL files behind a generated prelude of constants and buffers.
+
+mod access;
+mod builder;
+mod table;
+mod unroll;
+
+use std::ops::Range;
+
+use icbench_engine::EngineError;
+use icbench_graph::ValueId;
+
+pub use self::access::{Access, Format};
+pub use self::builder::{Builder, literal};
+pub use self::table::Table;
+use crate::device::{Dispatch, Gpu, Shader};
+
+/// The workgroup size of kernels that are not tuned.
+pub const THREADS: usize = 128;
+
+/// Enough threads to keep the bus busy, and few enough to leave a large GPU to its work.
+const COURIER_THREADS: usize = 4096;
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub shader: Shader,
+    /// What each of the shader's buffers is bound to.
+    pub operands: Vec<Operand>,
+    /// How many images are a whole number of workgroups, and how many workgroups, if they run in the images' order.
+    pub grain: Option<Grain>,
+    grid: [u32; 3],
+    recipe: Builder,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Grain {
+    pub images: usize,
+    pub groups: usize,
+}
+
+impl Grain {
+    /// For workgroups that each take `per_group` of a list in which each image has `per_image` items.
+    pub fn of(per_image: usize, per_group: usize) -> Self {
+        let images = (1..per_group).find(|images| (images * per_image).is_multiple_of(per_group)).unwrap_or(per_group);
+        Self { images, groups: images * per_image / per_group }
+    }
+}
+
+#[derive(Clone)]
+pub enum Operand {
+    Value(ValueId),
+    Table(Table),
+    /// Sixteen zeroed bytes of the kernel's own.
+    Scratch,
+    /// A buffer that is named when the kernel is bound.
+    Given,
+}
+
+/// A tensor as a kernel sees it.
+#[derive(Clone)]
+pub struct View {
+    pub operand: Operand,
+    pub format: Format,
+    /// In elements of the format.
+    pub length: usize,
+}
+
+impl View {
+    pub fn given(format: Format, length: usize) -> Self {
+        Self { operand: Operand::Given, format, length }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.length * self.format.size()
+    }
+}
+
+impl From<Table> for View {
+    fn from(table: Table) -> Self {
+        Self { format: table.format, length: table.length, operand: Operand::Table(table) }
+    }
+}
+
+impl Kernel {
+    /// Binds the kernel, with `buffer_of` to say where each value lies.
+    pub fn bind(
+        &self,
+        gpu: &Gpu,
+        given: &[&wgpu::Buffer],
+        mut buffer_of: impl FnMut(ValueId) -> Result<wgpu::Buffer, EngineError>,
+    ) -> Result<Dispatch, EngineError> {
+        let mut given = given.iter().copied();
+        let buffer = |operand: &Operand| match operand {
+            Operand::Value(id) => buffer_of(*id),
+            Operand::Table(table) => table.buffer(gpu),
+            Operand::Scratch => gpu.storage(16),
+            Operand::Given => Ok(given.next().expect("a buffer for each given operand").clone()),
+        };
+        let buffers = self.operands.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;
+        self.bind_to(gpu, buffers.iter().map(wgpu::Buffer::as_entire_buffer_binding))
+    }
+
+    pub fn bind_to<'a>(
+        &self,
+        gpu: &Gpu,
+        buffers: impl IntoIterator<Item = wgpu::BufferBinding<'a>>,
+    ) -> Result<Dispatch, EngineError> {
+        Dispatch::new(gpu, &self.shader, self.grid, buffers)
+    }
+
+    pub fn with_grain(self, grain: Grain) -> Self {
+        Self { grain: Some(grain), ..self }
+    }
+
+    /// The kernel for just `images`, which must start and end on its grain. It also copies the 16-byte vectors
+    /// `cargo`, if there are any, from the pinned memory that is bound as given to `input`.
+    pub fn for_images(&self, images: Range<usize>, input: &View, cargo: Range<usize>) -> Self {
+        let grain = self.grain.expect("a kernel with a grain");
+        let groups = images.start / grain.images * grain.groups..images.end / grain.images * grain.groups;
+        if cargo.is_empty() {
+            return self.recipe.clone().launch(groups, 0);
+        }
+        let words = View { format: Format::I32, length: input.bytes().div_ceil(4), ..input.clone() };
+        let courier_threads = COURIER_THREADS;
+        self.recipe
+            .clone()
+            .read("host", View::given(Format::I32, words.length), Access::Quad)
+            .write("device", words, Access::Quad)
+            .counts([("CARGO_START", cargo.start), ("CARGO", cargo.len())])
+            .files(["lib/courier"])
+            .launch(groups, cargo.len().min(courier_threads).div_ceil(self.recipe.counts["THREADS"]))
+    }
+
+    /// The values that it uses, and whether it writes each.
+    pub fn values(&self) -> impl Iterator<Item = (ValueId, bool)> {
+        self.operands.iter().zip(&self.shader.writes).filter_map(|(operand, &writes)| match operand {
+            Operand::Value(id) => Some((*id, writes)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,190 @@
+//! Writes a kernel's prelude.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::ops::Range;
+
+use icbench_graph::quant::{Multiplier, Output};
+use icbench_graph::{Activation, Rounding};
+
+use super::{Access, Format, Kernel, Operand, View, unroll};
+use crate::device::Shader;
+use crate::shaders;
+
+/// The most workgroups along one axis that every adapter allows.
+const GRID_WIDTH: usize = 65_535;
+
+/// Collects a kernel's prelude and files.
+#[derive(Clone, Default)]
+pub struct Builder {
+    directives: Vec<&'static str>,
+    prelude: String,
+    pub(super) counts: HashMap<&'static str, usize>,
+    files: Vec<&'static str>,
+    operands: Vec<Operand>,
+    writes: Vec<bool>,
+}
+
+impl Builder {
+    /// A kernel that computes with the numbers of `format`.
+    pub fn new(format: Format) -> Self {
+        Self::default().line(format_args!("alias Num = {};", format.number())).files(["lib/main"])
+    }
+
+    pub fn files(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
+        for name in names {
+            if !self.files.contains(&name) {
+                self.files.push(name);
+            }
+        }
+        self
+    }
+
+    pub fn enable(mut self, extension: &'static str) -> Self {
+        if !self.directives.contains(&extension) {
+            self.directives.push(extension);
+        }
+        self
+    }
+
+    pub fn line(mut self, line: impl Display) -> Self {
+        self.prelude += &format!("{line}\n");
+        self
+    }
+
+    /// A constant, given as WGSL.
+    pub fn constant(self, name: &str, value: impl Display) -> Self {
+        self.line(format_args!("const {name} = {value};"))
+    }
+
+    /// `u32` constants, which may bound unrolled loops.
+    pub fn counts(self, counts: impl IntoIterator<Item = (&'static str, usize)>) -> Self {
+        counts.into_iter().fold(self, |mut builder, (name, count)| {
+            builder.counts.insert(name, count);
+            builder.constant(name, format_args!("{count}u"))
+        })
+    }
+
+    pub fn list(self, name: &str, counts: &[usize]) -> Self {
+        let items: Vec<_> = counts.iter().map(|count| format!("{count}u")).collect();
+        self.constant(name, format_args!("array({})", items.join(", ")))
+    }
+
+    pub fn float(self, name: &str, value: f32) -> Self {
+        self.constant(name, literal(value))
+    }
+
+    pub fn integer(self, name: &str, value: i32) -> Self {
+        self.constant(name, format_args!("i32({value})"))
+    }
+
+    pub fn read(self, name: &str, view: impl Into<View>, access: Access) -> Self {
+        let view = view.into();
+        let (item, functions) = view.format.readers(name, access, view.length);
+        self.buffer(name, view, "var<storage, read>", &item).line(functions)
+    }
+
+    pub fn write(self, name: &str, view: View, access: Access) -> Self {
+        let (item, function) = view.format.writer(name, access);
+        self.buffer(name, view, "var<storage, read_write>", &item).line(function)
+    }
+
+    /// A float tensor that is written element by element, and then read by other workgroups of the same dispatch.
+    pub fn write_and_share(self, name: &str, view: View) -> Self {
+        let (item, writer) = view.format.writer(name, Access::Scalar);
+        let (_, readers) = view.format.readers(name, Access::Scalar, view.length);
+        self.buffer(name, view, "@coherent var<storage, read_write>", &item).line(writer).line(readers)
+    }
+
+    /// An array of four atomic words.
+    pub fn atomics(mut self, name: &str, operand: Operand) -> Self {
+        let binding = self.operands.len();
+        self.operands.push(operand);
+        self.writes.push(true);
+        self.line(format_args!("@group(0) @binding({binding}) var<storage, read_write> {name}: array<atomic<u32>, 4>;"))
+    }
+
+    /// Defines `name(x: vec4f)`.
+    pub fn activation(self, name: &str, activation: Activation) -> Self {
+        let bound = |function: &str, x: String, bound: f32| match bound.is_finite() {
+            true => format!("{function}({x}, vec4f({}))", literal(bound)),
+            false => x,
+        };
+        let body = match activation {
+            Activation::Identity => "x".into(),
+            Activation::Clamp { min, max } => bound("min", bound("max", "x".into(), min), max),
+            Activation::LeakyRelu { alpha } => format!("leaky_relu(x, {})", literal(alpha)),
+            Activation::Elu { alpha } => format!("elu(x, {})", literal(alpha)),
+            Activation::Sigmoid => "sigmoid(x)".into(),
+            Activation::Tanh => "stable_tanh(x)".into(),
+            Activation::HardSigmoid { alpha, beta } => {
+                format!("hard_sigmoid(x, {}, {})", literal(alpha), literal(beta))
+            }
+            Activation::HardSwish => "x * hard_sigmoid(x, 1.0 / 6.0, 0.5)".into(),
+            Activation::Silu => "x * sigmoid(x)".into(),
+            Activation::Softplus => "softplus(x)".into(),
+            Activation::Floor => "floor(x)".into(),
+            Activation::Abs => "abs(x)".into(),
+            Activation::Sqrt => "sqrt(x)".into(),
+            Activation::Exp => "exp(x)".into(),
+            Activation::Erf => "erf(x)".into(),
+        };
+        let library = activation.bounds().is_none().then_some("lib/activations");
+        self.files(library).line(format_args!("fn {name}(x: vec4f) -> vec4f {{ return {body}; }}"))
+    }
+
+    /// Brings in `rescale` and `to_stored`.
+    pub fn requantizing(self, rounding: Rounding, output: Output) -> Self {
+        self.files(["lib/long", "lib/requantize"])
+            .constant("ROUNDING", format!("{rounding:?}").to_uppercase())
+            .integer("OUTPUT_ZERO", output.zero_point)
+            .integer("OUTPUT_MIN", output.min)
+            .integer("OUTPUT_MAX", output.max)
+    }
+
+    pub fn multiplier(self, Multiplier { mantissa, shift, real, .. }: Multiplier) -> Self {
+        self.constant("MULTIPLIER", format_args!("Multiplier({mantissa}, {shift}, {})", literal(real)))
+    }
+
+    /// A kernel with a thread for each of `items`, which it knows as `ITEMS`.
+    pub fn for_items(self, items: usize, threads: usize) -> Kernel {
+        self.counts([("ITEMS", items)]).for_groups(items.div_ceil(threads), threads)
+    }
+
+    pub fn for_groups(self, groups: usize, threads: usize) -> Kernel {
+        self.counts([("THREADS", threads), ("GROUPS", groups)]).launch(0..groups, 0)
+    }
+
+    pub(super) fn launch(self, groups: Range<usize>, couriers: usize) -> Kernel {
+        let launched = couriers + groups.len();
+        let rows = launched.div_ceil(GRID_WIDTH);
+        let width = launched.div_ceil(rows);
+        let counts =
+            [("FIRST_GROUP", groups.start), ("COURIERS", couriers), ("LAUNCHED", launched), ("GRID_WIDTH", width)];
+        let this =
+            self.clone().counts(counts).line(if couriers == 0 { "fn deliver(group: u32, thread: u32) {}" } else { "" });
+        let directives = this.directives.iter().map(|extension| format!("enable {extension};\n"));
+        let files = this.files.iter().map(|name| unroll::unroll(shaders::file(name), &this.counts));
+        let source = directives.chain([this.prelude]).chain(files).collect();
+        Kernel {
+            shader: Shader { source, writes: this.writes },
+            operands: this.operands,
+            grain: None,
+            grid: [width as u32, rows as u32, 1],
+            recipe: self,
+        }
+    }
+
+    fn buffer(mut self, name: &str, view: View, declaration: &str, item: &str) -> Self {
+        let binding = self.operands.len();
+        self.operands.push(view.operand);
+        self.writes.push(declaration.contains("read_write"));
+        let this = if view.format == Format::F16 { self.enable("f16") } else { self };
+        this.line(format_args!("@group(0) @binding({binding}) {declaration} {name}_data: array<{item}>;"))
+    }
+}
+
+/// WGSL constants must be finite.
+pub fn literal(value: f32) -> String {
+    format!("{:e}f", if value.is_nan() { 0.0 } else { value.clamp(f32::MIN, f32::MAX) })
+}

@@ -1,0 +1,140 @@
+//! From nodes to kernels.
+
+mod bottleneck;
+mod depthwise;
+mod elementwise;
+mod fusion;
+mod layer;
+mod movement;
+mod pool;
+mod product;
+mod rows;
+mod stem;
+#[cfg(test)]
+mod tests;
+
+use std::rc::Rc;
+
+use icbench_graph::{Node, Op};
+
+pub use self::fusion::{Segment, segments};
+use self::layer::Layer;
+pub use self::layer::Packing;
+use crate::kernel::{Access, Builder, Kernel, THREADS, View};
+use crate::site::Site;
+use crate::task::Task;
+
+/// Some nodes and the way to compute them.
+#[derive(Clone)]
+pub struct Stage<'a> {
+    pub nodes: Vec<&'a Node>,
+    pub work: Work<'a>,
+}
+
+#[derive(Clone)]
+pub enum Work<'a> {
+    Fixed(Vec<Kernel>),
+    Tuned(Rc<dyn Task + 'a>),
+}
+
+impl<'a> Stage<'a> {
+    fn tuned(nodes: &[&'a Node], task: impl Task + 'a) -> Self {
+        Self { nodes: nodes.to_vec(), work: Work::Tuned(Rc::new(task)) }
+    }
+
+    fn convolution(layer: &Rc<Layer<'a>>) -> Self {
+        match layer.is_depthwise() {
+            true => Self::tuned(&layer.nodes(), depthwise::Depthwise(layer.clone())),
+            false => Self::tuned(&layer.nodes(), product::convolution(layer)),
+        }
+    }
+
+    /// One node on its own.
+    fn of(site: &'a Site<'a>, node: &'a Node) -> Self {
+        let kernel = match &node.op {
+            Op::Conv(conv) => return Self::convolution(&Rc::new(Layer::new(site, node, conv, None))),
+            Op::MatMul => return Self::tuned(&[node], product::matmul(site, node)),
+            Op::Reshape { .. } => return Self { nodes: vec![node], work: Work::Fixed(Vec::new()) },
+            Op::Concat { axis } => {
+                return Self { nodes: vec![node], work: Work::Fixed(movement::concat(site, node, *axis)) };
+            }
+            Op::Pool(pool) => pool::pool(site, node, pool),
+            Op::Mean { axes, rounding } => rows::mean(site, node, axes, *rounding),
+            Op::Softmax { axis, beta } => rows::softmax(site, node, *axis, *beta),
+            Op::L2Normalize { axis, epsilon } => rows::l2_normalize(site, node, *axis, *epsilon),
+            Op::Binary { kind, activation, rounding } => elementwise::binary(site, node, *kind, *activation, *rounding),
+            Op::Unary(activation) => elementwise::unary(site, node, *activation),
+            Op::ScaleShift { axis, scale, shift } => elementwise::scale_shift(site, node, *axis, scale, shift),
+            Op::Lrn { axis, before, after, alpha, beta, bias } => {
+                elementwise::lrn(site, node, *axis, [*before, *after], [*alpha, *beta, *bias])
+            }
+            Op::ArgMax { axis, last_on_tie } => elementwise::arg_max(site, node, *axis, *last_on_tie),
+            Op::Interpolate { axis, taps } => elementwise::interpolate(site, node, *axis, taps),
+            Op::Cast => elementwise::cast(site, node),
+            Op::Quantize { rounding } => elementwise::quantize(site, node, *rounding),
+            Op::Dequantize => elementwise::dequantize(site, node),
+            Op::Lookup { table } => elementwise::lookup(site, node, table),
+            Op::Pad { before, value, .. } => movement::pad(site, node, before, *value),
+            Op::Slice { starts, steps, .. } => movement::slice(site, node, starts, steps),
+            Op::Gather { axis, indices } => movement::gather(site, node, *axis, indices),
+            Op::Transpose { perm } => movement::transpose(site, node, perm),
+        };
+        Self { nodes: vec![node], work: Work::Fixed(vec![kernel]) }
+    }
+}
+
+/// A kernel that fills `y` from the function `quad`, which `describe` must bring in.
+fn fill(y: View, describe: impl FnOnce(Builder) -> Builder) -> Kernel {
+    let count = y.length;
+    describe(Builder::new(y.format))
+        .write("y", y, Access::Quad)
+        .counts([("COUNT", count)])
+        .files(["each/quads"])
+        .for_groups(count.div_ceil(4 * THREADS), THREADS)
+}
+
+/// The `LENGTH` of an axis and its stride, `INNER`.
+fn along(shape: &[usize], axis: usize) -> [(&'static str, usize); 2] {
+    [("LENGTH", shape.get(axis).copied().unwrap_or(1)), ("INNER", shape.iter().skip(axis + 1).product())]
+}
+
+/// One axis of a dense tensor, and its stride in each of two others.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Axis {
+    length: usize,
+    strides: [usize; 2],
+}
+
+/// The axes of `shape`, with the strides of two operands that are broadcast to it. `unit` is their last stride.
+fn broadcast_axes(shape: &[usize], operands: [&[usize]; 2], unit: [usize; 2]) -> Vec<Axis> {
+    let stride = |side: usize, axis: usize| match operands[side][axis] {
+        1 => 0,
+        _ => operands[side][axis + 1..].iter().product::<usize>() * unit[side],
+    };
+    merged((0..shape.len()).map(|axis| Axis { length: shape[axis], strides: [stride(0, axis), stride(1, axis)] }))
+}
+
+/// The fewest axes that give the same offsets, and at least one.
+fn merged(axes: impl IntoIterator<Item = Axis>) -> Vec<Axis> {
+    let mut result = vec![Axis { length: 1, strides: [0, 0] }];
+    for axis in axes.into_iter().filter(|axis| axis.length > 1) {
+        match result.last_mut() {
+            Some(last) if last.length == 1 || last.strides == axis.strides.map(|stride| stride * axis.length) => {
+                *last = Axis { length: last.length * axis.length, ..axis };
+            }
+            _ => result.push(axis),
+        }
+    }
+    result
+}
+
+/// Brings in the function `offsets`.
+fn with_offsets(builder: Builder, axes: &[Axis]) -> Builder {
+    let list = |pick: fn(&Axis) -> usize| axes.iter().map(pick).collect::<Vec<_>>();
+    builder
+        .files(["lib/broadcast"])
+        .counts([("RANK", axes.len())])
+        .list("SHAPE", &list(|axis| axis.length))
+        .list("A_STRIDES", &list(|axis| axis.strides[0]))
+        .list("B_STRIDES", &list(|axis| axis.strides[1]))
+}

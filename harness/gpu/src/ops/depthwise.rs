@@ -1,0 +1,102 @@
+//! Depthwise convolution.
+
+use std::rc::Rc;
+
+use icbench_graph::Layout;
+
+use super::layer::Layer;
+use crate::kernel::{Access, Builder, Grain, Kernel};
+use crate::task::{Family, Load, Task, Tiling};
+
+/// The rows and columns of a thread's tile, and the threads of a workgroup. NCHW tiles are four pixels wide.
+static WINDOWS: Family =
+    Family { name: "windows", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[32, 64, 128, 256, 512]], experimental: false };
+
+const PRESETS: [[usize; 3]; 7] =
+    [[1, 1, 128], [1, 2, 128], [2, 2, 128], [1, 4, 64], [2, 4, 128], [4, 2, 128], [1, 7, 128]];
+
+/// The most multiply-adds of quads that a thread's unrolled code may have.
+const MOST_WORK: usize = 256;
+
+pub struct Depthwise<'a>(pub Rc<Layer<'a>>);
+
+/// Whether `depthwise_tile` can compute a tile of that height and width.
+pub fn tile_fits(layer: &Layer, tile: [usize; 2]) -> bool {
+    let geometry = &layer.geometry;
+    let axis_fits = |axis: usize, length: usize| tile[axis] == 1 || (geometry.slides(axis) && tile[axis] <= length);
+    axis_fits(0, geometry.to.h)
+        && axis_fits(1, geometry.to.w)
+        && tile[0] * tile[1] * geometry.window.taps() <= MOST_WORK
+}
+
+/// Brings in `depthwise_tile`.
+pub fn with_tile(layer: &Layer, builder: Builder, tile: [usize; 2]) -> Builder {
+    let [lines, span] = layer.geometry.reach(tile);
+    layer
+        .reading(layer.filtering(builder), Access::for_runs(layer.geometry.to.c))
+        .counts([("TILE_H", tile[0]), ("TILE_W", tile[1]), ("LINES", lines), ("SPAN", span)])
+        .files(["conv/depthwise_tile"])
+}
+
+impl Depthwise<'_> {
+    fn is_planar(&self) -> bool {
+        self.0.geometry.layout == Layout::Nchw
+    }
+
+    fn items(&self, [rows, columns]: [usize; 2]) -> usize {
+        let to = self.0.geometry.to;
+        to.n * to.h.div_ceil(rows) * to.w.div_ceil(columns) * if self.is_planar() { to.c } else { to.c.div_ceil(4) }
+    }
+}
+
+impl Task for Depthwise<'_> {
+    fn kind(&self) -> String {
+        "depthwise".into()
+    }
+
+    fn shapes(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn presets(&self) -> Vec<Tiling> {
+        let tiling = |&[rows, columns, threads]: &[usize; 3]| {
+            Tiling::new(&WINDOWS, &[rows, if self.is_planar() { 4 } else { columns }, threads])
+        };
+        PRESETS.iter().map(tiling).collect()
+    }
+
+    fn estimate(&self, tiling: &Tiling) -> Option<f64> {
+        let ([rows, columns, threads], layer) = (tiling.knobs(), &self.0);
+        let fits = match self.is_planar() {
+            true => columns == 4 && tile_fits(layer, [rows, 1]),
+            false => tile_fits(layer, [rows, columns]),
+        };
+        let ([lines, span], taps) = (layer.geometry.reach([rows, columns]), layer.geometry.window.taps());
+        let load = Load {
+            groups: self.items([rows, columns]).div_ceil(threads),
+            threads,
+            registers: 24 + 4 * (taps + rows * columns + span),
+            shared_bytes: 0,
+            accesses: lines * span + taps + 2 * rows * columns,
+            busy: (threads * (lines * span + taps + 2 * rows * columns)) as f64 / 8.0,
+            waiting: 600.0 + 20.0 * (lines * span) as f64,
+        };
+        load.cycles(layer.site).filter(|_| fits)
+    }
+
+    fn kernel(&self, tiling: &Tiling) -> Kernel {
+        let ([rows, columns, threads], layer) = (tiling.knobs(), &self.0);
+        let builder = if self.is_planar() {
+            let builder = layer.reading(layer.filtering(layer.builder()), Access::Scalar);
+            layer
+                .writing(builder, Access::for_runs(layer.geometry.to.w))
+                .counts([("TILE_H", rows), ("LINES", layer.geometry.reach([rows, 1])[0])])
+                .files(["conv/depthwise_nchw"])
+        } else {
+            let access = Access::for_runs(layer.geometry.to.c);
+            layer.writing(with_tile(layer, layer.builder(), [rows, columns]), access).files(["conv/depthwise_nhwc"])
+        };
+        let items = self.items([rows, columns]);
+        builder.for_items(items, threads).with_grain(Grain::of(items / layer.geometry.to.n, threads))
+    }
+}

@@ -1,0 +1,303 @@
+//! Everything that is a matrix product: dense and grouped convolutions, alone or fused, and `MatMul`.
+
+mod blocks;
+
+use std::rc::Rc;
+
+use icbench_engine::Precision;
+use icbench_graph::{Layout, Node};
+
+use self::blocks::{Blocks, MATRICES, MATRIX_PRESETS, TILE_PRESETS, TILES};
+use super::layer::Layer;
+use super::{broadcast_axes, depthwise, with_offsets};
+use crate::kernel::{Access, Builder, Format, Grain, Kernel, Operand};
+use crate::site::Site;
+use crate::task::{Load, Task, Tiling};
+
+/// `matrices` products of `rows` x `depth` by `depth` x `columns` quads.
+pub struct Product<'a> {
+    site: &'a Site<'a>,
+    operands: Operands<'a>,
+    matrices: usize,
+    rows: usize,
+    columns: usize,
+    depth: usize,
+}
+
+enum Operands<'a> {
+    Convolution(Rc<Layer<'a>>),
+    /// A depthwise layer, and the pointwise layer that reads it.
+    Separable([Rc<Layer<'a>>; 2]),
+    /// A mean over the pixels, a classifier, and perhaps a softmax with its `beta`.
+    Head {
+        mean: &'a Node,
+        classifier: Rc<Layer<'a>>,
+        softmax: Option<(&'a Node, f32)>,
+    },
+    MatMul(&'a Node),
+}
+
+fn of_layer<'a>(layer: &Layer<'a>, operands: Operands<'a>) -> Product<'a> {
+    let (geometry, matrices) = (&layer.geometry, layer.conv.groups);
+    let (to, depth) = (geometry.to, geometry.window.taps() * geometry.from.c / matrices);
+    let (rows, columns) = match geometry.layout {
+        Layout::Nhwc => (geometry.pixels(), (to.c / matrices).div_ceil(4)),
+        Layout::Nchw => (to.c / matrices, to.n * (to.h * to.w).div_ceil(4)),
+    };
+    Product { site: layer.site, operands, matrices, rows, columns, depth }
+}
+
+pub fn convolution<'a>(layer: &Rc<Layer<'a>>) -> Product<'a> {
+    of_layer(layer, Operands::Convolution(layer.clone()))
+}
+
+pub fn separable<'a>(depthwise: &Rc<Layer<'a>>, pointwise: &Rc<Layer<'a>>) -> Product<'a> {
+    of_layer(pointwise, Operands::Separable([depthwise.clone(), pointwise.clone()]))
+}
+
+pub fn head<'a>(mean: &'a Node, classifier: &Rc<Layer<'a>>, softmax: Option<(&'a Node, f32)>) -> Product<'a> {
+    of_layer(classifier, Operands::Head { mean, classifier: classifier.clone(), softmax })
+}
+
+pub fn matmul<'a>(site: &'a Site<'a>, node: &'a Node) -> Product<'a> {
+    let (stack, &[rows, length]) = site.shape(node.output).split_last_chunk().expect("a stack of matrices");
+    let depth = site.shape(node.inputs[0])[stack.len() + 1];
+    let (matrices, columns) = (stack.iter().product(), length.div_ceil(4));
+    Product { site, operands: Operands::MatMul(node), matrices, rows, columns, depth }
+}
+
+impl Product<'_> {
+    /// `None` if the tiling needs cooperative matrices that cannot be had.
+    fn blocks(&self, tiling: &Tiling) -> Option<Blocks> {
+        if tiling.family == &TILES {
+            return Some(Blocks::new(tiling, None));
+        }
+        let suits = match &self.operands {
+            Operands::Convolution(layer) => layer.is_float(),
+            Operands::Separable(_) | Operands::MatMul(_) => true,
+            Operands::Head { .. } => false,
+        };
+        let lanes = self.site.abilities.matrix_lanes.filter(|_| suits && self.site.precision == Precision::F16)?;
+        let blocks = Blocks::new(tiling, Some(lanes as usize));
+        Some(Blocks { widths: self.pairs().map(|allowed| if allowed { blocks.variant } else { 1 }), ..blocks })
+    }
+
+    /// Whether the left and the right operand lie in memory as rows of `f16` that are multiples of sixteen bytes.
+    fn pairs(&self) -> [bool; 2] {
+        match &self.operands {
+            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nhwc => {
+                let rows = layer.pixels.is_none() && layer.geometry.is_pointwise() && self.matrices == 1;
+                [rows && self.depth.is_multiple_of(8) && self.site.view(layer.input()).format == Format::F16, true]
+            }
+            Operands::Separable(_) => [false, true],
+            _ => [false, false],
+        }
+    }
+
+    /// `None` unless the blocks go through the images in order.
+    fn grain(&self, blocks: &Blocks) -> Option<Grain> {
+        let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return None };
+        let Grain { images, groups } = Grain::of(layer.geometry.to.h * layer.geometry.to.w, blocks.rows());
+        let in_order = layer.geometry.layout == Layout::Nhwc && self.matrices == 1;
+        in_order.then(|| Grain { images, groups: groups * self.columns.div_ceil(blocks.columns()) })
+    }
+
+    fn groups(&self, blocks: &Blocks) -> usize {
+        self.matrices * self.rows.div_ceil(blocks.rows()) * self.columns.div_ceil(blocks.columns())
+    }
+
+    fn shared_limit(&self) -> usize {
+        self.site.abilities.limits.max_compute_workgroup_storage_size.min(32 << 10) as usize
+    }
+
+    /// Whether the left operand can be fetched `run` rows at a time.
+    fn runs(&self, run: usize, block_rows: usize) -> bool {
+        let Operands::Separable([layer, _]) = &self.operands else { return run == 1 };
+        layer.geometry.to.w.is_multiple_of(run)
+            && block_rows.is_multiple_of(run)
+            && depthwise::tile_fits(layer, [1, run])
+    }
+
+    /// About how many loads a quad of the left and of the right operand takes.
+    fn loads(&self, run: usize) -> [f64; 2] {
+        match &self.operands {
+            Operands::Convolution(layer) if layer.geometry.is_pointwise() => [1.0, 1.0],
+            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => [1.0, 3.0],
+            Operands::Convolution(layer) => [if layer.geometry.from.c.is_multiple_of(4) { 1.5 } else { 3.0 }, 1.0],
+            Operands::Separable([layer, _]) => {
+                let [lines, span] = layer.geometry.reach([1, run]);
+                [0.5 * (lines * span + layer.geometry.window.taps()) as f64 / run as f64, 1.0]
+            }
+            Operands::Head { mean, .. } => [self.area(mean) as f64, 1.0],
+            Operands::MatMul(_) => [1.0, 1.0],
+        }
+    }
+
+    fn area(&self, mean: &Node) -> usize {
+        self.site.view(mean.inputs[0]).length / (self.rows * self.depth)
+    }
+
+    /// Brings in `left`, `right`, `emit` and `conclude`.
+    fn describe(&self, blocks: &Blocks) -> Builder {
+        let [left, wide] = blocks.widths.map(|width| if width == 2 { Access::Octet } else { Access::Quad });
+        let builder = match &self.operands {
+            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => planar(layer),
+            Operands::Convolution(layer) => stored(layer, with_rows(layer, left), wide),
+            Operands::Separable([first, second]) => {
+                let builder = depthwise::with_tile(first, first.builder(), [1, blocks.run])
+                    .read("inner_bias", first.bias.clone(), Access::Quad)
+                    .activation("activate_depthwise", first.conv.activation);
+                stored(second, builder.files(["product/left_depthwise"]), wide)
+            }
+            Operands::Head { mean, classifier, softmax } => {
+                let builder = classifier
+                    .builder()
+                    .read("x", self.site.view(mean.inputs[0]), Access::Quad)
+                    .counts([("AREA", self.area(mean))])
+                    .files(["product/left_mean"]);
+                match softmax {
+                    Some((node, beta)) => return with_softmax(classifier, builder, node, *beta, blocks.threads()),
+                    None => stored(classifier, builder, wide),
+                }
+            }
+            Operands::MatMul(node) => self.stacks(node),
+        };
+        builder.files(["product/no_conclusion"])
+    }
+
+    fn stacks(&self, node: &Node) -> Builder {
+        let site = self.site;
+        let (stack, &[_, length]) = site.shape(node.output).split_last_chunk().expect("a stack of matrices");
+        let operands = [0, 1].map(|side| &site.shape(node.inputs[side])[..stack.len()]);
+        let axes = broadcast_axes(stack, operands, [self.rows * self.depth, self.depth * length]);
+        with_offsets(Builder::new(Format::F32), &axes)
+            .read("a", site.view(node.inputs[0]), Access::for_runs(self.depth))
+            .read("b", site.view(node.inputs[1]), Access::for_runs(length))
+            .write("y", site.view(node.output), Access::for_runs(length))
+            .counts([("LENGTH", length)])
+            .files(["product/matmul"])
+    }
+}
+
+/// Brings in the windows of an NHWC input as the left operand.
+fn with_rows(layer: &Layer, wide: Access) -> Builder {
+    let in_quads = layer.pixels.is_none() && (layer.geometry.from.c / layer.conv.groups).is_multiple_of(4);
+    let (file, access) = match (in_quads, layer.geometry.is_pointwise()) {
+        (true, true) => ("product/left_pointwise", wide),
+        (true, false) => ("product/left_window", wide),
+        (false, _) => ("product/left_gather", Access::Scalar),
+    };
+    layer.reading(layer.geometry.describe(layer.builder()), access).files([file])
+}
+
+/// Brings in an NHWC layer's filters as the right operand.
+fn with_filters(layer: &Layer, builder: Builder, wide: Access) -> Builder {
+    builder
+        .read("weights", layer.weights.clone(), wide)
+        .counts([("PITCH", layer.pitch), ("FILTERS", layer.geometry.to.c / layer.conv.groups)])
+        .files(["product/nhwc"])
+}
+
+fn stored(layer: &Layer, builder: Builder, wide: Access) -> Builder {
+    layer.writing(with_filters(layer, builder, wide), Access::for_runs(layer.geometry.to.c / layer.conv.groups))
+}
+
+fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, threads: usize) -> Builder {
+    let builder = with_filters(layer, builder, Access::Quad).write_and_share("y", layer.site.view(layer.node.output));
+    layer
+        .finishing(builder, Access::Scalar)
+        .write("scores", layer.site.view(softmax.output), Access::Scalar)
+        .atomics("finished", Operand::Scratch)
+        .float("BETA", beta)
+        .counts([("SHARE", layer.geometry.to.c.div_ceil(threads)), ("LANES", threads), ("LANE_STRIDE", 1)])
+        .files(["rows/lanes", "product/softmax_conclusion"])
+}
+
+fn planar(layer: &Layer) -> Builder {
+    let output = Access::for_runs(layer.geometry.to.h * layer.geometry.to.w);
+    let (file, input) = match layer.pixels.is_none() && layer.geometry.is_pointwise() {
+        true => ("product/right_planes", output),
+        false => ("product/right_gather", Access::Scalar),
+    };
+    let builder = layer.reading(layer.geometry.describe(layer.builder()), input).read(
+        "weights",
+        layer.weights.clone(),
+        Access::Quad,
+    );
+    layer.writing(builder, output).counts([("PITCH", layer.pitch)]).files(["product/nchw", file])
+}
+
+impl Task for Product<'_> {
+    fn kind(&self) -> String {
+        match &self.operands {
+            Operands::Convolution(_) => "conv",
+            Operands::Separable(_) => "depthwise+pointwise",
+            Operands::Head { softmax: None, .. } => "mean+classifier",
+            Operands::Head { .. } => "mean+classifier+softmax",
+            Operands::MatMul(_) => "matmul",
+        }
+        .into()
+    }
+
+    fn shapes(&self) -> String {
+        match &self.operands {
+            Operands::Convolution(layer) => layer.to_string(),
+            Operands::Separable([first, second]) => format!("{first}, {second}"),
+            Operands::Head { mean, classifier, .. } => format!("{} pixels, {classifier}", self.area(mean)),
+            Operands::MatMul(node) => {
+                format!("{:?} by {:?}", self.site.shape(node.inputs[0]), self.site.shape(node.inputs[1]))
+            }
+        }
+    }
+
+    fn presets(&self) -> Vec<Tiling> {
+        let tiles = TILE_PRESETS.iter().map(|knobs| (&TILES, *knobs));
+        let matrices = MATRIX_PRESETS.iter().map(|knobs| (&MATRICES, *knobs));
+        let with_usable_run = |(family, mut knobs): (_, [usize; 9])| {
+            let blocks = self.blocks(&Tiling::new(family, &knobs))?;
+            knobs[8] = [4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.runs(run, blocks.rows()))?;
+            Some(Tiling::new(family, &knobs))
+        };
+        tiles.chain(matrices).filter_map(with_usable_run).collect()
+    }
+
+    fn estimate(&self, tiling: &Tiling) -> Option<f64> {
+        let blocks = self.blocks(tiling).filter(|blocks| self.runs(blocks.run, blocks.rows()))?;
+        let (threads, registers) = (blocks.threads(), blocks.registers());
+        let concludes = matches!(self.operands, Operands::Head { softmax: Some(_), .. });
+        let shared_bytes = blocks.shared_bytes(self.shared_limit()) + if concludes { 4 * threads + 16 } else { 0 };
+        let [left, right] = self.loads(blocks.run);
+        // Bounds the length of the unrolled code, and so the time to compile it.
+        let unrolled = left * (blocks.left_rounds() * blocks.run) as f64;
+        let fits = registers <= 240 && registers * threads <= 65_536 && unrolled <= 128.0;
+        if !(fits && threads >= 32) {
+            return None;
+        }
+        let chunks = self.depth.div_ceil(4 * blocks.chunk()) as f64;
+        let sharers = if blocks.is_staged() { 1.0 } else { (blocks.row_lanes as f64).sqrt() };
+        let quads =
+            blocks.chunk() as f64 * (blocks.rows() as f64 * left + 4.0 * blocks.columns() as f64 * right * sharers);
+        let cycles_per_quad = if self.site.precision == Precision::F16 { 0.2 } else { 0.3 };
+        let emitting = (blocks.rows() * blocks.columns() * (blocks.depth_lanes + 1)) as f64 * 0.25;
+        let load = Load {
+            groups: self.groups(&blocks),
+            threads,
+            registers,
+            shared_bytes,
+            accesses: (4.0 * unrolled + 3.0 * right * blocks.right_rounds() as f64) as usize + blocks.accesses(),
+            busy: chunks * (blocks.chunk_cycles() + quads * cycles_per_quad) + emitting,
+            waiting: 600.0 + chunks * 250.0,
+        };
+        load.cycles(self.site)
+    }
+
+    fn kernel(&self, tiling: &Tiling) -> Kernel {
+        let blocks = self.blocks(tiling).expect("a tiling with an estimate");
+        let sizes =
+            [("MATRICES", self.matrices), ("ROWS", self.rows), ("COLUMNS", self.columns), ("DEPTH", self.depth)];
+        let builder = blocks.describe(self.describe(&blocks).counts(sizes), self.shared_limit());
+        let mut kernel = builder.for_groups(self.groups(&blocks), blocks.threads());
+        kernel.grain = self.grain(&blocks);
+        kernel
+    }
+}

@@ -1,0 +1,43 @@
+//! Checks that need no adapter, and so also reach the kernels that a software adapter cannot run.
+
+use icbench_engine::Precision;
+use icbench_engine::conformance::Group;
+use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
+
+use super::*;
+use crate::device::Abilities;
+
+fn tasks<'a>(site: &'a Site<'a>) -> impl Iterator<Item = Rc<dyn Task + 'a>> {
+    let stages = segments(site).into_iter().flat_map(|segment| segment.routes).flatten();
+    stages.filter_map(|stage| if let Work::Tuned(task) = stage.work { Some(task) } else { None })
+}
+
+#[test]
+fn cooperative_matrix_kernels_are_valid() {
+    let mut abilities = Abilities { matrix_lanes: Some(32), ..Abilities::baseline(false) };
+    abilities.limits.max_compute_workgroup_storage_size = 48 << 10;
+    let mut checked = 0;
+    for case in [Group::Conv, Group::Chains].into_iter().flat_map(|group| group.cases(false).into_iter().take(6)) {
+        let site = Site::new(&case.graph, &abilities, Precision::F16);
+        for task in tasks(&site) {
+            let mut tilings = task.ranked(task.presets());
+            tilings.retain(|tiling| tiling.family.experimental);
+            let Some(tiling) = tilings.get(checked % tilings.len().max(1)) else { continue };
+            let source = task.kernel(tiling).shader.source;
+            let module = wgpu::naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source));
+            let module = module.unwrap_or_else(|error| panic!("{}, {tiling}: {error}", case.name));
+            let validated = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
+            validated.unwrap_or_else(|error| panic!("{}, {tiling}: {}", case.name, error.emit_to_string(&source)));
+            checked += 1;
+        }
+    }
+    assert!(checked >= 12, "{checked}");
+}
+
+#[test]
+fn neighbouring_axes_are_merged() {
+    let axis = |length, strides| Axis { length, strides };
+    let axes = broadcast_axes(&[2, 5, 7, 8], [&[2, 5, 7, 8], &[2, 1, 1, 8]], [1, 1]);
+    assert_eq!(axes, [axis(2, [280, 8]), axis(35, [8, 0]), axis(8, [1, 1])]);
+    assert_eq!(broadcast_axes(&[], [&[], &[]], [1, 1]), [axis(1, [0, 0])]);
+}

@@ -1,0 +1,34 @@
+//! The WGSL files, which kernels are put together from.
+
+macro_rules! shaders {
+    ($($folder:ident: [$($file:ident),* $(,)?],)*) => {
+        const FILES: &[(&str, &str)] = &[$($((
+            concat!(stringify!($folder), "/", stringify!($file)),
+            include_str!(concat!("../shaders/", stringify!($folder), "/", stringify!($file), ".wgsl")),
+        ),)*)*];
+    };
+}
+
+shaders! {
+    conv: [bottleneck, depthwise_nchw, depthwise_nhwc, depthwise_tile, finish, finish_quantized, input,
+        input_pixels, pool, pool_float, pool_nchw, pool_nhwc, pool_quantized, stem, window],
+    each: [arg_max, binary, binary_float, binary_integer, binary_quantized, cast_from_float, cast_integer,
+        cast_to_float, concat, dequantize, elements, float_order, interpolate, kinds, lookup, lrn, pick, quads,
+        quantize, scale_shift, unary, words],
+    lib: [activations, broadcast, courier, copy, long, main, requantize],
+    product: [block, left_depthwise, left_gather, left_halves, left_mean, left_pairs, left_pointwise, left_window, matmul, matrices,
+        nchw, nhwc, no_conclusion, right_gather, right_halves, right_pairs, right_planes, softmax_conclusion, tiled],
+    rows: [l2_normalize, lanes, mean, mean_float, mean_quantized, rows, softmax, softmax_float,
+        softmax_quantized],
+    tuning: [arithmetic, compare, noise, poison],
+}
+
+/// The text of `shaders/<name>.wgsl`.
+pub fn file(name: &str) -> &'static str {
+    FILES.iter().find(|(known, _)| *known == name).unwrap_or_else(|| panic!("there is no shader file {name}")).1
+}
+
+/// Changes whenever a shader does.
+pub fn version() -> String {
+    icbench_engine::Scope::version_of(FILES.iter().map(|(_, text)| *text).chain([env!("CARGO_PKG_VERSION")]))
+}

@@ -1,0 +1,81 @@
+//! A graph together with how its values are stored on one device.
+
+use icbench_engine::Precision;
+use icbench_graph::{DType, Graph, Op, ValueId};
+
+use crate::device::Abilities;
+use crate::kernel::{Format, Operand, Table, View};
+
+pub struct Site<'a> {
+    pub graph: &'a Graph,
+    pub abilities: &'a Abilities,
+    pub precision: Precision,
+    /// For each value, the one whose memory it shares: a reshape moves nothing.
+    roots: Vec<ValueId>,
+    /// For each root, how many nodes other than reshapes read it.
+    readers: Vec<usize>,
+    /// For each root, whether the host reads or writes it.
+    exposed: Vec<bool>,
+    constants: Vec<Option<Table>>,
+}
+
+impl<'a> Site<'a> {
+    pub fn new(graph: &'a Graph, abilities: &'a Abilities, precision: Precision) -> Self {
+        let mut roots: Vec<_> = graph.value_ids().collect();
+        let mut readers = vec![0; roots.len()];
+        for node in graph.nodes() {
+            match node.op {
+                Op::Reshape { .. } => roots[node.output.index()] = roots[node.inputs[0].index()],
+                _ => node.inputs.iter().for_each(|id| readers[roots[id.index()].index()] += 1),
+            }
+        }
+        let mut exposed = vec![false; roots.len()];
+        for id in graph.inputs().iter().chain(graph.outputs()).chain(graph.probes()) {
+            exposed[roots[id.index()].index()] = true;
+        }
+        let constant =
+            |id| graph.constant(id).map(|data| Table::new(Format::of(data.ty().dtype()), data.bytes().to_vec()));
+        let constants = graph.value_ids().map(constant).collect();
+        Self { graph, abilities, precision, roots, readers, exposed, constants }
+    }
+
+    pub fn root(&self, id: ValueId) -> ValueId {
+        self.roots[id.index()]
+    }
+
+    /// Whether one node is all that reads `id`, so that a fused kernel need not store it.
+    pub fn is_private(&self, id: ValueId) -> bool {
+        let root = self.root(id).index();
+        self.readers[root] == 1 && !self.exposed[root]
+    }
+
+    pub fn view(&self, id: ValueId) -> View {
+        let root = self.root(id);
+        if let Some(table) = &self.constants[root.index()] {
+            return table.clone().into();
+        }
+        let ty = self.graph.ty(root);
+        let halved = self.precision == Precision::F16 && ty.dtype() == DType::F32 && !self.exposed[root.index()];
+        View {
+            operand: Operand::Value(root),
+            format: if halved { Format::F16 } else { Format::of(ty.dtype()) },
+            length: ty.count() * self.words(id),
+        }
+    }
+
+    /// How many stored elements make one of `id`.
+    pub fn words(&self, id: ValueId) -> usize {
+        if self.graph.ty(id).dtype() == DType::I64 { 2 } else { 1 }
+    }
+
+    pub fn shape(&self, id: ValueId) -> &'a [usize] {
+        &self.graph.ty(id).shape
+    }
+
+    /// Whether a workgroup may have that many threads and that much memory.
+    pub fn allows(&self, threads: usize, shared_bytes: usize) -> bool {
+        let limits = &self.abilities.limits;
+        threads <= limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize
+            && shared_bytes <= limits.max_compute_workgroup_storage_size as usize
+    }
+}

@@ -1,0 +1,184 @@
+//! Runs a model: one submission a batch, encoded while the one before it ran.
+
+mod port;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use icbench_engine::{DeviceTimes, EngineError, LayerTime, Stream};
+use icbench_graph::Tensor;
+
+use self::port::{Direction, Port};
+use crate::device::{Dispatch, Timeline};
+use crate::kernel::{Kernel, Operand, View};
+use crate::model::Model;
+
+/// The dispatches for one part of the batch.
+struct Part {
+    upload: Vec<Dispatch>,
+    compute: Vec<Dispatch>,
+    readback: Vec<Dispatch>,
+    /// The upload and the kernels without any overlap, for profiles.
+    plain_upload: Vec<Dispatch>,
+    layers: Vec<Dispatch>,
+}
+
+pub struct GpuStream {
+    model: Arc<Model>,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    /// For each probe, the buffer of each part.
+    probes: Vec<Vec<wgpu::Buffer>>,
+    parts: Vec<Part>,
+    timeline: Timeline,
+    next: Option<wgpu::CommandBuffer>,
+}
+
+impl GpuStream {
+    pub fn new(model: Arc<Model>) -> Result<Self, EngineError> {
+        let gpu = &model.gpu;
+        let buffers = allocate(&model)?;
+        let places = |view: &View| -> Result<Vec<_>, EngineError> {
+            let place = |buffers: &Vec<wgpu::Buffer>| match &view.operand {
+                Operand::Value(id) => Ok(buffers[model.memory.slots[id]].clone()),
+                Operand::Table(table) => table.buffer(gpu),
+                Operand::Scratch | Operand::Given => unreachable!("a graph's value is computed or constant"),
+            };
+            buffers.iter().map(place).collect()
+        };
+        let ports = |direction, views: &[View], ports: &[icbench_engine::Port]| -> Result<Vec<_>, EngineError> {
+            let port = |(view, port): (&View, &icbench_engine::Port)| {
+                Port::new(gpu, direction, port.ty.bytes(), view.bytes(), places(view)?)
+            };
+            views.iter().zip(ports).map(port).collect()
+        };
+        let inputs = ports(Direction::Upload, &model.inputs, &model.signature.inputs)?;
+        let outputs = ports(Direction::Readback, &model.outputs, &model.signature.outputs)?;
+        let probes = model.probes.iter().map(places).collect::<Result<_, _>>()?;
+
+        let host = inputs.first().and_then(Port::pinned);
+        let overlap = model.overlap.as_ref().filter(|_| host.is_some());
+        let mut parts = Vec::new();
+        for (index, buffers) in buffers.iter().enumerate() {
+            let transfers = |ports: &[Port], most_bytes| -> Result<Vec<_>, EngineError> {
+                ports.iter().filter_map(|port| port.transfer(gpu, index, most_bytes).transpose()).collect()
+            };
+            let bind =
+                |kernel: &Kernel| kernel.bind(gpu, host.as_slice(), |id| Ok(buffers[model.memory.slots[&id]].clone()));
+            let layers: Vec<_> = model.kernels().map(bind).collect::<Result<_, _>>()?;
+            let whole = transfers(&inputs, usize::MAX)?;
+            let (upload, compute) = match overlap {
+                Some(overlap) => {
+                    let front: Vec<_> = overlap.kernels.iter().map(bind).collect::<Result<_, _>>()?;
+                    (transfers(&inputs, overlap.first_bytes)?, [&front, &layers[overlap.front..]].concat())
+                }
+                None => (whole.clone(), layers.clone()),
+            };
+            parts.push(Part {
+                upload,
+                compute,
+                readback: transfers(&outputs, usize::MAX)?,
+                plain_upload: whole,
+                layers,
+            });
+        }
+        let timeline = Timeline::new(gpu, 3 * parts.len())?;
+        Ok(Self { model, inputs, outputs, probes, parts, timeline, next: None })
+    }
+
+    fn encode(&self) -> wgpu::CommandBuffer {
+        let mut encoder = self.model.gpu.encoder();
+        for (index, part) in self.parts.iter().enumerate() {
+            self.inputs.iter().for_each(|port| port.record(&mut encoder, index));
+            self.timeline.record(&mut encoder, 3 * index, &[&part.upload, &part.compute, &part.readback]);
+            self.outputs.iter().for_each(|port| port.record(&mut encoder, index));
+        }
+        self.timeline.resolve(&mut encoder);
+        encoder.finish()
+    }
+
+    /// Staged transfers are copies outside the timed passes, and have no time of their own.
+    fn device_times(&self, sections: &[Duration]) -> DeviceTimes {
+        let sum = |first: usize| sections.iter().skip(first).step_by(3).sum();
+        DeviceTimes {
+            total: sections.iter().sum(),
+            upload: self.inputs.iter().all(|port| port.pinned().is_some()).then(|| sum(0)),
+            compute: sum(1),
+            readback: self.outputs.iter().all(|port| port.pinned().is_some()).then(|| sum(2)),
+        }
+    }
+}
+
+/// The planned buffers for each part. Parts share all but their probes, which must outlast the run.
+fn allocate(model: &Model) -> Result<Vec<Vec<wgpu::Buffer>>, EngineError> {
+    let (gpu, memory) = (&model.gpu, &model.memory);
+    let first = memory.sizes.iter().map(|&bytes| gpu.storage(bytes)).collect::<Result<Vec<_>, _>>()?;
+    let mut parts = vec![first; model.parts];
+    for buffers in &mut parts[1..] {
+        for probe in &model.probes {
+            if let Operand::Value(id) = probe.operand {
+                buffers[memory.slots[&id]] = gpu.storage(probe.bytes() as u64)?;
+            }
+        }
+    }
+    Ok(parts)
+}
+
+impl Stream for GpuStream {
+    fn input_mut(&mut self, index: usize) -> Result<&mut [u8], EngineError> {
+        self.model.gpu.check()?;
+        Ok(self.inputs[index].bytes_mut())
+    }
+
+    fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
+        let gpu = &self.model.gpu;
+        gpu.check()?;
+        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+
+        let pending = gpu.submit(self.next.take().unwrap_or_else(|| self.encode()));
+
+        self.next = Some(self.encode());
+
+        gpu.wait(&pending)?;
+        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        Ok(self.timeline.read(gpu)?.map(|sections| self.device_times(&sections)))
+    }
+
+    fn output(&self, index: usize) -> &[u8] {
+        self.outputs[index].bytes()
+    }
+
+    fn probe(&mut self, index: usize) -> Result<Tensor, EngineError> {
+        let mut tensor = Tensor::zeros(self.model.signature.probes[index].ty.clone());
+        for (bytes, buffer) in tensor.bytes_mut().chunks_mut(self.model.probes[index].bytes()).zip(&self.probes[index])
+        {
+            self.model.gpu.download(buffer, bytes)?;
+        }
+        Ok(tensor)
+    }
+
+    fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError> {
+        let gpu = &self.model.gpu;
+        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        let mut lines: Vec<_> = self.model.steps.iter().map(|step| step.line.clone()).collect();
+        for (index, part) in self.parts.iter().enumerate() {
+            let mut encoder = gpu.encoder();
+            self.inputs.iter().for_each(|port| port.record(&mut encoder, index));
+            Timeline::untimed().record(&mut encoder, 0, &[&part.plain_upload]);
+            gpu.run(encoder)?;
+
+            let mut rest = &part.layers[..];
+            let sections: Vec<_> =
+                self.model.steps.iter().filter_map(|step| rest.split_off(..step.kernels.len())).collect();
+            let times = Timeline::new(gpu, sections.len())?.measure(gpu, &sections)?;
+            lines.iter_mut().zip(times).for_each(|(line, time)| line.time += time);
+
+            let mut encoder = gpu.encoder();
+            Timeline::untimed().record(&mut encoder, 0, &[&part.readback]);
+            self.outputs.iter().for_each(|port| port.record(&mut encoder, index));
+            gpu.run(encoder)?;
+        }
+        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        Ok(lines)
+    }
+}

@@ -1,0 +1,120 @@
+//! The host memory of one input or output, and its way to or from the device.
+
+use icbench_engine::EngineError;
+use wgpu::BufferUsages;
+
+use crate::device::{Dispatch, Gpu, Pinned};
+use crate::kernel::{Access, Builder, Format, View};
+
+/// Enough workgroups to keep the bus busy.
+const COPY_GROUPS: usize = 4096;
+const COPY_THREADS: usize = 256;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Upload,
+    Readback,
+}
+
+pub struct Port {
+    direction: Direction,
+    /// The bytes of the whole batch, and of each of its parts. The last part may reach past the batch.
+    bytes: usize,
+    part_bytes: usize,
+    device: Vec<wgpu::Buffer>,
+    host: Host,
+}
+
+enum Host {
+    /// A kernel moves the bytes.
+    Pinned(Pinned),
+    /// The bytes are copied through a reused mapped buffer for each part.
+    Staged { memory: Vec<u64>, staging: Vec<wgpu::Buffer> },
+}
+
+impl Port {
+    /// `device` is where each part lies on the device.
+    pub fn new(
+        gpu: &Gpu,
+        direction: Direction,
+        bytes: usize,
+        part_bytes: usize,
+        device: Vec<wgpu::Buffer>,
+    ) -> Result<Self, EngineError> {
+        let total = part_bytes * device.len();
+        let aligned = device.len() == 1 || part_bytes.is_multiple_of(16);
+        let host = match aligned.then(|| gpu.pinned(total as u64)).flatten() {
+            Some(pinned) => Host::Pinned(pinned),
+            None => {
+                let memory = bytemuck::allocation::try_zeroed_vec(total.div_ceil(8)).map_err(|()| {
+                    EngineError::Memory(format!("there is no room for {total} bytes; try a smaller batch"))
+                })?;
+                let usage = match direction {
+                    Direction::Upload => BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC,
+                    Direction::Readback => BufferUsages::MAP_READ | BufferUsages::COPY_DST,
+                };
+                let staging = device.iter().map(|_| gpu.buffer(part_bytes as u64, usage)).collect::<Result<_, _>>()?;
+                Host::Staged { memory, staging }
+            }
+        };
+        Ok(Self { direction, bytes, part_bytes, device, host })
+    }
+
+    pub fn pinned(&self) -> Option<&wgpu::Buffer> {
+        if let Host::Pinned(pinned) = &self.host { Some(pinned.buffer()) } else { None }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.host {
+            Host::Pinned(pinned) => &pinned.bytes()[..self.bytes],
+            Host::Staged { memory, .. } => &bytemuck::cast_slice(memory)[..self.bytes],
+        }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match &mut self.host {
+            Host::Pinned(pinned) => &mut pinned.bytes_mut()[..self.bytes],
+            Host::Staged { memory, .. } => &mut bytemuck::cast_slice_mut(memory)[..self.bytes],
+        }
+    }
+
+    /// The dispatch that moves one part of a pinned port, or no more than its first `most_bytes`.
+    pub fn transfer(&self, gpu: &Gpu, part: usize, most_bytes: usize) -> Result<Option<Dispatch>, EngineError> {
+        let Host::Pinned(pinned) = &self.host else { return Ok(None) };
+        let (start, words) = (part * self.part_bytes, self.part_bytes.min(most_bytes).div_ceil(4));
+        let skip = start % gpu.abilities.limits.min_storage_buffer_offset_alignment as usize;
+        let size = wgpu::BufferSize::new((skip + self.part_bytes).next_multiple_of(16) as u64);
+        let host = wgpu::BufferBinding { buffer: pinned.buffer(), offset: (start - skip) as u64, size };
+        let mut ends = [(host, skip / 4), (self.device[part].as_entire_buffer_binding(), 0)];
+        if self.direction == Direction::Readback {
+            ends.reverse();
+        }
+        let kernel = Builder::new(Format::I32)
+            .read("x", View::given(Format::I32, words), Access::Quad)
+            .write("y", View::given(Format::I32, words), Access::Quad)
+            .counts([("COUNT", words), ("X_START", ends[0].1), ("Y_START", ends[1].1)])
+            .files(["lib/copy"])
+            .for_groups(words.div_ceil(4 * COPY_THREADS).min(COPY_GROUPS), COPY_THREADS);
+        kernel.bind_to(gpu, ends.map(|(binding, _)| binding)).map(Some)
+    }
+
+    /// Records the copy that moves one part of a staged port.
+    pub fn record(&self, encoder: &mut wgpu::CommandEncoder, part: usize) {
+        let Host::Staged { staging, .. } = &self.host else { return };
+        let (staging, device) = (&staging[part], &self.device[part]);
+        let (from, to) = if self.direction == Direction::Upload { (staging, device) } else { (device, staging) };
+        encoder.copy_buffer_to_buffer(from, 0, to, 0, staging.size());
+    }
+
+    /// The host's share of a staged transfer: before the submission for an input, after it for an output.
+    pub fn exchange(&mut self, gpu: &Gpu) -> Result<(), EngineError> {
+        let Host::Staged { memory, staging } = &mut self.host else { return Ok(()) };
+        for (bytes, buffer) in bytemuck::cast_slice_mut(memory).chunks_mut(self.part_bytes).zip(staging) {
+            match self.direction {
+                Direction::Upload => gpu.write_mapped(buffer, bytes)?,
+                Direction::Readback => gpu.read_mapped(buffer, bytes)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! The conformance suite: in f32, in f16, and at the baseline.
+//!
+//! A real GPU tries every candidate on every case. A software adapter, which compiles slowly, takes them in turn
+//! from case to case.
+
+use icbench_engine::conformance::{Group, Suite};
+use icbench_engine::{Options, Precision};
+
+fn check(group: Group, precision: Precision) {
+    let backend = crate::open();
+    let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
+    if crate::is_software() { suite.other_candidates(1) } else { suite }.assert(group);
+}
+
+macro_rules! groups {
+    ($precision:ident: $($name:ident => $group:ident),* $(,)?) => {$(
+        #[test]
+        #[ignore = "needs a GPU adapter"]
+        fn $name() {
+            check(Group::$group, Precision::$precision);
+        }
+    )*};
+}
+
+groups! { F32:
+    pointwise_needs_gpu => Pointwise,
+    conv_needs_gpu => Conv,
+    depthwise_needs_gpu => Depthwise,
+    quantized_pointwise_needs_gpu => QuantizedPointwise,
+    quantized_conv_needs_gpu => QuantizedConv,
+    quantized_depthwise_needs_gpu => QuantizedDepthwise,
+    pool_needs_gpu => Pool,
+    elementwise_needs_gpu => Elementwise,
+    quantized_elementwise_needs_gpu => QuantizedElementwise,
+    reduction_needs_gpu => Reduction,
+    movement_needs_gpu => Movement,
+    chains_needs_gpu => Chains,
+    quantized_chains_needs_gpu => QuantizedChains,
+    networks_needs_gpu => Networks,
+}
+
+groups! { F16:
+    f16_pointwise_needs_gpu => Pointwise,
+    f16_conv_needs_gpu => Conv,
+    f16_depthwise_needs_gpu => Depthwise,
+    f16_pool_needs_gpu => Pool,
+    f16_elementwise_needs_gpu => Elementwise,
+    f16_reduction_needs_gpu => Reduction,
+    f16_movement_needs_gpu => Movement,
+    f16_chains_needs_gpu => Chains,
+    f16_networks_needs_gpu => Networks,
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn the_baseline_runs_every_group_needs_gpu() {
+    let backend = crate::open_baseline();
+    let step = if crate::is_software() { 5 } else { 1 };
+    for group in Group::ALL {
+        let cases: Vec<_> = group.cases(false).into_iter().step_by(step).collect();
+        Suite::new(&backend).other_candidates(0).assert_cases(&cases);
+    }
+}

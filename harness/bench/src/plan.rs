@@ -20,7 +20,7 @@ pub struct Plan {
     /// The same graph for one image, where that is sound.
     pub reference: Graph,
     pub options: Options,
-    /// The layout that kernels compute in. The input's is in `format`.
+    /// The layout of the input, and the one that kernels compute in.
     pub layout: Layout,
     pub batch_size: usize,
     /// The scores for one image, background included.
@@ -46,20 +46,19 @@ impl Plan {
         };
         let stated = || input::normalization(model.normalization, input, input_layout, &mut warnings);
         let normalize = settings.normalize.unwrap_or_else(stated);
-        let mut format = input::format(input, input_layout, settings.channel_order, normalize)?;
+
+        // Images are stored straight into the layout that the kernels use, so that no transpose is timed.
+        let layout = settings.layout.unwrap_or(Layout::Nhwc);
+        let mut graph = passes::to_layout_with_input(&model.graph, layout, input_layout)?;
+        let mut format = input::format(graph.ty(graph.inputs()[0]), layout, settings.channel_order, normalize)?;
         check_resolution(model, &format, settings.resolution)?;
 
-        let layout = settings.layout.unwrap_or(Layout::Nhwc);
         let normalizes_on_device = pixel_input && format.element == Element::F32 && format.channels == 3;
-        let mut graph = if normalizes_on_device {
-            let graph = passes::to_layout_with_input(&model.graph, layout, input_layout)?;
+        if normalizes_on_device {
             let (scale, shift) = normalize.scale_and_bias(settings.channel_order);
-            let graph = graph.with_pixel_input(layout, &scale, &shift)?;
-            format = input::format(graph.ty(graph.inputs()[0]), layout, settings.channel_order, Normalize::None)?;
-            graph
-        } else {
-            passes::to_layout(&model.graph, layout)?
-        };
+            graph = graph.with_pixel_input(layout, &scale, &shift)?;
+            format = InputFormat { element: Element::U8, normalize: Normalize::None, ..format };
+        }
         if settings.fast_math {
             graph = graph.with_fast_math();
         }

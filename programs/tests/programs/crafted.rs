@@ -71,7 +71,7 @@ fn an_ambiguous_input_shape_is_announced() {
 fn a_batch_that_would_mix_images_is_refused_without_a_timing() {
     let sandbox = Sandbox::new();
     write_model(&sandbox, [8, 8], [1.0; 3], Some(Op::Softmax { axis: 0, beta: 1.0 }));
-    assert_eq!(sandbox.result("--model model.onnx")["model"]["input_shape"], json!([1, 3, 8, 8]));
+    assert_eq!(sandbox.result("--model model.onnx")["model"]["input_shape"], json!([1, 8, 8, 3]));
     sandbox.icbench("run --model model.onnx --batch-size 4 --output r.json").refused(1, &["--batch-size 4", "Softmax"]);
     assert!(!sandbox.path("r.json").exists());
 }

@@ -37,12 +37,13 @@ fn a_file_is_described_by_its_own_operators_and_quantization_needs_data() {
 fn an_exported_network_gives_the_built_in_answers_at_any_batch_size() {
     let sandbox = Sandbox::new();
     let built_in = sandbox.result(&format!("--model mobilenet-v2 {TINY}"));
-    for (file, shape) in [("v2.onnx", [4, 3, 32, 32]), ("v2.TFLITE", [4, 32, 32, 3])] {
+    for (file, shape) in [("v2.onnx", [1, 3, 32, 32]), ("v2.TFLITE", [1, 32, 32, 3])] {
         sandbox.icbench(&format!("export-model --model mobilenet-v2 {TINY} --output {file}")).expect(0);
+        assert_eq!(sandbox.icbench(&format!("inspect {file} --json")).json()["inputs"][0]["shape"], json!(shape));
         let exported = sandbox.result(&format!("--model {file} --normalize symmetric --batch-size 4"));
         assert_eq!(
             (&exported["model"]["input_shape"], &exported["model"]["macs"]),
-            (&json!(shape), &built_in["model"]["macs"])
+            (&json!([4, 32, 32, 3]), &built_in["model"]["macs"])
         );
         let [ours, theirs] = [&built_in, &exported].map(|result| &result["predictions"][5]["top5"][0]);
         assert!(ours["class"] == theirs["class"] && (number(&ours["score"]) - number(&theirs["score"])).abs() < 1e-5);

@@ -7,11 +7,6 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use icbench_bench::internal::{FLAGS, Flag};
 use icbench_bench::{Error, Settings};
 
-/// The settings that `ICBENCH_*` variables give, with defaults for the rest.
-pub fn settings_from_env() -> Result<Settings, Error> {
-    resolve(FLAGS.iter().map(|flag| (flag, &[][..])))
-}
-
 /// Which of `run`'s flags a subcommand takes.
 pub trait Selection {
     fn takes(flag: &Flag) -> bool;
@@ -24,24 +19,20 @@ pub struct Flags<S> {
 }
 
 impl<S> Flags<S> {
+    /// A flag wins over its variable, and an empty variable counts as unset.
     pub fn settings(&self) -> Result<Settings, Error> {
-        resolve(self.typed.iter().map(|(flag, values)| (*flag, values.as_slice())))
-    }
-}
-
-/// A flag wins over its variable, and an empty variable counts as unset.
-fn resolve<'a>(typed: impl Iterator<Item = (&'a Flag, &'a [OsString])>) -> Result<Settings, Error> {
-    let mut settings = Settings::default();
-    for (flag, values) in typed {
-        let variable = flag.variable();
-        if let Some(value) = env::var_os(&variable).filter(|value| values.is_empty() && !value.is_empty()) {
-            flag.apply(&mut settings, &value).map_err(|cause| Error::Usage(format!("{variable}: {cause}")))?;
+        let mut settings = Settings::default();
+        for (flag, values) in &self.typed {
+            let variable = flag.variable();
+            if let Some(value) = env::var_os(&variable).filter(|value| values.is_empty() && !value.is_empty()) {
+                flag.apply(&mut settings, &value).map_err(|cause| Error::Usage(format!("{variable}: {cause}")))?;
+            }
+            for value in values {
+                settings.set(flag.name, value)?;
+            }
         }
-        for value in values {
-            settings.set(flag.name, value)?;
-        }
+        Ok(settings)
     }
-    Ok(settings)
 }
 
 fn argument(flag: &Flag) -> Arg {

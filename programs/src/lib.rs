@@ -16,8 +16,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use icbench_bench::Error;
 
-pub use flags::settings_from_env;
-
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
 const CHECK_FAILED: u8 = 3;

@@ -208,3 +208,16 @@ impl Isa {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_is_found_in_any_letter_case_and_junk_is_refused_with_the_choices() {
+        assert_eq!(Isa::named(" Portable").unwrap().name, "portable");
+        assert_eq!(Isa::named("").unwrap().name, Isa::available().last().unwrap().name);
+        let refusal = Isa::named("sse9").err().unwrap().to_string();
+        assert!(refusal.contains("ICBENCH_ISA is \"sse9\"") && refusal.contains("portable"), "{refusal}");
+    }
+}

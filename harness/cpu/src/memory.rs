@@ -129,16 +129,24 @@ impl Matrix {
     }
 
     /// The same dense elements in rows of `columns`.
+    #[inline]
     pub fn in_rows_of(self, columns: usize) -> Self {
         assert!(self.is_dense() && self.count().is_multiple_of(columns), "{self:?} has no rows of {columns}");
         Self { rows: self.count() / columns, columns, stride: columns, ..self }
     }
 
+    #[inline]
     pub fn rows(self, rows: Range<usize>) -> Self {
         assert!(rows.start < rows.end && rows.end <= self.rows, "{self:?} has no rows {rows:?}");
         Self { offset: self.offset + rows.start * self.stride * self.size, rows: rows.len(), ..self }
     }
 
+    #[inline]
+    pub fn row(self, row: usize) -> Self {
+        self.rows(row..row + 1)
+    }
+
+    #[inline]
     pub fn columns(self, columns: Range<usize>) -> Self {
         assert!(columns.start < columns.end && columns.end <= self.columns, "{self:?} has no columns {columns:?}");
         Self { offset: self.offset + columns.start * self.size, columns: columns.len(), ..self }

@@ -1,7 +1,7 @@
 //! A prepared model, and the streams that run it.
 //!
-//! A batch of independent images runs one image at a time, which keeps activations in cache. While there is an image
-//! for every thread, each runs its own and no thread waits for another; all threads share each of the rest.
+//! A batch of independent images runs in parts of one or a few, which keeps activations in cache. While there is a
+//! part for every thread, each runs its own and no thread waits for another; all threads share each of the rest.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,10 +17,13 @@ use crate::plan::Plan;
 use crate::pool::Pool;
 use crate::program::{Step, Workspace};
 
-/// Steps, and how many images they are run on.
+/// The images in a part of a large batch. They share each pass over the weights, which is all that a classifier costs.
+const GROUP: usize = 4;
+
+/// Steps, and how many parts they are run on.
 struct Share {
     steps: Vec<Step>,
-    images: usize,
+    parts: usize,
 }
 
 pub struct Model {
@@ -29,11 +32,11 @@ pub struct Model {
     threads: usize,
     constants: Buffer,
     arena: usize,
-    /// The bytes of one image in each port.
+    /// The bytes of one part in each port.
     ports: Vec<usize>,
-    /// The first images, one to a thread.
+    /// The first parts, one to a thread.
     apart: Share,
-    /// The remaining images, each on all threads.
+    /// The remaining parts, each on all threads.
     together: Share,
 }
 
@@ -47,25 +50,26 @@ impl Model {
     ) -> Result<Self, EngineError> {
         let signature = Signature::of(graph);
         let (graph, zeroed_weights) = graph.without_subnormal_weights();
-        let (single, images) = single_image(&graph, &signature).unzip();
-        let (plan, images) = (Plan::new(isa, single.as_ref().unwrap_or(&graph))?, images.unwrap_or(1));
-        let mut share = |images: usize, threads: usize| {
-            let steps = if images == 0 { Ok(Vec::new()) } else { plan.steps(threads, scope, tuner) };
-            steps.map(|steps| Share { steps, images })
+        let (part, parts) = part_of_batch(&graph, &signature, threads).unzip();
+        let (plan, parts) = (Plan::new(isa, part.as_ref().unwrap_or(&graph))?, parts.unwrap_or(1));
+        let mut share = |parts: usize, threads: usize| {
+            let steps = if parts == 0 { Ok(Vec::new()) } else { plan.steps(threads, scope, tuner) };
+            steps.map(|steps| Share { steps, parts })
         };
-        let shared = if threads == 1 { images } else { images % threads };
-        let (apart, together) = (share(images - shared, 1)?, share(shared, threads)?);
+        let shared = if threads == 1 { parts } else { parts % threads };
+        let (apart, together) = (share(parts - shared, 1)?, share(shared, threads)?);
         let Plan { constants, arena, ports, .. } = plan;
         Ok(Self { signature, zeroed_weights, threads, constants, arena, ports, apart, together })
     }
 }
 
-/// The graph for one image and the number of images, if the batch has several and they are independent.
-fn single_image(graph: &Graph, signature: &Signature) -> Option<(Graph, usize)> {
+/// The graph for one part of the batch and the number of parts, if there are several images and they are independent.
+fn part_of_batch(graph: &Graph, signature: &Signature, threads: usize) -> Option<(Graph, usize)> {
     let images = *signature.inputs.first()?.ty.shape.first().filter(|&&images| images > 1)?;
-    let single = graph.with_batch(1).ok()?;
-    let sizes = port_sizes(&Signature::of(&single)).map(|bytes| bytes * images).collect::<Vec<_>>();
-    port_sizes(signature).eq(sizes).then_some((single, images))
+    let together = if images.is_multiple_of(GROUP * threads) { GROUP } else { 1 };
+    let (part, parts) = (graph.with_batch(together).ok()?, images / together);
+    let sizes = port_sizes(&Signature::of(&part)).map(|bytes| bytes * parts).collect::<Vec<_>>();
+    port_sizes(signature).eq(sizes).then_some((part, parts))
 }
 
 fn port_sizes(signature: &Signature) -> impl Iterator<Item = usize> {
@@ -83,7 +87,7 @@ impl Prepared for Model {
 
     fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {
         let crew = |share: &Share, threads: usize| {
-            let mut workspace = Workspace::new(if share.images == 0 { 0 } else { self.arena }, threads)?;
+            let mut workspace = Workspace::new(if share.parts == 0 { 0 } else { self.arena }, threads)?;
             workspace.reserve(&share.steps)?;
             Ok::<_, EngineError>(Crew { workspace, bases: Vec::with_capacity(self.ports.len()), times: Vec::new() })
         };
@@ -97,7 +101,7 @@ impl Prepared for Model {
     }
 }
 
-/// What one thread, or all together, need to run an image.
+/// What one thread, or all together, need to run a part.
 struct Crew {
     workspace: Workspace,
     bases: Vec<Base>,
@@ -107,12 +111,12 @@ struct Crew {
 
 impl Crew {
     /// # Safety
-    /// The crew was made for `share`, `ports` are those of a stream of `model`, and no other thread has `image`.
-    unsafe fn run(&mut self, model: &Model, share: &Share, ports: &[Buffer], image: usize, pool: Option<&mut Pool>) {
-        let base = |(port, bytes): (&Buffer, &usize)| Base(port.as_ptr().wrapping_add(image * bytes));
+    /// The crew was made for `share`, `ports` are those of a stream of `model`, and no other thread has `part`.
+    unsafe fn run(&mut self, model: &Model, share: &Share, ports: &[Buffer], part: usize, pool: Option<&mut Pool>) {
+        let base = |(port, bytes): (&Buffer, &usize)| Base(port.as_ptr().wrapping_add(part * bytes));
         self.bases.clear();
         self.bases.extend(ports.iter().zip(&model.ports).map(base));
-        // SAFETY: the caller vouches for the workspace, and these bytes of the ports are this image's alone.
+        // SAFETY: the caller vouches for the workspace, and these bytes of the ports are this part's alone.
         unsafe { self.workspace.run(&share.steps, &model.constants, &self.bases, pool, &mut self.times) }
     }
 }
@@ -139,18 +143,18 @@ impl Stream for CpuStream {
 
     fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
         let (model, ports, next) = (&*self.model, &self.ports[..], AtomicUsize::new(0));
-        if model.apart.images > 0 {
+        if model.apart.parts > 0 {
             self.pool.run(model.threads, &|thread| {
                 let mut crew = self.apart[thread].lock().unwrap_or_else(PoisonError::into_inner);
-                while let Some(image) = Some(next.fetch_add(1, Relaxed)).filter(|&image| image < model.apart.images) {
-                    // SAFETY: the counter hands out each image once.
-                    unsafe { crew.run(model, &model.apart, ports, image, None) };
+                while let Some(part) = Some(next.fetch_add(1, Relaxed)).filter(|&part| part < model.apart.parts) {
+                    // SAFETY: the counter hands out each part once.
+                    unsafe { crew.run(model, &model.apart, ports, part, None) };
                 }
             });
         }
-        for image in model.apart.images..model.apart.images + model.together.images {
-            // SAFETY: the images run one after another.
-            unsafe { self.together.run(model, &model.together, ports, image, Some(&mut self.pool)) };
+        for part in model.apart.parts..model.apart.parts + model.together.parts {
+            // SAFETY: the parts run one after another.
+            unsafe { self.together.run(model, &model.together, ports, part, Some(&mut self.pool)) };
         }
         Ok(None)
     }
@@ -177,7 +181,7 @@ impl Stream for CpuStream {
         let times = [(0..model.apart.steps.len()).map(mean).collect(), std::mem::take(&mut self.together.times)];
         let layers = [&model.apart, &model.together].into_iter().zip(times).flat_map(|(share, times)| {
             share.steps.iter().zip(times).map(|(Step { label, .. }, time)| {
-                let (macs, bytes) = (label.macs * share.images as u64, label.bytes * share.images as u64);
+                let (macs, bytes) = (label.macs * share.parts as u64, label.bytes * share.parts as u64);
                 LayerTime { time, macs, bytes, ..label.clone() }
             })
         });

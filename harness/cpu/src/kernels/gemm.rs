@@ -79,7 +79,10 @@ impl<const ROWS: usize, const VECTORS: usize, const INTEGER: bool> Kernel for Ti
                 let mut b = p.b;
                 for &segment in &*p.segments {
                     for step in 0..p.depth {
-                        s.prefetch(ahead.cast());
+                        // The narrowest tile has no load slot to spare.
+                        if VECTORS > 1 {
+                            s.prefetch(ahead.cast());
+                        }
                         Self::step(s, &mut sums, &rows, segment + step * 4, b, p.b_stride);
                         (b, ahead) = (b.add(S::LANES), ahead.wrapping_add(p.ahead_step));
                     }

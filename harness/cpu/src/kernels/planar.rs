@@ -3,14 +3,16 @@
 use super::window::{combine, fold};
 use crate::simd::{Kernel, Simd};
 
-/// Copies every `step`th float of some rows to contiguous rows.
+/// Copies every `step`th float of some rows of some planes to contiguous rows.
 #[derive(Clone, Copy)]
 pub struct Pick {
     pub from: *const f32,
-    pub from_stride: usize,
+    /// Floats between planes, and between rows.
+    pub from_strides: [usize; 2],
     pub step: usize,
     pub to: *mut f32,
-    pub to_stride: usize,
+    pub to_strides: [usize; 2],
+    pub planes: usize,
     pub rows: usize,
     /// Floats written to each row.
     pub columns: usize,
@@ -22,27 +24,39 @@ impl Kernel for Pick {
     #[inline(always)]
     unsafe fn run<S: Simd>(s: S, p: &Self) {
         let p = *p;
-        for row in 0..p.rows {
-            // SAFETY: nothing is read past the row's last picked float, nor written past its `columns`.
-            unsafe {
-                let (from, to) = (p.from.add(row * p.from_stride), p.to.add(row * p.to_stride));
-                if p.step > 2 {
-                    (0..p.columns).for_each(|column| *to.add(column) = *from.add(column * p.step));
-                    continue;
+        // The last vector of a row has from one to all of its lanes.
+        let last = (p.columns - 1) / S::LANES * S::LANES;
+        let lanes = p.columns - last;
+        let halves = [(2 * lanes - 1).min(S::LANES), (2 * lanes - 1).saturating_sub(S::LANES)];
+        macro_rules! rows {
+            (|$from:ident, $to:ident| $copy:block) => {
+                for plane in 0..p.planes {
+                    for row in 0..p.rows {
+                        // SAFETY: nothing is read past a row's last picked float, nor written past its `columns`.
+                        unsafe {
+                            let $from = p.from.add(plane * p.from_strides[0] + row * p.from_strides[1]);
+                            let $to = p.to.add(plane * p.to_strides[0] + row * p.to_strides[1]);
+                            $copy
+                        }
+                    }
                 }
-                let mut column = 0;
-                while column < p.columns {
-                    let (left, at) = (p.columns - column, from.add(column * p.step));
-                    let picked = if p.step == 1 {
-                        s.load_up_to(at, left)
-                    } else {
-                        let second = s.load_up_to(at.wrapping_add(S::LANES), (2 * left - 1).saturating_sub(S::LANES));
-                        s.evens(s.load_up_to(at, 2 * left - 1), second)
-                    };
-                    s.store_up_to(to.add(column), picked, left);
-                    column += S::LANES;
+            };
+        }
+        match p.step {
+            1 => rows!(|from, to| {
+                for x in (0..last).step_by(S::LANES) {
+                    s.store(to.add(x), s.load(from.add(x)));
                 }
-            }
+                s.store_first(to.add(last), s.load_first(from.add(last), lanes), lanes);
+            }),
+            2 => rows!(|from, to| {
+                for x in (0..last).step_by(S::LANES) {
+                    s.store(to.add(x), s.evens(s.load(from.add(2 * x)), s.load(from.add(2 * x + S::LANES))));
+                }
+                let second = s.load_first(from.add(2 * last + halves[0]), halves[1]);
+                s.store_first(to.add(last), s.evens(s.load_first(from.add(2 * last), halves[0]), second), lanes);
+            }),
+            step => rows!(|from, to| { (0..p.columns).for_each(|x| *to.add(x) = *from.add(x * step)) }),
         }
     }
 }
@@ -78,11 +92,14 @@ impl Kernel for Panels {
     }
 }
 
-/// A window over one padded plane whose columns are sorted by stride phase, so that every tap is a plain load.
+/// A window over padded planes whose columns are sorted by stride phase, so that every tap is a plain load.
 #[derive(Clone, Copy)]
 pub struct Plane {
     /// Readable for whole vectors past each row's end.
     pub input: *const f32,
+    pub planes: usize,
+    /// Floats between the inputs of two planes, and between their factors.
+    pub plane_steps: [usize; 2],
     /// Floats between the inputs of two output rows.
     pub row_step: usize,
     /// Each tap's offset in floats.
@@ -104,10 +121,15 @@ impl<const FOLD: u8> Kernel for PlaneWindow<FOLD> {
     unsafe fn run<S: Simd>(s: S, p: &Plane) {
         // SAFETY: the kernel contract, with enough rows for the tile.
         unsafe {
-            match p.height {
-                7.. => Self::tiles::<S, 7>(s, p),
-                4.. => Self::tiles::<S, 4>(s, p),
-                _ => Self::tiles::<S, 1>(s, p),
+            let mut p = *p;
+            for _ in 0..p.planes {
+                match p.height {
+                    7.. => Self::tiles::<S, 7>(s, &p),
+                    4.. => Self::tiles::<S, 4>(s, &p),
+                    _ => Self::tiles::<S, 1>(s, &p),
+                }
+                (p.input, p.factors) = (p.input.add(p.plane_steps[0]), p.factors.add(p.plane_steps[1]));
+                p.out = p.out.add(p.height * p.width);
             }
         }
     }

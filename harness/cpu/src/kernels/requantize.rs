@@ -57,7 +57,8 @@ fn round_twice<S: Simd, const PLAIN: bool>(s: S, sum: S::V, factors: Factors<S::
 #[derive(Clone, Copy)]
 struct Limits<V> {
     ints: [V; 2],
-    floats: [V; 2],
+    /// As the bits of floats to which [`ROUNDER`] was added.
+    shifted: [V; 2],
     zero_point: V,
 }
 
@@ -67,7 +68,7 @@ impl<V: Copy> Limits<V> {
         let (low, high) = (output.min - output.zero_point, output.max - output.zero_point);
         Self {
             ints: [s.splat_int(low), s.splat_int(high)],
-            floats: [s.splat(low as f32), s.splat(high as f32)],
+            shifted: [s.splat(low as f32 + ROUNDER), s.splat(high as f32 + ROUNDER)],
             zero_point: s.splat_int(output.zero_point),
         }
     }
@@ -77,9 +78,12 @@ impl<V: Copy> Limits<V> {
         s.int_min(s.int_max(steps, self.ints[0]), self.ints[1])
     }
 
+    /// Rounds and clamps `steps`, and gives that plus [`ROUNDER`]: a float whose low byte is the rounded integer's.
+    ///
+    /// The bounds are positive, so comparing bits orders any float against them, and spares the float adders.
     #[inline(always)]
-    fn clamp_float<S: Simd<V = V>>(self, s: S, steps: V) -> V {
-        s.clamp(steps, self.floats[0], self.floats[1])
+    fn round_float<S: Simd<V = V>>(self, s: S, steps: V) -> V {
+        s.int_min(s.int_max(s.add(steps, s.splat(ROUNDER)), self.shifted[0]), self.shifted[1])
     }
 }
 
@@ -169,47 +173,65 @@ impl Requantize {
 
     #[inline(always)]
     unsafe fn rows<S: Simd, const MODE: u8, const FROM_FLOATS: bool, const TO_FLOATS: bool>(self, s: S) {
-        // SAFETY: the scaling's columns have a spare vector, and only the `columns` of a row are touched.
+        // SAFETY: the kernel contract, passed on.
         unsafe {
-            let scaling = &*self.scaling;
-            let (limits, all) = (Limits::of(s, scaling.output), &scaling.factors);
-            for column in (0..self.columns).step_by(S::LANES) {
-                let (lanes, channel) = (self.columns - column, self.first_channel + column);
-                let at = |values: &Vec<i32>| values.as_ptr().add(channel).cast::<f32>();
-                let factors = Factors {
-                    real: s.load(at(&all.real)),
-                    mantissa: s.load(at(&all.mantissa)),
-                    left: s.load(at(&all.left)),
-                    right: s.load(at(&all.right)),
-                    last: s.load(at(&all.last)),
-                };
-                let late = FROM_FLOATS && scaling.late_bias.is_some();
-                let bias = if let Some(bias) = &scaling.late_bias { s.load(at(bias)) } else { s.splat(0.0) };
-                for row in 0..self.rows {
-                    let mut sum = s.load_up_to(self.sums.add(row * self.sums_stride + column), lanes);
-                    let exact_float = FROM_FLOATS && MODE == FLOAT && !late;
-                    if FROM_FLOATS && !exact_float {
-                        sum = s.int_add(s.round(sum), bias);
-                    }
-                    let steps = if MODE == FLOAT {
-                        let sum = if exact_float { sum } else { s.float(sum) };
-                        let shifted = s.add(limits.clamp_float(s, s.mul(sum, factors.real)), s.splat(ROUNDER));
-                        // The low byte of the shifted float is that of the rounded integer.
-                        if TO_FLOATS { s.sub(shifted, s.splat(ROUNDER)) } else { shifted }
-                    } else {
-                        let steps = match MODE {
-                            PLAIN => round_twice::<S, true>(s, sum, factors),
-                            _ => round_twice::<S, false>(s, sum, factors),
-                        };
-                        let steps = limits.clamp_int(s, steps);
-                        if TO_FLOATS { s.float(steps) } else { steps }
+            let limits = Limits::of(s, (*self.scaling).output);
+            let whole = self.columns / S::LANES * S::LANES;
+            for column in (0..whole).step_by(S::LANES) {
+                self.column::<S, MODE, FROM_FLOATS, TO_FLOATS>(s, limits, column, S::LANES);
+            }
+            if whole < self.columns {
+                self.column::<S, MODE, FROM_FLOATS, TO_FLOATS>(s, limits, whole, self.columns - whole);
+            }
+        }
+    }
+
+    /// One vector of channels, down all rows.
+    #[inline(always)]
+    unsafe fn column<S: Simd, const MODE: u8, const FROM_FLOATS: bool, const TO_FLOATS: bool>(
+        self,
+        s: S,
+        limits: Limits<S::V>,
+        column: usize,
+        lanes: usize,
+    ) {
+        // SAFETY: the scaling's columns have a spare vector, and only these lanes of a row are touched.
+        unsafe {
+            let (scaling, channel) = (&*self.scaling, self.first_channel + column);
+            let all = &scaling.factors;
+            let at = |values: &Vec<i32>| values.as_ptr().add(channel).cast::<f32>();
+            let factors = Factors {
+                real: s.load(at(&all.real)),
+                mantissa: s.load(at(&all.mantissa)),
+                left: s.load(at(&all.left)),
+                right: s.load(at(&all.right)),
+                last: s.load(at(&all.last)),
+            };
+            let late = FROM_FLOATS && scaling.late_bias.is_some();
+            let bias = if let Some(bias) = &scaling.late_bias { s.load(at(bias)) } else { s.splat(0.0) };
+            for row in 0..self.rows {
+                let mut sum = s.load_up_to(self.sums.add(row * self.sums_stride + column), lanes);
+                let exact_float = FROM_FLOATS && MODE == FLOAT && !late;
+                if FROM_FLOATS && !exact_float {
+                    sum = s.int_add(s.round(sum), bias);
+                }
+                let steps = if MODE == FLOAT {
+                    let sum = if exact_float { sum } else { s.float(sum) };
+                    let shifted = limits.round_float(s, s.mul(sum, factors.real));
+                    if TO_FLOATS { s.sub(shifted, s.splat(ROUNDER)) } else { shifted }
+                } else {
+                    let steps = match MODE {
+                        PLAIN => round_twice::<S, true>(s, sum, factors),
+                        _ => round_twice::<S, false>(s, sum, factors),
                     };
-                    let at = row * self.out_stride + column;
-                    if TO_FLOATS {
-                        s.store_up_to(self.out.cast::<f32>().add(at), steps, lanes);
-                    } else {
-                        s.store_bytes_up_to(self.out.add(at), s.int_add(steps, limits.zero_point), lanes);
-                    }
+                    let steps = limits.clamp_int(s, steps);
+                    if TO_FLOATS { s.float(steps) } else { steps }
+                };
+                let at = row * self.out_stride + column;
+                if TO_FLOATS {
+                    s.store_up_to(self.out.cast::<f32>().add(at), steps, lanes);
+                } else {
+                    s.store_bytes_up_to(self.out.add(at), s.int_add(steps, limits.zero_point), lanes);
                 }
             }
         }
@@ -268,7 +290,7 @@ impl Kernel for QuantizedArithmetic {
                     _ => s.int_add(x, y),
                 };
                 let steps = match params.multiplier.rounding {
-                    Rounding::Float => s.round(limits.clamp_float(s, s.mul(s.float(combined), factors.real))),
+                    Rounding::Float => limits.round_float(s, s.mul(s.float(combined), factors.real)),
                     _ => limits.clamp_int(s, round_twice::<S, false>(s, combined, factors)),
                 };
                 let stored = s.int_add(steps, limits.zero_point);

@@ -118,10 +118,11 @@ impl Dense {
             let (mut filled, end) = (memory.at::<u8>(copy), memory.at::<u8>(copy).wrapping_add(copy.bytes()));
             // SAFETY: the plan. The rows of `to` lie in order within `copy`, and the gaps between them are padding.
             unsafe {
-                for [from, to] in
-                    inside.iter().flat_map(|both| (0..both[0].height()).map(|y| both.map(|m| m.rows(y..y + 1))))
+                for (from, to, row) in
+                    inside.iter().flat_map(|&[from, to]| (0..to.height()).map(move |row| (from, to, row)))
                 {
-                    let (from, start) = (memory.span::<u8>(from), memory.at::<u8>(to));
+                    let (from, to) = (memory.span::<u8>(from.row(row)), to.row(row));
+                    let start = memory.at::<u8>(to);
                     filled.write_bytes(padding, start.offset_from_unsigned(filled));
                     match form {
                         Some(form) => (isa.convert)(&Convert { form, from, to: start }),
@@ -164,11 +165,10 @@ impl Dense {
             a: operand,
             walk,
             b: self.weights.rows(group * per_group + vectors.start..group * per_group + vectors.end),
-            column_bias: Some(self.bias.rows(group..group + 1).columns(first..vectors.end * isa.lanes)),
+            column_bias: Some(self.bias.row(group).columns(first..vectors.end * isa.lanes)),
             row_bias: None,
             addend: piece.residual.map(|residual| residual.columns(own)),
             bounds: self.activation.bounds().unwrap_or(UNBOUNDED),
-            streams_b: true,
         };
         let (shape, activation) = ([out.height(), out.width()], self.activation);
         match &self.integer {

@@ -7,7 +7,7 @@ use std::ptr::null;
 use super::UNBOUNDED;
 use crate::isa::{Isa, TileKernel, Tiles};
 use crate::kernels::gemm::{Product, Walk};
-use crate::memory::{Matrix, Memory};
+use crate::memory::{ALIGNMENT, Matrix, Memory};
 use crate::program::divide;
 
 /// The tuner's choice of tile and blocking.
@@ -30,6 +30,12 @@ impl fmt::Display for Tiling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "tile{} k{}", self.width, self.depth)
     }
+}
+
+/// Weights to prefetch, and how many bytes of them with each step of a tile.
+struct Ahead {
+    next: *const u8,
+    step: usize,
 }
 
 /// One pass over the rows: a part of the sum.
@@ -75,8 +81,6 @@ pub struct Multiply {
     pub row_bias: Option<Matrix>,
     pub addend: Option<Matrix>,
     pub bounds: (f32, f32),
-    /// Whether `b` holds weights that are followed by the next ones, which are then prefetched.
-    pub streams_b: bool,
 }
 
 impl Multiply {
@@ -97,7 +101,6 @@ impl Multiply {
             row_bias: None,
             addend: None,
             bounds: UNBOUNDED,
-            streams_b: false,
         }
     }
 
@@ -106,11 +109,27 @@ impl Multiply {
         (rows.min(Self::BLOCK), self.tiles.widest() * self.lanes)
     }
 
-    /// Computes all of `out`.
+    /// Computes all of `out` when `a` holds the weights: as many rows at a time as stay in cache.
+    pub fn run_by_rows(&self, memory: &Memory, out: Matrix) {
+        // 24 rows suit every tile.
+        let height = ((96 << 10) / self.walk.row_stride).next_multiple_of(24).max(24);
+        let tallest = self.tiles.of_width(self.width.min(self.b.height()))[0].rows;
+        let step = (tallest * 4).div_ceil(self.panels().count());
+        for rows in (0..out.height()).step_by(height).map(|row| row..out.height().min(row + height)) {
+            let mut ahead = Ahead { next: memory.at::<u8>(self.a).wrapping_add(rows.end * self.walk.row_stride), step };
+            for vectors in self.panels() {
+                let columns = self.columns(&vectors, out.width());
+                self.block(memory, rows.clone(), vectors, &mut ahead, out.rows(rows.clone()).columns(columns));
+            }
+        }
+    }
+
+    /// Computes all of `out` when `b` holds the weights: a panel at a time.
     pub fn run(&self, memory: &Memory, out: Matrix) {
         for vectors in self.panels() {
             let columns = self.columns(&vectors, out.width());
-            self.block(memory, 0..out.height(), vectors, out.height(), out.columns(columns));
+            let mut ahead = self.next_panel(memory, &vectors, out.height());
+            self.block(memory, 0..out.height(), vectors, &mut ahead, out.columns(columns));
         }
     }
 
@@ -122,11 +141,13 @@ impl Multiply {
         place: impl Fn(Range<usize>, Range<usize>) -> Matrix,
         done: impl Fn(Range<usize>, Range<usize>, Matrix),
     ) {
+        let blocks = divide(0..rows, rows.div_ceil(Self::BLOCK));
         for vectors in self.panels() {
             let columns = self.columns(&vectors, columns);
-            for block in divide(0..rows, rows.div_ceil(Self::BLOCK)) {
+            let mut ahead = self.next_panel(memory, &vectors, rows);
+            for block in blocks.clone() {
                 let out = place(block.clone(), columns.clone());
-                self.block(memory, block.clone(), vectors.clone(), rows, out);
+                self.block(memory, block.clone(), vectors.clone(), &mut ahead, out);
                 done(block, columns.clone(), out);
             }
         }
@@ -144,30 +165,32 @@ impl Multiply {
         vectors.start * self.lanes..columns.min(vectors.end * self.lanes)
     }
 
-    /// Computes `rows`, out of `all_rows`, of one panel.
-    fn block(&self, memory: &Memory, rows: Range<usize>, vectors: Range<usize>, all_rows: usize, out: Matrix) {
+    /// The weights after a panel, be they the next layer's, to be fetched evenly over all of its steps.
+    fn next_panel(&self, memory: &Memory, vectors: &Range<usize>, rows: usize) -> Ahead {
+        let tile_bytes = vectors.len() * self.lanes * 4 * self.tiles.of_width(vectors.len())[0].rows;
+        let next = memory.at::<f32>(self.b).wrapping_add(vectors.end * self.b.stride());
+        Ahead { next: next.cast(), step: tile_bytes.div_ceil(rows).min(ALIGNMENT) }
+    }
+
+    /// Computes `rows` of one panel.
+    fn block(&self, memory: &Memory, rows: Range<usize>, vectors: Range<usize>, ahead: &mut Ahead, out: Matrix) {
         let (column, b) = (vectors.start * self.lanes, memory.at::<f32>(self.b.rows(vectors.clone())));
         let pointer = |matrix: Option<Matrix>, offset: usize| {
             matrix.map_or(null(), |matrix| memory.at::<f32>(matrix).cast_const().wrapping_add(offset))
         };
         let kernels = self.tiles.of_width(vectors.len());
-        // The next panel is as large as this one, and is fetched evenly over all of this one's steps.
-        let all_tiles = all_rows.div_ceil(kernels[0].rows);
-        let ahead_step = if self.streams_b { (vectors.len() * self.lanes * 4).div_ceil(all_tiles).min(64) } else { 0 };
-        let done_steps = rows.start / kernels[0].rows * (self.b.width() / self.lanes);
-        let mut ahead =
-            b.wrapping_add(vectors.len() * self.b.stride()).cast::<u8>().wrapping_add(done_steps * ahead_step);
-
         for (index, pass) in self.passes.iter().enumerate() {
             let (first, last) = (index == 0, index + 1 == self.passes.len());
             let mut row = rows.start;
             for (kernel, tiles) in cover(kernels, rows.len()) {
                 let target = memory.at::<f32>(out).wrapping_add((row - rows.start) * out.stride());
                 let addend_stride = if first { self.addend.map_or(0, Matrix::stride) } else { out.stride() };
+                let (line, x) =
+                    if row < self.walk.line { (0, row) } else { (row / self.walk.line, row % self.walk.line) };
                 let product = Product {
-                    a: memory.at::<u8>(self.a).wrapping_add(row / self.walk.line * self.walk.line_stride),
+                    a: memory.at::<u8>(self.a).wrapping_add(line * self.walk.line_stride),
                     walk: self.walk,
-                    x: row % self.walk.line,
+                    x,
                     segments: &pass.segments[..],
                     depth: pass.depth,
                     b: b.wrapping_add(pass.start * self.lanes),
@@ -181,12 +204,12 @@ impl Multiply {
                     tiles,
                     columns: out.width(),
                     bounds: if last { self.bounds } else { UNBOUNDED },
-                    ahead,
-                    ahead_step,
+                    ahead: ahead.next,
+                    ahead_step: ahead.step,
                 };
                 // SAFETY: the tiles cover `rows` exactly, within matrices that the plan set aside for this product.
                 unsafe { (kernel.entry)(&product) };
-                ahead = ahead.wrapping_add(tiles * pass.segments.len() * pass.depth * ahead_step);
+                ahead.next = ahead.next.wrapping_add(tiles * pass.segments.len() * pass.depth * ahead.step);
                 row += tiles * kernel.rows;
             }
         }
@@ -198,7 +221,8 @@ impl Multiply {
 /// Short tiles are slow, so a remainder is spread over tiles one row shorter where there are enough of them.
 fn cover(kernels: &[TileKernel], mut rows: usize) -> impl Iterator<Item = (&TileKernel, usize)> {
     let tallest = kernels[0].rows;
-    let (tiles, missing) = (rows.div_ceil(tallest), rows.next_multiple_of(tallest) - rows);
+    let tiles = rows.div_ceil(tallest);
+    let missing = tiles * tallest - rows;
     let spreads = missing <= tiles && kernels.get(1).is_some_and(|next| next.rows + 1 == tallest);
     kernels.iter().filter_map(move |kernel| {
         if rows < kernel.rows {

@@ -13,18 +13,28 @@ use crate::kernels::planar::Pick;
 use crate::memory::{Matrix, Memory};
 
 /// Copies each `step`th float of each `row_step`th row of `from`, starting at its first, until `to` is full.
-fn pick(isa: &Isa, memory: &Memory, from: Matrix, [row_step, step]: [usize; 2], to: Matrix) {
+///
+/// They are parts of the first rows of `sources` and `targets`, and the same is done in all the other rows.
+fn pick(
+    isa: &Isa,
+    memory: &Memory,
+    [sources, targets]: [Matrix; 2],
+    [from, to]: [Matrix; 2],
+    [row_step, step]: [usize; 2],
+) {
     assert!((to.height() - 1) * row_step < from.height() && (to.width() - 1) * step < from.width());
+    assert_eq!(sources.height(), targets.height());
     let args = Pick {
         from: memory.at(from),
-        from_stride: from.stride() * row_step,
+        from_strides: [sources.stride(), from.stride() * row_step],
         step,
         to: memory.at(to),
-        to_stride: to.stride(),
+        to_strides: [targets.stride(), to.stride()],
+        planes: targets.height(),
         rows: to.height(),
         columns: to.width(),
     };
-    // SAFETY: the plan gives the caller both matrices, and the assertion keeps the reads inside `from`.
+    // SAFETY: the plan gives the caller both matrices, and the assertions keep the reads inside `sources`.
     unsafe { (isa.pick)(&args) }
 }
 

@@ -187,7 +187,7 @@ impl Layer for Widen {
             both = both.map(|matrix| matrix.in_rows_of(matrix.count()));
         }
         task.push(move |memory| {
-            for [from, to] in (0..both[0].height()).map(|row| both.map(|matrix| matrix.rows(row..row + 1))) {
+            for (from, to) in (0..both[0].height()).map(|row| (both[0].row(row), both[1].row(row))) {
                 // SAFETY: the plan; both rows have the same number of elements.
                 unsafe { (isa.convert)(&Convert { form, from: memory.span(from), to: memory.at(to) }) }
             }

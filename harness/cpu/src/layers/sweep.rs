@@ -10,8 +10,11 @@ use crate::isa::Isa;
 use crate::kernels::elementwise::{Arithmetic, Pairing, Side};
 use crate::kernels::window::{Line, Source, Sweep, fold};
 use crate::memory::{Constants, Matrix, Memory};
-use crate::program::Task;
+use crate::program::{Task, divide};
 use crate::simd::Entry;
+
+/// Output that needs a second pass is made this much at a time, so that the pass finds it in the first-level cache.
+const REVISITED_BYTES: usize = 16 << 10;
 
 pub struct Sweeper {
     isa: &'static Isa,
@@ -100,7 +103,7 @@ pub fn split_activations(activations: &[Activation], has_residual: bool) -> ((f3
 /// Adds the residual to a sweep's output, and applies the activations that its kernel could not.
 pub fn finish(isa: &Isa, out: Matrix, residual: Option<Matrix>, activations: &[Activation], memory: &Memory) {
     for (row, residual) in residual.iter().flat_map(|residual| (0..out.height()).map(move |row| (row, residual))) {
-        let [out, residual] = [out, *residual].map(|matrix| matrix.rows(row..row + 1));
+        let [out, residual] = [out, *residual].map(|matrix| matrix.row(row));
         let sides = [out, residual].map(|side| Side { data: memory.at(side), row_stride: 0, repeats: false });
         let pairing = Pairing { sides, out: memory.at(out), rows: 1, columns: out.width() };
         // SAFETY: the plan; both rows have the same width.
@@ -125,6 +128,22 @@ impl Layer for Sweeper {
     }
 
     fn emit(&self, piece: &Piece, task: &mut Task) {
+        let width = self.traits.geometry.output.w;
+        let second_pass =
+            self.rescale.is_some() || !split_activations(&self.activations, piece.residual.is_some()).1.is_empty();
+        let rows = if second_pass { (REVISITED_BYTES / (width * piece.channels.len() * 4)).max(1) } else { usize::MAX };
+        for rows in divide(piece.rows.clone(), piece.rows.len().div_ceil(rows)) {
+            let part = |matrix: Matrix| {
+                matrix.rows((rows.start - piece.rows.start) * width..(rows.end - piece.rows.start) * width)
+            };
+            let (output, residual) = (part(piece.output), piece.residual.map(part));
+            self.emit_rows(&Piece { rows, channels: piece.channels.clone(), output, residual, ..*piece }, task);
+        }
+    }
+}
+
+impl Sweeper {
+    fn emit_rows(&self, piece: &Piece, task: &mut Task) {
         let (Geometry { input, output, window }, isa, entry) = (self.traits.geometry, self.isa, self.entry);
         let (lines, origin, channels) = (self.lines(piece), piece.input.origin, piece.channels.clone());
         let vectors = channels.start / isa.lanes..channels.end.div_ceil(isa.lanes);

@@ -19,6 +19,11 @@ pub fn unary(site: &Site, activation: Activation) -> Vec<Task> {
 }
 
 pub fn lookup(site: &Site, table: [u8; 256]) -> Vec<Task> {
+    // A change between `u8` and `i8` alone, as at the ends of many files, needs no table.
+    let flip = table[0];
+    if (0..=255).zip(table).all(|(byte, entry)| entry == byte ^ flip) {
+        return map(site, move |byte: u8| byte ^ flip);
+    }
     map(site, move |byte: u8| table[usize::from(byte)])
 }
 

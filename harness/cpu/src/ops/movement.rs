@@ -43,7 +43,7 @@ pub fn concat(site: &Site, axis: usize) -> Vec<Task> {
             // SAFETY: the plan; these rows of the output are this task's.
             let rows = unsafe { &mut *memory.span::<u8>(output) }.chunks_mut(output.width() * output.size());
             for (row, mut rest) in rows.enumerate() {
-                for part in inputs.iter().map(|input| read::<u8>(memory, input.rows(row..row + 1))) {
+                for part in inputs.iter().map(|input| read::<u8>(memory, input.row(row))) {
                     rest[..part.len()].copy_from_slice(part);
                     rest = &mut rest[part.len()..];
                 }

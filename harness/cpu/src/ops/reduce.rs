@@ -46,7 +46,7 @@ pub fn mean(site: &Site, axes: &[usize], rounding: Rounding) -> Vec<Task> {
         let (x, y, kept, cells) = (input.data, output.data.in_rows_of(run), kept.clone(), cells.clone());
         task.push(move |memory| {
             for index in part.clone() {
-                let (base, y) = (kept.at(index)[0] as usize, y.rows(index..index + 1));
+                let (base, y) = (kept.at(index)[0] as usize, y.row(index));
                 let starts = cells.iter().map(|cell| base + cell);
                 if let Some(params) = params {
                     // SAFETY: the plan; this row of the output is this task's.
@@ -80,9 +80,9 @@ pub fn byte_pool(site: &Site, pool: &Pool) -> Vec<Task> {
     Task::share(lines.height(), input.ty.count(), site.threads, |part, task| {
         task.push(move |memory| {
             for line in part.clone() {
-                let x = read::<u8>(memory, images.rows(line / to.h..line / to.h + 1));
+                let x = read::<u8>(memory, images.row(line / to.h));
                 // SAFETY: the plan; this line of the output is this task's.
-                let y = unsafe { &mut *memory.span::<u8>(lines.rows(line..line + 1)) };
+                let y = unsafe { &mut *memory.span::<u8>(lines.row(line)) };
                 for (column, y) in y.chunks_mut(channels).enumerate() {
                     let (rows, columns) =
                         (window.real_taps(0, line % to.h, from.h), window.real_taps(1, column, from.w));

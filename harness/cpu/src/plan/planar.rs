@@ -11,8 +11,8 @@ use crate::layers::{Geometry, Tiling, is_channelwise};
 use crate::memory::{Constants, Matrix};
 use crate::program::Step;
 
-/// The bytes of input that a dense layer usually packs at once.
-const BLOCK_BYTES: usize = 128 << 10;
+/// A dense layer usually packs as many bytes of input at once as it has of weights, within these bounds.
+const BLOCK_BYTES: [usize; 2] = [64 << 10, 512 << 10];
 
 enum Kind {
     Dense(PlanarDense),
@@ -86,7 +86,7 @@ impl Group for Planar {
                     Split::Auto => out.c > out.h * out.w,
                     split => split == Split::Channels,
                 };
-                let block = schedule.scaled(BLOCK_BYTES);
+                let block = schedule.scaled((self.depth() * out.c * 4).clamp(BLOCK_BYTES[0], BLOCK_BYTES[1]));
                 label.kernel += &format!(" block{}k {tiling}", block >> 10);
                 layer.tasks(self.ends, self.residual, (threads, by_channel), block, tiling)
             }

@@ -7,6 +7,7 @@ use icbench_graph::{Activation, Conv};
 
 use super::{fill, pick, real_cells};
 use crate::isa::Isa;
+use crate::kernels::peak::Read;
 use crate::layers::{Geometry, Multiply, Tiling, UNBOUNDED, activate, pack_panels};
 use crate::memory::{Constants, Matrix};
 use crate::program::{Task, divide};
@@ -74,20 +75,18 @@ impl PlanarDense {
         let unfolded = task.scratch.take(self.weights.width(), pixels.len(), 4);
         let rows = pixels.start / output.w..pixels.end / output.w;
         task.push(move |memory| {
-            if geometry.is_padded() {
-                fill(memory, unfolded, 0.0);
-            }
             for tap in 0..window.taps() {
                 let ys = real_cells(&geometry, 0, rows.clone(), tap / window.size[1] * window.dilation[0]);
                 let xs = real_cells(&geometry, 1, 0..output.w, tap % window.size[1] * window.dilation[1]);
-                let (Some((ys, top)), Some((xs, left))) = (ys, xs) else { continue };
-                for channel in 0..planes.height() {
-                    let from = planes.rows(channel..channel + 1).in_rows_of(input.w);
-                    let row = tap * planes.height() + channel;
-                    let to = unfolded.rows(row..row + 1).in_rows_of(output.w);
-                    let to = to.rows(ys.start - rows.start..ys.end - rows.start).columns(xs.clone());
-                    pick(isa, memory, from.rows(top..input.h).columns(left..input.w), window.stride, to);
+                let own = unfolded.rows(tap * planes.height()..(tap + 1) * planes.height());
+                let cells = ys.zip(xs);
+                if cells.as_ref().is_none_or(|((ys, _), (xs, _))| ys.len() * xs.len() < own.width()) {
+                    fill(memory, own, 0.0);
                 }
+                let Some(((ys, top), (xs, left))) = cells else { continue };
+                let from = planes.row(0).in_rows_of(input.w).rows(top..input.h).columns(left..input.w);
+                let to = own.row(0).in_rows_of(output.w).rows(ys.start - rows.start..ys.end - rows.start).columns(xs);
+                pick(isa, memory, [planes, own], [from, to], window.stride);
             }
         });
         unfolded
@@ -111,7 +110,12 @@ impl PlanarDense {
             ..Multiply::plain(&isa.tiles, isa.lanes, tiling, self.weights.rows(channels), panels)
         };
         task.push(move |memory| {
-            multiply.run(memory, out);
+            // Tiles store to many planes at once, which no prefetcher follows. Reading the rows first brings them in.
+            for row in (0..out.height()).filter(|_| !out.is_dense()) {
+                // SAFETY: the plan; the row is this task's.
+                unsafe { (isa.read)(&Read { data: memory.span(out.row(row)) }) };
+            }
+            multiply.run_by_rows(memory, out);
             if activation.bounds().is_none() {
                 activate(isa, activation, out, memory);
             }

@@ -51,13 +51,18 @@ impl PlanarSweep {
     pub fn tasks(&self, [input, output]: [Matrix; 2], residual: Option<Matrix>, threads: usize) -> Vec<Task> {
         let Geometry { input: from, output: to, window } = self.geometry;
         let global = self.fold == fold::MEAN && window.size == [from.h, from.w] && !self.geometry.is_padded();
-        Task::share(from.n * from.c, input.count(), threads, |planes, task| {
-            let input = input.in_rows_of(from.h * from.w).rows(planes.clone());
-            let part = |matrix: Matrix| matrix.in_rows_of(to.h * to.w).rows(planes.clone());
-            if global {
-                self.emit_means(input, part(output), task);
-            } else {
-                self.emit_windows(input, part(output), residual.map(part), planes.clone(), task);
+        Task::share(from.c, input.count(), threads, |channels, task| {
+            for image in 0..from.n {
+                let planes = image * from.c + channels.start..image * from.c + channels.end;
+                let input = input.in_rows_of(from.h * from.w).rows(planes.clone());
+                let part = |matrix: Matrix| matrix.in_rows_of(to.h * to.w).rows(planes.clone());
+                let mark = task.scratch.mark();
+                if global {
+                    self.emit_means(input, part(output), task);
+                } else {
+                    self.emit_windows(input, part(output), residual.map(part), channels.clone(), task);
+                }
+                task.scratch.release(mark);
             }
         })
     }
@@ -85,7 +90,9 @@ impl PlanarSweep {
         let (geometry @ Geometry { input: from, output: to, window }, isa) = (self.geometry, self.isa);
         let (fold, factors, [stride_y, stride_x]) = (self.fold, self.factors, window.stride);
         let (bounds, activations) = split_activations(&self.activations, residual.is_some());
-        let (phases, phase_width) = (stride_x.min(window.span(1)), to.w + (window.span(1) - 1) / stride_x);
+        let (phases, cells) = (stride_x.min(window.span(1)), to.w + (window.span(1) - 1) / stride_x);
+        // Rows start on a vector, so that the loads of every first tap do too.
+        let phase_width = cells.next_multiple_of(isa.lanes);
         let (height, pitch) = (geometry.padded_rows(&(0..to.h)).len(), phases * phase_width);
         let batch = (BATCH_BYTES / (height * pitch * 4)).clamp(1, planes.len());
         // The kernel loads whole vectors, so the last row needs a spare one.
@@ -100,7 +107,7 @@ impl PlanarSweep {
         let rows = window.pad_before[0]..height.min(window.pad_before[0] + from.h);
         let copies: Vec<_> = (0..phases)
             .filter_map(|phase| {
-                let (cells, left) = real_cells(&geometry, 1, 0..phase_width, phase).filter(|_| !rows.is_empty())?;
+                let (cells, left) = real_cells(&geometry, 1, 0..cells, phase).filter(|_| !rows.is_empty())?;
                 Some((left..from.w, phase * phase_width + cells.start..phase * phase_width + cells.end))
             })
             .collect();
@@ -109,28 +116,32 @@ impl PlanarSweep {
             fill(memory, padded, if fold == fold::MAX { f32::MIN } else { 0.0 });
             for first in (0..planes.len()).step_by(batch) {
                 let batch = first..planes.len().min(first + batch);
-                for (slot, plane) in batch.clone().enumerate() {
-                    let source = input.rows(plane..plane + 1).in_rows_of(from.w);
-                    for (taken, placed) in &copies {
-                        let target = slots.rows(slot..slot + 1).in_rows_of(pitch).rows(rows.clone());
-                        pick(isa, memory, source.columns(taken.clone()), [1, stride_x], target.columns(placed.clone()));
+                let (sources, targets) = (input.rows(batch.clone()), slots.rows(0..batch.len()));
+                for (taken, placed) in &copies {
+                    let source = sources.row(0).in_rows_of(from.w).columns(taken.clone());
+                    let target = targets.row(0).in_rows_of(pitch).rows(rows.clone()).columns(placed.clone());
+                    pick(isa, memory, [sources, targets], [source, target], [1, stride_x]);
+                }
+                let (own, factor_step) = match fold {
+                    fold::WEIGHTED => {
+                        (factors.rows(planes.start + batch.start..planes.start + batch.end), factors.stride())
                     }
-                }
-                for (slot, plane) in batch.clone().enumerate() {
-                    let own = (planes.start + plane) % factors.height();
-                    let args = Plane {
-                        input: memory.at(slots.rows(slot..slot + 1)),
-                        row_step: stride_y * pitch,
-                        taps: &taps[..],
-                        factors: memory.at(factors.rows(own..own + 1)),
-                        out: memory.at(out.rows(plane..plane + 1)),
-                        height: to.h,
-                        width: to.w,
-                        bounds,
-                    };
-                    // SAFETY: the plan; a slot holds every padded row and phase that a tap reaches.
-                    unsafe { (isa.planes[usize::from(fold)])(&args) };
-                }
+                    _ => (factors, 0),
+                };
+                let args = Plane {
+                    input: memory.at(targets),
+                    planes: batch.len(),
+                    plane_steps: [targets.stride(), factor_step],
+                    row_step: stride_y * pitch,
+                    taps: &taps[..],
+                    factors: memory.at(own),
+                    out: memory.at(out.rows(batch.clone())),
+                    height: to.h,
+                    width: to.w,
+                    bounds,
+                };
+                // SAFETY: the plan; a slot holds every padded row and phase that a tap reaches.
+                unsafe { (isa.planes[usize::from(fold)])(&args) };
                 finish(isa, out.rows(batch.clone()), residual.map(|r| r.rows(batch)), &activations, memory);
             }
         });

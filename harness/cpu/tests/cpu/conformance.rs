@@ -5,11 +5,19 @@ use icbench_engine::Options;
 use icbench_engine::conformance::{Group, Suite};
 
 fn check(group: Group) {
-    for cpu in Cpu::all() {
-        let suite = |threads| Suite::new(&cpu).options(Options { threads, ..Options::default() });
+    // Emulation is a hundred times slower, and the portable kernels are the same everywhere.
+    let emulated = std::env::var_os("ICBENCH_TEST_EMULATED").is_some();
+    let all = Cpu::all();
+    assert!(all.len() > 2 || !emulated, "the emulated CPU must have both of its vector instruction sets");
+    for (index, cpu) in all.iter().enumerate().skip(usize::from(emulated)) {
+        let suite = |threads| Suite::new(cpu).options(Options { threads, ..Options::default() });
+        if emulated {
+            suite(2).other_candidates(1).assert(group);
+            continue;
+        }
         suite(1).dense().other_candidates(2).assert(group);
-        // Three threads leave uneven shares, and this count offers every candidate that there is.
-        suite(3).assert(group);
+        // Three threads leave uneven shares. Schedules are the same code for every set, so one set tries them all.
+        suite(3).other_candidates(if index + 1 == all.len() { usize::MAX } else { 3 }).assert(group);
     }
 }
 

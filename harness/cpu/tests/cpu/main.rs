@@ -1,0 +1,4 @@
+#![allow(unsafe_code, reason = "a counting allocator")]
+
+mod conformance;
+mod running;

@@ -27,10 +27,12 @@ pub fn slice(site: &Site, starts: &[usize], steps: &[isize]) -> Vec<Task> {
 
 pub fn gather(site: &Site, axis: usize, indices: Vec<usize>) -> Vec<Task> {
     let [outer, _, inner] = site.around(axis);
-    let run = inner * site.output.data.size();
-    site.map_units(outer, move |x: &[u8], y: &mut [u8]| {
-        y.chunks_mut(run).zip(&indices).for_each(|(y, index)| y.copy_from_slice(&x[index * run..][..run]));
-    })
+    with_type!(site.output.ty.dtype(), T => site.map_units(outer, move |x: &[T], y: &mut [T]| {
+        if inner == 1 {
+            return y.iter_mut().zip(&indices).for_each(|(y, &index)| *y = x[index]);
+        }
+        y.chunks_mut(inner).zip(&indices).for_each(|(y, index)| y.copy_from_slice(&x[index * inner..][..inner]));
+    }))
 }
 
 pub fn concat(site: &Site, axis: usize) -> Vec<Task> {

@@ -16,12 +16,9 @@ pub fn usable_cores() -> usize {
 }
 
 pub fn describe(isa: Option<&str>, contention: Contention) -> Host {
-    let system = System::new().ok().map(|mut system| {
-        system.refresh_cpu_list(CpuRefreshKind::nothing());
-        system.refresh_memory();
-        system
-    });
-    let cpus = system.as_ref().map_or(&[][..], System::cpus);
+    let mut system = System::new();
+    system.refresh_cpu_list(CpuRefreshKind::nothing());
+    let cpus = system.cpus();
     Host {
         cpu: cpus.first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned(),
         arch: std::env::consts::ARCH.to_owned(),
@@ -30,23 +27,27 @@ pub fn describe(isa: Option<&str>, contention: Contention) -> Host {
         usable_cores: usable_cores(),
         cpu_quota: Cgroup::of_process("cpu").cpu_quota(),
         throttled_ms: contention.throttled.map(milliseconds),
-        memory_bytes: system.as_ref().map(System::total_memory),
-        os: System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.to_owned()),
-        kernel: System::kernel_version().ok(),
+        memory_bytes: memory(System::total_memory),
+        os: System::long_os_version().unwrap_or_else(|| std::env::consts::OS.to_owned()),
+        kernel: System::kernel_version(),
     }
 }
 
 /// The bytes that can still be allocated: the least of what the machine, the cgroup and `ulimit` leave.
 pub fn available_memory() -> Option<u64> {
-    let machine = System::new().ok().map(|mut system| {
-        system.refresh_memory();
-        system.available_memory()
-    });
+    let machine = memory(System::available_memory);
     let resident = own_kilobytes("VmRSS:").unwrap_or(0);
     let cgroup = Cgroup::of_process("memory").memory_limit().map(|limit| limit.saturating_sub(resident));
     let ulimit = |limit, used| Some(field("/proc/self/limits", limit)?.saturating_sub(own_kilobytes(used)?));
     let limits = [machine, cgroup, ulimit("Max address space", "VmSize:"), ulimit("Max data size", "VmData:")];
     limits.into_iter().flatten().min()
+}
+
+/// One of the machine's memory sizes, where the system says.
+fn memory(size: fn(&System) -> u64) -> Option<u64> {
+    let mut system = System::new();
+    system.refresh_memory();
+    Some(size(&system)).filter(|&bytes| bytes > 0)
 }
 
 /// The most memory this process has had resident, where the system says.
@@ -124,7 +125,7 @@ pub struct Contention {
 
 /// Watches the machine from its creation until [`Watch::finish`].
 pub struct Watch {
-    system: Option<System>,
+    system: System,
     start: Instant,
     own_ms: Option<u64>,
     throttled: Option<Duration>,
@@ -135,8 +136,8 @@ impl Watch {
     const SHORTEST: Duration = Duration::from_millis(500);
 
     pub fn start() -> Self {
-        let mut system = System::new().ok();
-        let own_ms = system.as_mut().and_then(Self::sample);
+        let mut system = System::new();
+        let own_ms = Self::sample(&mut system);
         Self { system, start: Instant::now(), own_ms, throttled: Cgroup::of_process("cpu").throttled() }
     }
 
@@ -147,7 +148,7 @@ impl Watch {
 
     fn others(&mut self) -> Option<f64> {
         let elapsed = self.start.elapsed();
-        let system = self.system.as_mut().filter(|_| elapsed >= Self::SHORTEST)?;
+        let system = (elapsed >= Self::SHORTEST).then_some(&mut self.system)?;
         let own_ms = Self::sample(system)?.saturating_sub(self.own_ms?);
         let own = own_ms as f64 / milliseconds(elapsed) / system.cpus().len().max(1) as f64;
         Some(f64::from(system.global_cpu_usage()) / 100.0 - own)

@@ -50,12 +50,8 @@ impl Cpu {
     }
 
     fn with(isa: &'static Isa) -> Self {
-        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).ok();
-        let brand = system
-            .as_ref()
-            .and_then(|system| system.cpus().first())
-            .map(|cpu| cpu.brand().trim())
-            .filter(|brand| !brand.is_empty());
+        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
         Self { isa, name: brand.unwrap_or(std::env::consts::ARCH).to_owned() }
     }
 }

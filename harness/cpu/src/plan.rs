@@ -58,7 +58,7 @@ enum Split {
     Auto,
     Rows,
     Channels,
-    /// Several bands of rows for each thread, taken as threads fall free: for cores of unequal speed.
+    /// As `Auto`, but several bands for each thread, taken as threads fall free: for cores of unequal speed.
     Bands,
     /// Not at all.
     Solo,

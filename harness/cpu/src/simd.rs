@@ -89,6 +89,11 @@ pub trait Simd: Copy + 'static {
     fn shift_right(self, a: Self::V, count: Self::V) -> Self::V;
     /// `(a * b + 2^30) >> 31`, for `b` that is not negative.
     fn mul_q31(self, a: Self::V, b: Self::V) -> Self::V;
+    /// Half of [`Simd::mul_q31`], rounded down: the high word of its sum, which is quicker to get on x86.
+    #[inline(always)]
+    fn mul_q32(self, a: Self::V, b: Self::V) -> Self::V {
+        self.shift_right(self.mul_q31(a, b), self.splat_int(1))
+    }
     /// Adds to each lane of `sum` the dot product of that lane of `a` and `b`, read as [`Simd::DOT`] says.
     fn dot(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V;
     /// Hints that the cache line at `p`, which need not be valid, will soon be read.

@@ -40,17 +40,19 @@ impl Factors<i32> {
     }
 }
 
-/// [`Rounding::Double`]. With `PLAIN`, every shift is to the right and negative results may be off by one.
+/// [`Rounding::Double`].
 #[inline(always)]
-fn round_twice<S: Simd, const PLAIN: bool>(s: S, sum: S::V, factors: Factors<S::V>) -> S::V {
-    let (high, last) = if PLAIN {
-        (s.mul_q31(sum, factors.mantissa), s.splat_int(1))
-    } else {
-        let high = s.mul_q31(s.shift_left(sum, factors.left), factors.mantissa);
-        let below_zero = s.and(s.shift_right(high, s.splat_int(31)), factors.last);
-        (s.int_sub(high, below_zero), factors.last)
-    };
-    s.shift_right(s.int_add(s.shift_right(high, factors.right), last), last)
+fn round_twice<S: Simd>(s: S, sum: S::V, factors: Factors<S::V>) -> S::V {
+    let high = s.mul_q31(s.shift_left(sum, factors.left), factors.mantissa);
+    let below_zero = s.and(s.shift_right(high, s.splat_int(31)), factors.last);
+    s.shift_right(s.int_add(s.shift_right(s.int_sub(high, below_zero), factors.right), factors.last), factors.last)
+}
+
+/// The same for a right shift of two or more, except that a negative result, which a ReLU removes, may be off by one.
+#[inline(always)]
+fn round_twice_above_zero<S: Simd>(s: S, sum: S::V, factors: Factors<S::V>) -> S::V {
+    let half = s.shift_right(s.shift_left(s.splat_int(1), factors.right), s.splat_int(1));
+    s.shift_right(s.int_add(s.mul_q32(sum, factors.mantissa), half), factors.right)
 }
 
 /// The output's range around its zero point, as integers and as floats.
@@ -94,6 +96,7 @@ pub struct Scaling {
     /// Added to sums that could not hold it exactly.
     late_bias: Option<Vec<i32>>,
     output: Output,
+    /// Whether [`round_twice_above_zero`] is exact for every channel.
     plain: bool,
 }
 
@@ -113,7 +116,7 @@ impl Scaling {
             },
             late_bias: late_bias.map(|bias| [bias, &[0; MAX_LANES]].concat()),
             output,
-            plain: output.min >= output.zero_point && multipliers.iter().all(|m| m.shift < 0 || m.mantissa == 0),
+            plain: output.min >= output.zero_point && multipliers.iter().all(|m| m.shift < -1 || m.mantissa == 0),
         }
     }
 }
@@ -221,8 +224,8 @@ impl Requantize {
                     if TO_FLOATS { s.sub(shifted, s.splat(ROUNDER)) } else { shifted }
                 } else {
                     let steps = match MODE {
-                        PLAIN => round_twice::<S, true>(s, sum, factors),
-                        _ => round_twice::<S, false>(s, sum, factors),
+                        PLAIN => round_twice_above_zero(s, sum, factors),
+                        _ => round_twice(s, sum, factors),
                     };
                     let steps = limits.clamp_int(s, steps);
                     if TO_FLOATS { s.float(steps) } else { steps }
@@ -291,7 +294,7 @@ impl Kernel for QuantizedArithmetic {
                 };
                 let steps = match params.multiplier.rounding {
                     Rounding::Float => limits.round_float(s, s.mul(s.float(combined), factors.real)),
-                    _ => limits.clamp_int(s, round_twice::<S, false>(s, combined, factors)),
+                    _ => limits.clamp_int(s, round_twice(s, combined, factors)),
                 };
                 let stored = s.int_add(steps, limits.zero_point);
                 // SAFETY: only the `columns` of a row are written.
@@ -332,7 +335,7 @@ impl<V: Copy> Widening<V> {
         };
         let widened = s.int_mul(s.int_add(s.xor(bytes, self.flip), self.offset), self.factor);
         match self.rescale {
-            Some(factors) => round_twice::<S, false>(s, widened, factors),
+            Some(factors) => round_twice(s, widened, factors),
             None => widened,
         }
     }

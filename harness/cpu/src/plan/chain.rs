@@ -21,7 +21,7 @@ const STRIP_PIXELS: usize = 96;
 const BLOCK_CHANNELS: usize = 64;
 
 /// The bands that each thread gets under [`Split::Bands`].
-const BANDS: usize = 3;
+const BANDS: usize = 4;
 
 /// The fewest multiply-adds that are shared between threads without timing it.
 const WORTH_SHARING: u64 = 100_000;
@@ -116,9 +116,10 @@ impl Group for Chain {
         let (usual, fusions) = (all[0], all.clone());
         if threads > 1 {
             all.insert(usize::from(macs >= WORTH_SHARING), Schedule { split: Split::Solo, ..usual });
+            all.extend(fusions.iter().map(|&fused| Schedule { split: Split::Bands, ..fused }));
         }
         all.extend([-1, 1, -2, 3].map(|scale| Schedule { scale, ..usual }));
-        let splits = if threads > 1 { &[Split::Rows, Split::Channels, Split::Bands][..] } else { &[] };
+        let splits = if threads > 1 { &[Split::Rows, Split::Channels][..] } else { &[] };
         all.extend(
             fusions.iter().rev().flat_map(|&fused| splits.iter().map(move |&split| Schedule { split, ..fused })),
         );
@@ -191,12 +192,13 @@ impl Segment<'_> {
             && traits.iter().all(|layer| step.is_multiple_of(layer.channel_step));
         let (step, weights) = (if separable { step } else { out.c }, traits.iter().map(|layer| layer.weight_bytes));
         let by_channel = match self.schedule.split {
-            Split::Auto => weights.sum::<usize>() > self.input.bytes() || out.n * out.h < 2 * threads,
+            Split::Auto | Split::Bands => weights.sum::<usize>() > self.input.bytes() || out.n * out.h < 2 * threads,
             split => split == Split::Channels,
         };
         let units = out.c.div_ceil(step);
-        let channel_parts = if by_channel { threads.min(units) } else { 1 };
-        let row_parts = threads / channel_parts * if self.schedule.split == Split::Bands { BANDS } else { 1 };
+        let parts = if self.schedule.split == Split::Bands { threads * BANDS } else { threads };
+        let channel_parts = if by_channel { parts.min(units) } else { 1 };
+        let row_parts = if channel_parts >= threads { 1 } else { parts / channel_parts };
 
         let blocked = self.schedule.fusion == Fusion::Channel && !traits[0].channelwise && traits.len() > 1;
         let block = if blocked { BLOCK_CHANNELS.div_ceil(step) } else { units };

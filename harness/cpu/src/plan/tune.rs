@@ -60,7 +60,7 @@ impl Plan {
     fn entrant(&self, key: String, all: Vec<(String, Choice)>, scope: &Scope, tuner: &Tuner) -> Entrant {
         let allowed = match tuner.level() {
             TuningLevel::None => 1,
-            TuningLevel::Rapid => (RAPID_BUDGET / self.macs.max(1)).clamp(1, 12) as usize,
+            TuningLevel::Rapid => (RAPID_BUDGET / self.macs.max(1)).clamp(1, 14) as usize,
             TuningLevel::Normal => 20,
             TuningLevel::Exhaustive => usize::MAX,
         };

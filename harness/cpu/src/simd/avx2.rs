@@ -67,6 +67,10 @@ impl Simd for Avx2 {
             let odd = self.rounded_product(self.odd_lanes(a), self.odd_lanes(b));
             self.bits(_mm256_blend_epi32::<0xaa>(even, _mm256_add_epi64(odd, odd)))
         };
+        fn mul_q32(self, a: V, b: V) -> V = {
+            let even = _mm256_shuffle_epi32::<0xf5>(self.rounded_product(self.int(a), self.int(b)));
+            self.bits(_mm256_blend_epi32::<0xaa>(even, self.rounded_product(self.odd_lanes(a), self.odd_lanes(b))))
+        };
         fn dot(self, a: V, b: V, sum: V) -> V = self.int_add(sum, self.bits(_mm256_madd_epi16(self.int(a), self.int(b))));
         fn prefetch(self, p: *const f32) = _mm_prefetch::<_MM_HINT_T1>(p.cast());
         unsafe fn load(self, p: *const f32) -> V = _mm256_loadu_ps(p);

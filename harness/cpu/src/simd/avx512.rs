@@ -78,6 +78,10 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             let odd = self.rounded_product(self.odd_lanes(a), self.odd_lanes(b));
             self.bits(_mm512_mask_add_epi32(even, 0xaaaa, _mm512_add_epi64(odd, odd), _mm512_setzero_si512()))
         };
+        fn mul_q32(self, a: V, b: V) -> V = {
+            let odd = self.rounded_product(self.odd_lanes(a), self.odd_lanes(b));
+            self.bits(_mm512_mask_shuffle_epi32::<0xf5>(odd, 0x5555, self.rounded_product(self.int(a), self.int(b))))
+        };
         fn dot(self, a: V, b: V, sum: V) -> V = if VNNI {
             self.bits(_mm512_dpbusd_epi32(self.int(sum), self.int(a), self.int(b)))
         } else {

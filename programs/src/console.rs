@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::Context;
 use icbench_bench::internal::record::Warning;
+pub use icbench_report::figure;
 
 /// Writes to standard output. A reader that has gone away is no error.
 pub fn print(text: &str) -> anyhow::Result<()> {
@@ -40,12 +41,6 @@ pub fn table<const N: usize>(alignment: &str, rows: impl IntoIterator<Item = [St
         text.extend([line.trim_end(), "\n"]);
     }
     text
-}
-
-/// A number to at least three significant digits, without an exponent.
-pub fn figure(value: f64) -> String {
-    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize } else { 0 };
-    format!("{value:.decimals$}")
 }
 
 /// A count with a decimal prefix, as in `569 M`.

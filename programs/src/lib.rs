@@ -9,6 +9,7 @@ mod export_model;
 mod flags;
 mod inspect;
 mod progress;
+mod reports;
 mod run;
 
 use std::process::ExitCode;
@@ -40,6 +41,12 @@ struct Arguments {
 enum Command {
     /// Time a model, check its answers, and write a result file
     Run(run::Arguments),
+    /// Say whether new results are slower than earlier ones, allowing for noise
+    Compare(reports::CompareArguments),
+    /// Convert results for a spreadsheet or a dashboard
+    Export(reports::ExportArguments),
+    /// Chart results in one HTML page
+    Report(reports::ReportArguments),
     /// List what models can run on
     Devices,
     /// Describe a model's inputs, outputs and layers
@@ -55,6 +62,9 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::main(&arguments),
+        Command::Compare(arguments) => reports::compare(&arguments),
+        Command::Export(arguments) => reports::export(&arguments),
+        Command::Report(arguments) => reports::report(&arguments),
         Command::Devices => devices::main(),
         Command::Inspect(arguments) => inspect::main(&arguments),
         Command::ExportModel(arguments) => export_model::main(&arguments),

@@ -98,6 +98,7 @@ pub mod internal {
     pub use crate::scoring::top_five;
     pub use crate::session::{Batch, BatchSource, Clock, Length, Measurements, Sample, Session};
     pub use crate::settings::flags::{FLAGS, Flag};
+    pub use crate::stats::{quantile, sorted};
     pub use crate::verify::{Check, verify};
 
     pub mod record {

@@ -62,14 +62,14 @@ pub fn proportion_interval(hits: usize, trials: usize) -> [f64; 2] {
     [low.clamp(0.0, hits / trials), high.clamp(hits / trials, 1.0)]
 }
 
-fn sorted(values: &[f64]) -> Vec<f64> {
+pub fn sorted(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     sorted
 }
 
 /// Interpolates linearly between the two nearest ranks, as NumPy does by default.
-fn quantile(sorted: &[f64], share: f64) -> f64 {
+pub fn quantile(sorted: &[f64], share: f64) -> f64 {
     let rank = share * (sorted.len() - 1) as f64;
     let (low, high) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
     low + (high - low) * rank.fract()

@@ -4,5 +4,6 @@ mod crafted;
 mod faults;
 mod inspect;
 mod models;
+mod reports;
 mod run;
 mod support;

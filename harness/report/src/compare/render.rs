@@ -1,0 +1,140 @@
+//! A comparison as text, Markdown or JSON.
+
+use std::collections::HashMap;
+
+use super::{Change, Comparison, Difference, Side, Verdict};
+use crate::facts::brief;
+use crate::text::{count, figure, one_line, some_of};
+
+const HEADINGS: [&str; 7] = ["Verdict", "Change", "Interval", "Base ms", "New ms", "Runs", "Point"];
+/// The columns that hold numbers.
+const NUMERIC: std::ops::Range<usize> = 1..6;
+
+impl Comparison {
+    pub fn to_json(&self) -> String {
+        format!("{:#}\n", serde_json::json!(self))
+    }
+
+    pub fn to_text(&self) -> String {
+        let headings = HEADINGS.map(str::to_uppercase);
+        let rows: Vec<_> = [headings].into_iter().chain(self.points.iter().map(Change::cells)).collect();
+        let widths: [_; 6] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
+        let mut text = String::new();
+        for row in &rows {
+            for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
+                text +=
+                    &if NUMERIC.contains(&column) { format!("{cell:>width$}  ") } else { format!("{cell:<width$}  ") };
+            }
+            text.extend([&one_line(&row[6]), "\n"]);
+        }
+        let notes: String = self.notes().iter().map(|note| format!("- {}\n", one_line(note))).collect();
+        format!("{text}\n{notes}{}{}\n", if notes.is_empty() { "" } else { "\n" }, self.summary())
+    }
+
+    pub fn to_markdown(&self) -> String {
+        let mut text =
+            format!("**{}**\n\n| {} |\n|---|--:|--:|--:|--:|--:|---|\n", self.summary(), HEADINGS.join(" | "));
+        for change in &self.points {
+            let [verdict, figures @ .., key] = change.cells();
+            let verdict = if change.verdict <= Verdict::Failed { format!("**{verdict}**") } else { verdict };
+            text += &format!("| {verdict} | {} | {} |\n", figures.join(" | "), code_cell(&key));
+        }
+        // Notes quote names and tags, so they are indented as code.
+        let notes: String = self.notes().iter().map(|note| format!("    {}\n", one_line(note))).collect();
+        if notes.is_empty() { text } else { format!("{text}\n{notes}") }
+    }
+
+    fn summary(&self) -> String {
+        let tally = self.points.chunk_by(|a, b| a.verdict == b.verdict).map(|changes| match changes[0].verdict {
+            verdict @ (Verdict::Regression | Verdict::Improvement) => count(changes.len(), verdict.name()),
+            verdict => format!("{} {}", changes.len(), verdict.name()),
+        });
+        format!("{}, at a threshold of {}%", tally.collect::<Vec<_>>().join(", "), self.threshold_percent)
+    }
+
+    /// Each remark once, with the points that it is about unless that is all of them.
+    fn notes(&self) -> Vec<String> {
+        let (mut order, mut keys) = (Vec::new(), HashMap::<String, Vec<&str>>::new());
+        for change in &self.points {
+            for remark in change.remarks() {
+                keys.entry(remark)
+                    .or_insert_with_key(|remark| {
+                        order.push(remark.clone());
+                        Vec::new()
+                    })
+                    .push(&change.key);
+            }
+        }
+        let note = |remark: String| match &keys[&remark] {
+            keys if keys.len() == self.points.len() => remark,
+            keys => format!("{}: {remark}", some_of(keys)),
+        };
+        let lone = [("base", &self.only_in_base), ("new results", &self.only_in_new)];
+        let lone = lone.into_iter().filter(|(_, names)| !names.is_empty());
+        let lone = lone.map(|(side, names)| format!("only in the {side}: {}", some_of(names)));
+        order.into_iter().map(note).chain(lone).collect()
+    }
+}
+
+impl Change {
+    fn cells(&self) -> [String; 7] {
+        let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
+        [
+            self.verdict.name().into(),
+            or_dash(self.change_percent.map(|change| format!("{change:+.1}%"))),
+            or_dash(self.interval_percent.map(|[low, high]| format!("{low:+.1}% to {high:+.1}%"))),
+            figure(self.base.predict_ms),
+            or_dash(self.new.as_ref().map(|new| figure(new.predict_ms))),
+            format!("{}, {}", self.base.runs, self.new.as_ref().map_or(0, |new| new.runs)),
+            self.key.clone(),
+        ]
+    }
+
+    fn remarks(&self) -> Vec<String> {
+        let mut remarks: Vec<_> = self.reason.iter().cloned().collect();
+        let Some(new) = &self.new else { return remarks };
+        remarks.extend(accuracy_changes(&self.base, new));
+        if let Some(images) = self.predictions.as_ref().filter(|images| images.changed > 0) {
+            remarks.push(format!(
+                "the best class changed for {} of {}",
+                images.changed,
+                count(images.compared, "image")
+            ));
+        }
+        remarks.extend(self.per_image.then(|| "the batch sizes differ, so the times are per image".into()));
+        remarks.extend(self.differences.iter().map(Difference::describe));
+        remarks.extend(self.base.warnings.union(&new.warnings).map(|code| format!("runs have the warning {code}")));
+        remarks
+    }
+}
+
+fn accuracy_changes(base: &Side, new: &Side) -> impl Iterator<Item = String> {
+    let percent = |share: Option<f64>| share.map_or("unknown".into(), |share| format!("{:.2}%", share * 100.0));
+    let changed = [(1, base.top1, new.top1), (5, base.top5, new.top5)].into_iter().filter(|(_, base, new)| base != new);
+    changed.map(move |(rank, base, new)| format!("top-{rank} went from {} to {}", percent(base), percent(new)))
+}
+
+impl Difference {
+    fn describe(&self) -> String {
+        let [base, new] = [&self.base, &self.new].map(|value| brief(value.as_deref().unwrap_or("none")));
+        format!("{} differs: {base} -> {new}", self.field)
+    }
+}
+
+impl Verdict {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Regression => "regression",
+            Self::Failed => "failed",
+            Self::Improvement => "improvement",
+            Self::Unchanged => "unchanged",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+/// A table's cell that shows `text` as code. Outside code, GitHub links `@name` and `#1` even when they are escaped.
+fn code_cell(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
+    format!("{fence} {} {fence}", one_line(text).replace('|', "\\|"))
+}

@@ -1,0 +1,31 @@
+//! Internal to icbench: comparing, exporting and charting result files.
+//!
+//! Files are read into runs, and runs of one configuration on like hardware are pooled into points. The crate knows
+//! results only as JSON, so it reads those of earlier and later releases alike, and keeps only what it needs of each.
+
+#![forbid(unsafe_code)]
+
+pub mod compare;
+pub mod export;
+mod facts;
+pub mod html;
+mod point;
+mod read;
+mod run;
+mod stats;
+mod text;
+
+use std::path::PathBuf;
+
+pub use read::{Detail, Results};
+pub use text::figure;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: String },
+    #[error("{} holds no result that can be used", .0.display())]
+    NoResults(PathBuf),
+    #[error("the two sides have no configuration in common: the base has {base}, and the new side has {new}")]
+    NothingInCommon { base: String, new: String },
+}

@@ -1,0 +1,168 @@
+//! Finding and reading result files.
+
+mod ck;
+mod document;
+mod sweep;
+
+use std::collections::HashSet;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use walkdir::{DirEntry, WalkDir};
+
+pub(crate) use self::sweep::point_of;
+use crate::Error;
+use crate::point::{Point, pool};
+use crate::run::{LeftOut, Run};
+use crate::text::{count, one_line, some_of};
+
+/// Files of one kind of trouble get a warning each up to this many, and are then counted.
+const WARNINGS: usize = 10;
+/// Times outside this range, in milliseconds, are taken for damage.
+const PLAUSIBLE_MS: std::ops::Range<f64> = 1e-9..1e12;
+
+/// Which of the bulky parts of each result to keep.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Neither,
+    Predictions,
+    Charts,
+}
+
+/// The results in a file, or in a folder and its subfolders.
+#[derive(Debug)]
+pub struct Results {
+    pub(crate) path: PathBuf,
+    pub(crate) points: Vec<Point>,
+    pub(crate) left_out: Vec<LeftOut>,
+    /// What is amiss with the folder, other than the runs that are left out.
+    pub(crate) notices: Vec<String>,
+    /// The files that hold a result or a sweep's plan.
+    sources: Vec<PathBuf>,
+}
+
+enum Content {
+    Run(Box<Run>),
+    LeftOut(LeftOut),
+    Plan(sweep::Plan),
+}
+
+impl Results {
+    /// A file in a folder that cannot be read gives a warning. One that is named itself gives an error.
+    pub fn read(path: &Path, detail: Detail) -> Result<Self, Error> {
+        let cannot_read = |cause: String| Error::Read { path: path.to_owned(), cause };
+        let is_folder = fs::metadata(path).map_err(|cause| cannot_read(cause.to_string()))?.is_dir();
+        let (files, mut unread) = if is_folder { list(path) } else { (vec![path.to_owned()], Vec::new()) };
+        let contents: Vec<_> = files.par_iter().map(|file| read_file(file, path, detail)).collect();
+        let sources = files.iter().zip(&contents).filter(|(_, read)| read.is_ok()).map(|(file, _)| file.clone());
+        let sources = sources.collect();
+
+        let (mut runs, mut left_out, mut plans) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut seen, mut copies) = (HashSet::new(), Vec::new());
+        for (file, content) in files.iter().zip(contents) {
+            match content {
+                Ok((Content::Run(run), hash)) if !seen.insert((run.key.clone(), hash)) => copies.push(file.display()),
+                Ok((Content::Run(run), _)) => runs.push(*run),
+                Ok((Content::LeftOut(run), _)) => left_out.push(run),
+                Ok((Content::Plan(plan), _)) => plans.push((file.as_path(), plan)),
+                Err(cause) if is_folder => unread.push(format!("{} is skipped: {cause}", file.display())),
+                Err(cause) => return Err(cannot_read(cause)),
+            }
+        }
+        let points = pool(runs);
+        let mut notices = capped(unread, "skipped");
+        if !copies.is_empty() {
+            notices.push(format!("duplicate copies of a run count once: {}", some_of(copies)));
+        }
+        notices.extend(sweep::audit(&plans, &files, &points));
+        notices.extend(unpooled(&points));
+        Ok(Self { path: path.to_owned(), points, left_out, notices, sources })
+    }
+
+    /// Everything that the user should hear about these files, one line each.
+    pub fn warnings(&self) -> Vec<String> {
+        let left_out = self.left_out.iter().map(|run| format!("{} is left out: {}", run.path.display(), run.reason));
+        capped(left_out.collect(), "left out").iter().chain(&self.notices).map(|line| one_line(line)).collect()
+    }
+
+    /// Fails if there is no run whose times can be used.
+    pub fn require_runs(&self) -> Result<(), Error> {
+        if self.points.is_empty() { Err(Error::NoResults(self.path.clone())) } else { Ok(()) }
+    }
+
+    /// Whether `file` is one of those that were read, under any of its names.
+    pub fn includes(&self, file: &Path) -> bool {
+        let is_source =
+            |file: PathBuf| self.sources.iter().any(|path| path.canonicalize().is_ok_and(|path| path == file));
+        file.canonicalize().is_ok_and(is_source)
+    }
+
+    /// Such as `6 runs of 2 points`.
+    pub fn summary(&self) -> String {
+        let runs = self.points.iter().map(|point| point.history.len()).sum();
+        format!("{} of {}", count(runs, "run"), count(self.points.len(), "point"))
+    }
+}
+
+/// The `.json` files under `folder` that are not hidden, in order, and messages about what could not be listed.
+fn list(folder: &Path) -> (Vec<PathBuf>, Vec<String>) {
+    let is_shown = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_json = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let (mut files, mut unread) = (Vec::new(), Vec::new());
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_json(entry.path()) => files.push(entry.into_path()),
+            Ok(_) => {}
+            Err(cause) => unread.push(cause.to_string()),
+        }
+    }
+    (files, unread)
+}
+
+/// What a file under `root` holds, and a hash of its text.
+fn read_file(path: &Path, root: &Path, detail: Detail) -> Result<(Content, u64), String> {
+    let text = icbench_dataset::read_text(path).map_err(|error| match error {
+        // The caller names the file.
+        icbench_dataset::Error::Read { cause, .. } => cause.to_string(),
+        icbench_dataset::Error::Content { problem, .. } => problem,
+        other => other.to_string(),
+    })?;
+    let content = match sweep::parse(path, &text) {
+        Some(plan) => Content::Plan(plan),
+        None => match document::parse(path, &text, detail)? {
+            Some(content) => content,
+            None => Content::Run(Box::new(ck::parse(path, root, &text, detail)?)),
+        },
+    };
+    if let Content::Run(run) = &content
+        && !PLAUSIBLE_MS.contains(&run.predict_ms)
+    {
+        return Err(format!("its predict time, {:?} ms, cannot be right", run.predict_ms));
+    }
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    Ok((content, hasher.finish()))
+}
+
+fn capped(mut lines: Vec<String>, what: &str) -> Vec<String> {
+    if lines.len() > WARNINGS + 1 {
+        let more = lines.split_off(WARNINGS).len();
+        lines.push(format!("{more} more files are {what}"));
+    }
+    lines
+}
+
+/// Says where runs that share a key are not all behind one figure.
+fn unpooled(points: &[Point]) -> impl Iterator<Item = String> {
+    let same_key = points.chunk_by(|a, b| a.newest().key == b.newest().key);
+    let split: Vec<_> = same_key.filter(|points| points.len() > 1).map(|points| &points[0].newest().key).collect();
+    let older: usize = points.iter().map(|point| point.history.len() - point.runs().count()).sum();
+    let notices = [
+        (!split.is_empty())
+            .then(|| format!("runs with unlike hardware, models, data or settings are kept apart: {}", some_of(split))),
+        (older > 0).then(|| format!("a point's figures are its newest build's, without {}", count(older, "older run"))),
+    ];
+    notices.into_iter().flatten()
+}

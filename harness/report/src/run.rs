@@ -1,0 +1,80 @@
+//! What is kept of one result file.
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::facts::Facts;
+use crate::stats::Shape;
+
+/// One process's measurements, complete and not known to be wrong.
+#[derive(Debug, Default)]
+pub struct Run {
+    pub path: PathBuf,
+    pub key: String,
+    pub started_at: Option<DateTime<Utc>>,
+    pub facts: Facts,
+    pub batch_size: Option<u32>,
+    pub macs: Option<u64>,
+    pub setup_ms: Option<f64>,
+    pub tuning_ms: Option<f64>,
+    pub first_predict_ms: Option<f64>,
+    pub load_ms: Option<f64>,
+    /// Whether load read decoded images from a cache.
+    pub is_load_cached: bool,
+    /// A batch's median time, or its mean in a CK file. Always positive.
+    pub predict_ms: f64,
+    pub predict_ci95_ms: Option<[f64; 2]>,
+    pub p90_ms: Option<f64>,
+    pub p99_ms: Option<f64>,
+    pub batches: Option<u64>,
+    pub images_per_second: Option<f64>,
+    pub peak_memory_bytes: Option<u64>,
+    pub is_verified: bool,
+    pub accuracy: Option<Accuracy>,
+    /// The codes of its warnings.
+    pub warnings: Vec<String>,
+    /// Kept for [`crate::Detail::Charts`].
+    pub shape: Option<Shape>,
+    /// Kept for [`crate::Detail::Charts`].
+    pub layers: Vec<Layer>,
+    /// Each image's name and best class. Kept for [`crate::Detail::Predictions`].
+    pub predictions: Vec<(String, u32)>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Accuracy {
+    pub images: Option<usize>,
+    pub top1: f64,
+    pub top5: Option<f64>,
+    pub top1_ci95: Option<[f64; 2]>,
+}
+
+/// One kernel of a profile.
+#[derive(Debug)]
+pub struct Layer {
+    pub name: Box<str>,
+    pub kernel: Box<str>,
+    pub median_ms: f32,
+    pub fma_share: Option<f32>,
+    pub memory_share: Option<f32>,
+}
+
+/// A run whose times must not be used.
+#[derive(Debug)]
+pub struct LeftOut {
+    pub path: PathBuf,
+    /// A run that fails early may not know it.
+    pub key: Option<String>,
+    pub fault: Fault,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fault {
+    WrongAnswers,
+    Failed,
+    /// Interrupted, or too short to have a time.
+    Unfinished,
+}

@@ -1,10 +1,10 @@
 //! Where a result goes, and writing files so that none is ever left half written.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use icbench_engine::atomic_file;
 
 use crate::Error;
 use crate::record::{Record, Status};
@@ -26,11 +26,13 @@ impl Destination {
     pub fn open(output: Option<&Path>) -> Result<Self, Error> {
         let folder = match output {
             None => Path::new(RUNS_FOLDER),
-            Some(path) if path == Path::new("-") => return Ok(Self::StandardOutput),
+            Some(path) if path == Path::new("-") || path == Path::new("/dev/stdout") => {
+                return Ok(Self::StandardOutput);
+            }
             Some(path) if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) => path,
             Some(path) => return check_writable(path).map(|()| Self::File(path.to_owned())),
         };
-        stage_in(folder).map_err(|cause| cannot_write(folder, &cause))?;
+        atomic_file::check_replaceable(&folder.join(".result")).map_err(|cause| cannot_write(folder, &cause))?;
         Ok(Self::Folder(folder.to_owned()))
     }
 
@@ -61,32 +63,17 @@ impl Destination {
 
 /// Fails unless [`write_file`] could write `path`. It makes missing folders, and touches no file.
 pub fn check_writable(path: &Path) -> Result<(), Error> {
-    let check = || match fs::metadata(path) {
-        Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-        Ok(found) if !found.is_file() => Ok(()),
-        Ok(found) if found.permissions().readonly() => Err(io::Error::other("the file is read-only")),
-        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
-        _ => stage_in(folder_of(&followed(path))).map(drop),
-    };
-    check().map_err(|cause| cannot_write(path, &cause))
+    atomic_file::check_replaceable(path).map_err(|cause| cannot_write(path, &cause))
 }
 
 /// Replaces the file at `path` in one step, once all of it is on disk. A device or a pipe is written to directly.
 pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
-    let attempt = || {
-        if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-            return write_all(&File::create(path)?, write);
-        }
-        let path = followed(path);
-        staged(folder_of(&path), write)?.persist(&path)?;
-        Ok(())
-    };
-    attempt().map_err(|cause| cannot_write(path, &cause))
+    atomic_file::replace(path, write).map_err(|cause| cannot_write(path, &cause))
 }
 
 /// Writes a file that did not exist before: `wanted`, or that name with a number.
 fn write_new(wanted: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<PathBuf> {
-    let mut file = staged(folder_of(wanted), write)?;
+    let mut file = atomic_file::stage_beside(wanted, write)?;
     let (mut path, mut number) = (wanted.to_owned(), 1);
     loop {
         match file.persist_noclobber(&path) {
@@ -97,25 +84,6 @@ fn write_new(wanted: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
         number += 1;
         path = wanted.with_extension(format!("{number}.json"));
     }
-}
-
-fn staged(folder: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {
-    let file = stage_in(folder)?;
-    write_all(file.as_file(), write)?;
-    file.as_file().sync_all()?;
-    Ok(file)
-}
-
-/// A hidden file with ordinary permissions, removed unless it is persisted.
-fn stage_in(folder: &Path) -> io::Result<NamedTempFile> {
-    fs::create_dir_all(folder)?;
-    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
-}
-
-fn write_all(file: &File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let mut writer = BufWriter::new(file);
-    write(&mut writer)?;
-    writer.flush()
 }
 
 fn write_json(writer: &mut dyn Write, record: &Record) -> io::Result<()> {
@@ -130,17 +98,8 @@ fn file_name(record: &Record) -> String {
     format!("{}-{model}-{}.json", record.started_at.format("%Y%m%dT%H%M%SZ"), record.device.backend)
 }
 
-/// The file that a symbolic link leads to, so that the link survives its replacement.
-fn followed(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
 fn holds_data(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| found.is_file() && found.len() > 0)
+    !atomic_file::is_stream(path) && fs::metadata(path).is_ok_and(|found| found.len() > 0)
 }
 
 fn cannot_write(path: &Path, cause: &io::Error) -> Error {
@@ -150,17 +109,6 @@ fn cannot_write(path: &Path, cause: &io::Error) -> Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_write_that_fails_midway_leaves_the_old_file_and_nothing_else() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("result.json");
-        fs::write(&path, "earlier").unwrap();
-        let full_disk = |file: &mut dyn Write| file.write_all(&[0; 50_000]).and(Err(io::ErrorKind::StorageFull.into()));
-        assert!(write_file(&path, full_disk).unwrap_err().to_string().contains("result.json"));
-        assert_eq!(fs::read_to_string(&path).unwrap(), "earlier");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-    }
 
     #[test]
     fn a_new_file_never_takes_the_name_of_an_old_one() {

@@ -1,5 +1,6 @@
 //! Internal to icbench: the back-end interface, the reference back end and the tuner.
 
+pub mod atomic_file;
 mod backend;
 pub mod conformance;
 mod error;

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use anyhow::Context;
-
-use super::files;
+use icbench_engine::atomic_file::replace_unsynced;
 
 pub fn write(path: &Path, scores: &[f32]) -> anyhow::Result<()> {
     let text: String = scores.iter().map(|&score| general(score.into()) + "\n").collect();
-    files::replace(path, text.as_bytes()).with_context(|| format!("Unable to create result file {}", path.display()))
+    replace_unsynced(path, text.as_bytes()).with_context(|| format!("Unable to create result file {}", path.display()))
 }
 
 pub fn read(path: &Path) -> anyhow::Result<Vec<f32>> {

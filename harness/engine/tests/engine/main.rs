@@ -1,2 +1,3 @@
+mod atomic_file;
 mod conformance;
 mod tuner;

@@ -113,13 +113,58 @@ fn a_truncated_file_is_reported_and_replaced() {
 }
 
 #[test]
+fn a_file_damaged_beyond_recognition_is_set_aside_and_replaced() {
+    let (_folder, path) = file();
+    rapid(&path);
+    for contents in [&[0; 300][..], b"{\r\n\t\"icbench_tuning_version\": 1, \"scopes\": 7}", b"\xff junk"] {
+        fs::write(&path, contents).unwrap();
+        assert_eq!([rapid(&path), rapid(&path)], [(true, vec!["tuning_file_damaged"]), (false, vec![])]);
+    }
+    assert_eq!(fs::read(path.with_added_extension("damaged")).unwrap(), b"\xff junk");
+}
+
+#[test]
+fn a_file_that_happens_to_have_the_locks_name_keeps_its_contents() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("yarn.lock"), "versions").unwrap();
+    assert_eq!(rapid(&folder.path().join("yarn")), (true, vec![]));
+    assert_eq!(fs::read_to_string(folder.path().join("yarn.lock")).unwrap(), "versions");
+
+    fs::write(folder.path().join("yarn"), "packages").unwrap();
+    assert_eq!(rapid(&folder.path().join("yarn")), (true, vec!["tuning_file_damaged", "tuning_file_unsaved"]));
+    assert_eq!(fs::read_to_string(folder.path().join("yarn")).unwrap(), "packages");
+}
+
+#[test]
+fn a_file_that_an_editor_saved_is_still_used() {
+    let (_folder, path) = file();
+    rapid(&path);
+    fs::write(&path, format!("\u{feff}{}\r\n", fs::read_to_string(&path).unwrap().replace('\n', "\r\n"))).unwrap();
+    assert_eq!(rapid(&path), (false, vec![]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_is_followed_and_a_pipe_stands_for_no_file() {
+    let (folder, path) = file();
+    let [link, pipe] = ["link", "pipe"].map(|name| folder.path().join(name));
+    std::os::unix::fs::symlink(&path, &link).unwrap();
+    assert_eq!([rapid(&link), rapid(&path)], [(true, vec![]), (false, vec![])]);
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    assert_eq!(rapid(&pipe), (true, vec![]));
+    assert!(link.is_symlink() && !pipe.is_file());
+}
+
+#[test]
 fn a_file_that_is_not_ours_is_left_alone() {
     let newer = "{\n  \"icbench_tuning_version\": 2,\n  \"scopes\": []\n}";
     for contents in ["my notes", "{\"schema_version\": 1}", newer] {
         let folder = TempDir::new().unwrap();
         let path = folder.path().join("notes.json");
         fs::write(&path, contents).unwrap();
-        assert_eq!(rapid(&path), (true, vec!["tuning_file_damaged", "tuning_file_unsaved"]));
+        for _ in 0..2 {
+            assert_eq!(rapid(&path), (true, vec!["tuning_file_damaged", "tuning_file_unsaved"]));
+        }
         assert_eq!(fs::read_to_string(&path).unwrap(), contents);
     }
 }

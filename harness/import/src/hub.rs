@@ -6,7 +6,7 @@ mod client;
 use std::ffi::OsString;
 use std::fmt;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::{Fault, Notice};
@@ -85,6 +85,17 @@ impl Hub {
         };
         Ok(Snapshot { repository, commit, cache, client, notice })
     }
+}
+
+/// Fails if `path` leads to a file of the cache that no longer has the SHA-256 that it is named after.
+pub(crate) fn check_download(path: &Path, sha256: &str) -> Result<(), Fault> {
+    let Ok(blob) = path.canonicalize() else { return Ok(()) };
+    let name = blob.file_name().unwrap_or_default().to_string_lossy();
+    if blob.ends_with(Path::new("blobs").join(&*name)) && is_hex(&name, SHA256_DIGITS) && name != sha256 {
+        let blob = blob.display();
+        return Err(Fault::damaged(format!("it has changed since its download; delete {blob} to fetch it again")));
+    }
+    Ok(())
 }
 
 fn failure(message: impl Into<String>) -> Fault {

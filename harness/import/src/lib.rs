@@ -10,7 +10,7 @@ pub mod onnx;
 pub mod tflite;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
@@ -121,11 +121,20 @@ pub fn read_bytes(path: &Path) -> Result<Vec<u8>, ImportError> {
         if metadata.len() > MAX_FILE_BYTES {
             return Err(Fault::unsupported(format!("its {} bytes are over the limit of 2 GiB", metadata.len())));
         }
-        let mut bytes = Vec::with_capacity(metadata.len() as usize);
-        File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-        Ok(bytes)
+        Ok(read_part(File::open(path)?, metadata.len())?)
     };
     contents().map_err(|fault| fault.in_file(path))
+}
+
+/// The next `size` bytes of a file. It fails, where an allocation would abort, unless there is memory for them and
+/// for the tensors that they become.
+fn read_part(file: File, size: u64) -> io::Result<Vec<u8>> {
+    let [mut bytes, mut tensors] = [Vec::new(), Vec::<u8>::new()];
+    let reserved = bytes.try_reserve_exact(size as usize).and(tensors.try_reserve_exact(2 * size as usize));
+    reserved.map_err(|_| io::Error::other(format!("there is not enough memory to load its {size} bytes")))?;
+    drop(std::hint::black_box(tensors));
+    file.take(size).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Refuses what a failed download or checkout leaves in a file's place.

@@ -9,6 +9,7 @@ use safetensors::{Dtype, SafeTensors};
 use sha2::{Digest, Sha256};
 
 use super::Array;
+use crate::hub::check_download;
 use crate::{Fault, ImportError, read_bytes, require_contents};
 
 pub struct Safetensors {
@@ -22,10 +23,10 @@ impl Safetensors {
     /// Reads the file, and gives its hash.
     pub fn open(path: &Path) -> Result<(Self, String), ImportError> {
         let bytes = read_bytes(path)?;
-        require_contents(&bytes).map_err(|fault| fault.in_file(path))?;
+        let sha256 = format!("{:x}", Sha256::digest(&bytes));
+        check_download(path, &sha256).and_then(|()| require_contents(&bytes)).map_err(|fault| fault.in_file(path))?;
         let (_, metadata) = SafeTensors::read_metadata(&bytes)
             .map_err(|error| Fault::damaged(format!("it is cut short or not safetensors: {error}")).in_file(path))?;
-        let sha256 = format!("{:x}", Sha256::digest(&bytes));
         Ok((Self { path: path.into(), bytes, metadata }, sha256))
     }
 

@@ -12,7 +12,7 @@ use super::node::Node;
 use super::ops::{self, Call};
 use super::order::needed_nodes;
 use super::schema::{Field, graph, tensor, value_info};
-use super::tensor::TensorReader;
+use super::tensor::{TensorReader, check_external_total};
 use super::wire::Message;
 use crate::lower::Emitter;
 use crate::{Fault, Model, Operation, ReadOptions};
@@ -46,6 +46,7 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
     }
     let order = needed_nodes(&nodes, &outputs)?;
     let stored = list(file, graph::INITIALIZER, |tensor| Ok((tensor.string(tensor::NAME)?, Binding::Stored(tensor))))?;
+    check_external_total(file.messages(graph::INITIALIZER).flatten())?;
     let mut reader = Reader {
         graph: Graph::default(),
         opset,

@@ -1,7 +1,7 @@
 //! Stored tensors, inside the file or beside it.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom};
 use std::path::{Component, Path};
 
 use half::{bf16, f16};
@@ -10,7 +10,7 @@ use icbench_graph::{DType, Tensor, TensorType};
 use super::schema::{DATA_TYPES, data_type, entry, enum_name, tensor};
 use super::wire::Message;
 use crate::lower::sizes;
-use crate::{Fault, MAX_FILE_BYTES};
+use crate::{Fault, MAX_FILE_BYTES, read_part};
 
 /// The type in which elements of an ONNX type are held: every float as `f32`, and booleans as bytes.
 pub fn dtype(code: i64) -> Result<DType, Fault> {
@@ -22,6 +22,35 @@ pub fn dtype(code: i64) -> Result<DType, Fault> {
         data_type::INT64 => Ok(DType::I64),
         _ => Err(Fault::unsupported(format!("the element type {} is not supported", enum_name(DATA_TYPES, code)))),
     }
+}
+
+/// The bytes that an element takes in a file.
+fn stored_width(code: i64, held_as: DType) -> usize {
+    match code {
+        data_type::FLOAT16 | data_type::BFLOAT16 => 2,
+        data_type::DOUBLE => 8,
+        _ => held_as.size(),
+    }
+}
+
+/// Refuses initializers whose external data is over the limit, before any of it is read.
+pub fn check_external_total<'a>(initializers: impl Iterator<Item = Message<'a>>) -> Result<(), Fault> {
+    // One that is unreadable is reported when a node needs it.
+    let size = |message: Message<'_>| {
+        message.int(tensor::DATA_LOCATION).ok().filter(|&location| location != 0)?;
+        let code = message.int(tensor::DATA_TYPE).ok()?;
+        let width = stored_width(code, dtype(code).ok()?) as u64;
+        let lengths = message.ints(tensor::DIMS).ok()?;
+        lengths.into_iter().try_fold(width, |size, length| Some(size.saturating_mul(length.try_into().ok()?)))
+    };
+    check_external_bytes(initializers.filter_map(size).fold(0, u64::saturating_add))
+}
+
+fn check_external_bytes(bytes: u64) -> Result<(), Fault> {
+    if bytes > MAX_FILE_BYTES {
+        return Err(Fault::unsupported("the model's external data is over the limit of 2 GiB"));
+    }
+    Ok(())
 }
 
 /// Reads the tensors of one model.
@@ -42,11 +71,7 @@ impl<'a> TensorReader<'a> {
         let code = message.int(tensor::DATA_TYPE)?;
         let ty = TensorType::new(sizes(&message.ints(tensor::DIMS)?, "a length")?, dtype(code)?);
         ty.check().map_err(Fault::Unsupported)?;
-        let width = match code {
-            data_type::FLOAT16 | data_type::BFLOAT16 => 2,
-            data_type::DOUBLE => 8,
-            _ => ty.dtype().size(),
-        };
+        let width = stored_width(code, ty.dtype());
         let size = ty.count() * width;
         let owned;
         let bytes = if let Some(raw) = message.bytes(tensor::RAW_DATA)? {
@@ -86,9 +111,7 @@ impl<'a> TensorReader<'a> {
             }
         }
         self.external_bytes += size;
-        if self.external_bytes > MAX_FILE_BYTES {
-            return Err(Fault::unsupported("the model's external data is over the limit of 2 GiB"));
-        }
+        check_external_bytes(self.external_bytes)?;
         let folder = self.model.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         read_inside(folder, Path::new(location), offset, size)
             .map_err(|error| io::Error::other(format!("cannot read the external data {location:?}: {error}")).into())
@@ -112,10 +135,9 @@ fn read_inside(folder: &Path, location: &Path, offset: u64, size: u64) -> io::Re
     if offset.saturating_add(size) > metadata.len() {
         return Err(io::Error::other(format!("its {} bytes end before {size} at offset {offset}", metadata.len())));
     }
-    let (mut file, mut bytes) = (File::open(path)?, vec![0; size as usize]);
+    let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(&mut bytes)?;
-    Ok(bytes)
+    read_part(file, size)
 }
 
 /// What `raw_data` would hold, for a tensor that lists its elements in a typed field.

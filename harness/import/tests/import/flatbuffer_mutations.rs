@@ -16,7 +16,11 @@ fn damage(format: Format, files: impl IntoIterator<Item = (String, Vec<u8>)>, co
 #[test]
 fn armnn_layers() {
     confined("flatbuffer_mutations::armnn_layers", || {
-        let files = armnn_layers::cases().into_iter().map(|case| (case.name.to_owned(), case.file));
+        let files: Vec<_> = armnn_layers::cases().into_iter().map(|case| (case.name.to_owned(), case.file)).collect();
+        // `fuzz/seed.py` takes them from here.
+        let seeds = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("armnn_seeds");
+        std::fs::create_dir_all(&seeds).unwrap();
+        (0..).zip(&files).for_each(|(index, (_, file))| std::fs::write(seeds.join(format!("{index}")), file).unwrap());
         damage(Format::Armnn, files, 1000);
     });
 }

@@ -180,6 +180,19 @@ fn a_bad_download_leaves_nothing_that_is_taken_for_whole() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn weights_damaged_in_the_cache_are_refused_until_they_are_deleted() {
+    let mock = Mock::new();
+    mock.open("team/net", Behaviour::Sound, "").unwrap();
+    let blob = mock.home.path().join("hub/models--team--net/blobs").join(weights_hash());
+    fs::write(&blob, [&WEIGHTS[..WEIGHTS.len() - 1], b"\n"].concat()).unwrap();
+    let message = mock.refusal("team/net", Behaviour::Sound, "");
+    assert!(message.contains("changed since its download") && message.contains(&weights_hash()), "{message}");
+    fs::remove_file(blob).unwrap();
+    assert_eq!(mock.open("team/net", Behaviour::Sound, "").unwrap().0.sha256, weights_hash());
+}
+
 #[test]
 fn the_cache_serves_offline_and_with_a_notice_when_the_hub_is_down() {
     let mock = Mock::new();

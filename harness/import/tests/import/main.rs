@@ -5,6 +5,7 @@ mod armnn_layers;
 mod armnn_models;
 mod checkpoint_mutations;
 mod checkpoints;
+mod exercise;
 mod flatbuffer_mutations;
 mod hub;
 mod images;

@@ -4,8 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
 
-use icbench_graph::{Graph, Layout, Tensor, eval, passes};
 use icbench_import::{Format, ReadOptions, parse};
+
+use crate::exercise::exercise;
 
 /// Runs `body` in a process of its own, with 1 GiB of address space and two minutes of processor time.
 /// `test` is the full name of the calling test.
@@ -54,14 +55,4 @@ pub fn survive(format: Format, name: &str, original: &[u8], count: u64) -> u64 {
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| panic!("mutation {seed} of {name} panics")).is_ok()
     });
     accepted.count() as u64
-}
-
-pub fn exercise(graph: &Graph) {
-    let variants = [passes::optimize(graph), passes::to_layout(graph, Layout::Nchw), graph.with_batch(3)];
-    for graph in variants.iter().flatten() {
-        let elements: usize = graph.value_ids().map(|id| graph.ty(id).count()).sum();
-        if elements < 10_000 {
-            eval::run(graph, &graph.inputs().iter().map(|&id| Tensor::zeros(graph.ty(id).clone())).collect::<Vec<_>>());
-        }
-    }
 }

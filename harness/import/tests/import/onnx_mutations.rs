@@ -7,7 +7,8 @@ use icbench_graph::Layout;
 use icbench_graph::networks::{Architecture, Network};
 use icbench_import::{Format, ReadOptions, onnx, parse};
 
-use crate::mutation::{confined, exercise, survive};
+use crate::exercise::exercise;
+use crate::mutation::{confined, survive};
 use crate::onnx_files::{input, node, text};
 
 /// Each is an operator on `x`, then its constants as `TYPE shape values`, then its attributes, all between bars.

@@ -1,6 +1,6 @@
 //! The two sources of batches: a dataset's images, and one resident random batch.
 
-use icbench_dataset::{Classes, Dataset, DatasetOptions, Image, Loader, OnBadImage, Packer};
+use icbench_dataset::{Classes, Dataset, DatasetOptions, Image, ImageError, Loader, OnBadImage, Packer};
 
 use crate::model::Model;
 use crate::plan::Plan;
@@ -8,6 +8,9 @@ use crate::record::Warning;
 use crate::session::BatchSource;
 use crate::settings::values::DatasetChoice;
 use crate::{Error, Settings};
+
+/// So many images have their headers checked before the tuning. All would take minutes on a network disk.
+const CHECKED_AHEAD: usize = 32;
 
 /// The images of a run.
 pub enum Source {
@@ -39,6 +42,11 @@ impl Source {
         if skip >= size {
             return Err(Error::Usage(format!("--skip-images {skip} leaves none of the dataset's {size} images")));
         }
+        if settings.on_bad_image == OnBadImage::Fail {
+            let used = settings.batch_count.map_or(size, |count| count.saturating_mul(plan.batch_size));
+            let mut first = dataset.images()[skip..].iter().take(used.min(CHECKED_AHEAD));
+            first.try_for_each(Image::check_header).map_err(bad_image)?;
+        }
         Ok(Self::Photographs { dataset, skip, loader, on_bad_image: settings.on_bad_image })
     }
 
@@ -67,9 +75,7 @@ impl BatchSource for Source {
     fn fill(&self, images: &[usize], input: &mut [u8]) -> Result<Vec<(usize, String)>, Error> {
         match self {
             Self::Photographs { loader, on_bad_image, .. } => {
-                let skipped = loader.fill(self.images(), images, input, *on_bad_image);
-                let skipped = skipped
-                    .map_err(|cause| Error::Failed(format!("{cause} (--on-bad-image skip goes on without it)")))?;
+                let skipped = loader.fill(self.images(), images, input, *on_bad_image).map_err(bad_image)?;
                 Ok(skipped.into_iter().map(|(image, cause)| (image, cause.fault.to_string())).collect())
             }
             Self::Synthetic { packer, .. } => {
@@ -87,6 +93,10 @@ impl BatchSource for Source {
     fn is_resident(&self) -> bool {
         matches!(self, Self::Synthetic { .. })
     }
+}
+
+fn bad_image(cause: ImageError) -> Error {
+    Error::Failed(format!("{cause} (--on-bad-image skip goes on without it)"))
 }
 
 impl From<icbench_dataset::Error> for Error {

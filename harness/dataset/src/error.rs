@@ -59,6 +59,9 @@ pub enum ImageFault {
     /// The header declares more than [`MAX_PIXELS`](crate::MAX_PIXELS), or too long a side.
     #[error("{width}x{height} is over the limit of 200 megapixels and 1,000,000 pixels a side")]
     TooLarge { width: u32, height: u32 },
+    /// It is within the limit, but this process cannot have the memory for it.
+    #[error("there is not enough memory to decode its {width}x{height} pixels")]
+    OutOfMemory { width: u32, height: u32 },
     /// The decoder gave up.
     #[error("it is damaged or of an unsupported kind ({0})")]
     Damaged(String),

@@ -1,15 +1,25 @@
 //! Finding the images of a dataset.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::decode::check_head;
 use crate::{Error, ImageError, ImageFault, Warning};
 
 const EXTENSIONS: [&str; 7] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp"];
 const UNSUPPORTED_EXTENSIONS: [&str; 8] = ["gif", "tif", "tiff", "heic", "heif", "avif", "jxl", "ppm"];
+/// Where systems keep thumbnails, deleted files and their own data.
+const SYSTEM_FOLDERS: [&str; 5] = ["__MACOSX", "lost+found", "@eaDir", "$RECYCLE.BIN", "System Volume Information"];
+/// A longer file is read only if its start gives no cause for refusal.
+const LARGE_BYTES: u64 = 1 << 24;
+/// Enough to reach an image's size behind its thumbnail and colour profile.
+const HEAD_BYTES: u64 = 1 << 20;
 
 /// One image of a dataset, not yet read.
 #[derive(Debug, Clone)]
@@ -45,9 +55,20 @@ impl Image {
         }
     }
 
+    /// Fails if the start of the file shows that it is no image, or one over the limit. Nothing is decoded.
+    pub fn check_header(&self) -> Result<(), ImageError> {
+        let Content::File(path) = &self.content else { return Ok(()) };
+        check_start(path).map_err(|fault| self.error(fault))
+    }
+
     pub(crate) fn bytes(&self) -> Result<Cow<'static, [u8]>, ImageFault> {
         match &self.content {
-            Content::File(path) => fs::read(path).map(Cow::Owned).map_err(ImageFault::Unreadable),
+            Content::File(path) => {
+                if self.file_size > LARGE_BYTES {
+                    check_start(path)?;
+                }
+                fs::read(path).map(Cow::Owned).map_err(ImageFault::Unreadable)
+            }
             Content::Embedded(bytes) => Ok(Cow::Borrowed(bytes)),
         }
     }
@@ -101,11 +122,23 @@ pub(crate) fn list(path: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Image
     Ok(images)
 }
 
-/// The visible files below a folder. Links are followed unless they loop; broken ones count as files.
+fn check_start(path: &Path) -> Result<(), ImageFault> {
+    let mut head = Vec::new();
+    let read = fs::File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
+    read.map_err(ImageFault::Unreadable)?;
+    check_head(&head)
+}
+
+/// The visible files below a folder. Links are followed, but no folder is listed twice; broken links count as files.
 fn files_below(folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry.path());
+    let root = fs::canonicalize(folder).map_err(|cause| Error::read(folder, cause))?;
+    let mut entered = HashSet::new();
+    let is_wanted = |entry: &DirEntry| {
+        entry.depth() == 0
+            || !is_hidden(entry.path()) && (!entry.file_type().is_dir() || is_new_folder(entry, &root, &mut entered))
+    };
     let mut files = Vec::new();
-    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(is_visible) {
+    for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
         match entry {
             Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
             Ok(_) => {}
@@ -124,9 +157,23 @@ fn files_below(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(files)
 }
 
+/// Whether to walk a folder. A link that leads above itself or the dataset would bring in the neighbours, and one that
+/// leads to a folder of the dataset would count its images twice.
+fn is_new_folder(entry: &DirEntry, root: &Path, entered: &mut HashSet<PathBuf>) -> bool {
+    let Ok(target) = fs::canonicalize(entry.path()) else { return true };
+    if entry.path_is_symlink() {
+        let home = entry.path().parent().and_then(|parent| fs::canonicalize(parent).ok()).unwrap_or_default();
+        let is_listed = target.strip_prefix(root).is_ok_and(|below| !below.ancestors().any(is_hidden));
+        if is_listed || root.starts_with(&target) || home.starts_with(&target) {
+            return false;
+        }
+    }
+    entered.insert(target)
+}
+
 fn is_hidden(path: &Path) -> bool {
-    path.file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX" || name == "lost+found")
+    let is_systems = |name: &OsStr| SYSTEM_FOLDERS.iter().any(|folder| name.eq_ignore_ascii_case(folder));
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || is_systems(name))
 }
 
 /// The name without its extension, if that is an image's.

@@ -1,19 +1,30 @@
 //! Text files as people save them.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Error;
 
+/// Room for the labels of several million images. It stops an archive or a device that was named by mistake.
+const MAX_TEXT_BYTES: u64 = 1 << 28;
+
 /// Reads a text file: UTF-8, or what its byte-order mark says. Every line end becomes `\n`.
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::read(path, cause))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed || text.contains('\0') {
-        return Err(Error::in_file(path, "this is not UTF-8 text; save it as UTF-8"));
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes));
+    if read.map_err(|cause| Error::read(path, cause))? as u64 == MAX_TEXT_BYTES {
+        return Err(Error::in_file(path, "it reaches the limit of 256 MiB for a text file"));
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let is_foreign = |line: &str| line.contains('\0') || malformed && line.contains(char::REPLACEMENT_CHARACTER);
+    match text.lines().position(is_foreign) {
+        Some(index) => Err(Error::at_line(path, index + 1, "this is not UTF-8 text; save it as UTF-8")),
+        None => Ok(text),
+    }
 }
 
 /// The characters that spreadsheets put between cells.

@@ -67,7 +67,8 @@ RECIPES: dict[str, Callable] = {
     "ck(crop 87.5%, via 256)": lambda image, *size: centre(zoom(np.asarray(image), 256, 256), *size),
 }
 
-for line in Path(sys.argv[1]).read_text().splitlines():
-    source, recipe, width, height, output = line.split("\t")
-    with Image.open(source) as file:
-        Path(output).write_bytes(RECIPES[recipe](file.convert("RGB"), int(width), int(height)).tobytes())
+if __name__ == "__main__":
+    for line in Path(sys.argv[1]).read_text().splitlines():
+        source, recipe, width, height, output = line.split("\t")
+        with Image.open(source) as file:
+            Path(output).write_bytes(RECIPES[recipe](file.convert("RGB"), int(width), int(height)).tobytes())

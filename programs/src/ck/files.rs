@@ -1,24 +1,20 @@
 //! The list of images, and the files that are named after its lines.
 
-use std::fs;
-use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 /// The names in an image list, one a line.
 pub fn read_list(path: &Path) -> anyhow::Result<Vec<String>> {
-    let text = icbench_dataset::read_text(path);
-    let text = text.with_context(|| format!("Unable to open image list file {}", path.display()))?;
-    let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, name)| !name.is_empty());
-    let check = |(line, name): (usize, &str)| {
-        // Score files take these names, and must stay in the result folder.
-        let is_inside =
-            Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(is_inside, "{}, line {line}: `{name}` must be a name inside the image folder", path.display());
-        Ok(name.to_owned())
-    };
-    lines.map(check).collect()
+    let list = icbench_dataset::read_image_list(path);
+    let list = list.with_context(|| format!("Unable to open image list file {}", path.display()))?;
+    if let [first, ..] = &list.titles[..] {
+        let (path, count) = (path.display(), list.titles.len());
+        super::warn(format!(
+            "{path} starts with {count} line(s) without a file's extension, taken as a title: {first}"
+        ));
+    }
+    Ok(list.names)
 }
 
 /// The first `count` batches of `size` items. A shortage is an error: no item is used twice.
@@ -36,14 +32,4 @@ pub fn take_batches<T>(items: &[T], count: usize, size: usize) -> anyhow::Result
 /// Where the scores of the listed image `name` are.
 pub fn score_path(result_dir: &Path, name: &str) -> PathBuf {
     result_dir.join(format!("{name}.txt"))
-}
-
-/// Replaces a file in one step. It does not wait for the disk: there is one such file for each image.
-pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut staged = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
-    io::Write::write_all(&mut staged, content)?;
-    staged.persist(path)?;
-    Ok(())
 }

@@ -16,7 +16,13 @@ use crate::console;
 const NOT_FOUND: u64 = 16;
 const SCRIPT: &str = "run.sh";
 
+const EXAMPLES: &str = "\
+Examples:
+  icbench ck install
+  icbench ck install --name mobilenets --repo my-experiments --ck ~/venv/bin/ck";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The name of the program entry
     #[arg(long, default_value = "ck-classify", value_parser = entry_name)]

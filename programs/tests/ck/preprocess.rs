@@ -1,3 +1,5 @@
+use std::time::UNIX_EPOCH;
+
 use icbench_samples::PHOTOGRAPHS;
 
 use super::*;
@@ -44,10 +46,17 @@ fn the_cache_is_reused_only_for_the_same_source_and_settings() {
         fs::read(&path).unwrap()
     };
     let original = converted(place.set("CK_SKIP_IMAGES", "2"));
-    let marked = vec![7; original.len()];
-    fs::write(&path, &marked).unwrap();
-    assert_eq!(converted(&place), marked);
-    assert_eq!(converted(place.set("CK_RECREATE_CACHE", "YES")), original);
+    let is_reused = |place: &Place| {
+        fs::File::options().write(true).open(&path).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        assert_eq!(converted(place), original);
+        fs::metadata(&path).unwrap().modified().unwrap() == UNIX_EPOCH
+    };
+    assert!(is_reused(&place));
+    for damaged in [vec![0; original.len()], original[..100].to_vec()] {
+        fs::write(&path, damaged).unwrap();
+        assert_eq!(converted(&place), original);
+    }
+    assert!(!is_reused(place.set("CK_RECREATE_CACHE", "YES")));
 
     let reversed: Vec<_> = original.chunks(3).flat_map(|pixel| pixel.iter().rev().copied()).collect();
     assert_eq!(converted(place.set_all("CK_RECREATE_CACHE=NO CK_ENV_TENSORFLOW_MODEL_CONVERT_TO_BGR=YES")), reversed);

@@ -48,6 +48,13 @@ fn bad_files_are_refused_before_any_work() {
 }
 
 #[test]
+fn a_title_in_the_image_list_is_announced_and_not_counted() {
+    let place = Place::for_run_opt();
+    place.write("list.txt", "\u{feff}My images\r\na.JPEG 65\r\n\r\n");
+    place.classify().fails(255, &["taken as a title: My images", "there are 1,"]);
+}
+
+#[test]
 fn a_failed_run_leaves_no_stale_timer_file() {
     let place = Place::new();
     place.write(TIMER_FILE, "{}");

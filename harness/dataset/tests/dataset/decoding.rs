@@ -35,6 +35,48 @@ fn every_kind_of_red_file_decodes_to_red() {
 }
 
 #[test]
+#[ignore = "needs ICBENCH_TEST_PYTHON with Pillow and OpenCV"]
+fn every_kind_of_file_gives_pillows_picture_needs_python() {
+    let folder = Folder::new();
+    python("image_kinds.py", folder.path());
+    let unscaled = Recipe::Torchvision { scale: Scale::CropFraction(1.0), filter: Filter::Bilinear };
+    let compare = |image: &Image| {
+        let [width, height] = [1, 2].map(|word| image.name().split([' ', '.']).nth(word).unwrap().parse().unwrap());
+        let ours = load(image.path(), unscaled, Exif::Ignore, pixel_format(width, height));
+        let (ours, theirs) = (ours.map_err(|error| error.to_string())?, fs::read(image.path().with_extension("rgb")));
+        let largest = ours.iter().zip(theirs.unwrap()).map(|(a, b)| a.abs_diff(b)).max().unwrap();
+        // Decoders may round the transform and enlarge the colour planes in their own ways.
+        let allowed = if image.name().starts_with("lossy") { 12 } else { 0 };
+        if largest > allowed { Err(format!("{}: off by {largest}", image.name())) } else { Ok(()) }
+    };
+    let wrong: Vec<_> = list_images(folder.path()).unwrap().iter().filter_map(|image| compare(image).err()).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn sixteen_bits_of_grey_are_scaled_and_not_clipped() {
+    let grey = encode(ImageBuffer::from_pixel(9, 9, Luma([100_u16 * 257])), ImageFormat::Png);
+    assert_eq!(decode(&grey, Exif::Ignore).unwrap(), [100; 8 * 8 * 3]);
+}
+
+#[test]
+fn damaged_bytes_give_pixels_or_an_error() {
+    let made = [ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Bmp].map(|format| encode(noise(17, 9), format));
+    let stored = ["red-cmyk.jpg", "red-ycck.jpg", "red-progressive.jpg", "red-lossy.webp", "turned.jpg"].map(fixture);
+    let (folder, mut random) = (Folder::new(), fastrand::Rng::with_seed(3));
+    for original in made.iter().chain(&stored) {
+        let accepted = (0..500).filter(|_| {
+            let mut content = original.clone();
+            for _ in 0..random.usize(1..4) {
+                content[random.usize(..original.len())] = random.u8(..) >> random.u8(..8);
+            }
+            load(&folder.write("x.jpg", content), Recipe::Mlperf, Exif::Apply, pixel_format(8, 8)).is_ok()
+        });
+        assert!((1..500).contains(&accepted.count()));
+    }
+}
+
+#[test]
 fn a_grey_image_gets_three_channels_and_leaves_its_neighbours_alone() {
     let folder = Folder::new();
     folder.write("a.png", png(RgbImage::from_pixel(9, 9, Rgb(RED))));

@@ -44,6 +44,17 @@ fn links_loops_and_names_that_are_not_utf8_work() {
     assert!(matches!(skipped[..], [(0, ImageError { fault: ImageFault::Unreadable(_), .. })]));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_linked_folder_counts_once_and_brings_no_neighbours() {
+    let outer = Folder::with_images(&["set/real/a.jpg", "set/@eaDir/a.jpg", "elsewhere/b.jpg", "neighbour.jpg"]);
+    for (target, link) in [("real", "alias"), ("..", "up"), ("../elsewhere", "more"), ("../elsewhere", "more again")] {
+        std::os::unix::fs::symlink(target, outer.path().join("set").join(link)).unwrap();
+    }
+    let images = list_images(&outer.path().join("set")).unwrap();
+    assert_eq!(images.iter().map(Image::name).collect::<Vec<_>>(), ["more/b.jpg", "real/a.jpg"]);
+}
+
 #[test]
 fn one_file_is_a_dataset_whatever_its_extension() {
     let folder = Folder::new();

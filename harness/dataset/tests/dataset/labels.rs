@@ -49,7 +49,7 @@ fn a_file_that_cannot_be_trusted_is_refused_with_the_cause() {
         (b"65\n0\n999", &["no line gives", "a.jpg 0"]),
         (b"other.jpg 1", &["no line gives", "other.jpg 1"]),
         (b"\n", &["no labels"]),
-        (b"caf\xe9.jpg 1", &["UTF-8"]),
+        (b"a.jpg 1\r\ncaf\xe9.jpg 1", &["line 2", "UTF-8"]),
     ];
     for (content, parts) in cases {
         assert_mentions(read(content).unwrap_err(), parts);

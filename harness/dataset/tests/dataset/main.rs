@@ -3,6 +3,7 @@
 mod classes;
 mod decoding;
 mod folders;
+mod image_lists;
 mod input;
 mod labels;
 mod recipes;
@@ -90,6 +91,13 @@ fn load(path: &Path, recipe: Recipe, exif: Exif, format: InputFormat) -> Result<
     let mut slot = vec![0; format.image_bytes()];
     Loader::new(recipe, exif, format, 1).unwrap().load(&list_images(path).unwrap()[0], &mut slot)?;
     Ok(slot)
+}
+
+/// Runs a script beside these tests.
+fn python(script: &str, argument: &Path) {
+    let python = std::env::var_os("ICBENCH_TEST_PYTHON").expect("ICBENCH_TEST_PYTHON names an interpreter");
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(script);
+    assert!(std::process::Command::new(python).arg(script).arg(argument).status().unwrap().success());
 }
 
 fn test_data() -> PathBuf {

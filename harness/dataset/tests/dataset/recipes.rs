@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use image::Rgb;
 
 use super::*;
@@ -77,10 +75,7 @@ fn compare_with_libraries(cases: &[(&Path, Recipe, usize, usize)]) -> Vec<Differ
     let requests = cases.iter().enumerate().map(|(case, (path, recipe, width, height))| {
         format!("{}\t{recipe}\t{width}\t{height}\t{}\n", path.display(), output(case).display())
     });
-    let python = std::env::var_os("ICBENCH_TEST_PYTHON").expect("ICBENCH_TEST_PYTHON names an interpreter");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recipes.py");
-    let requests = folder.write("requests", requests.collect::<String>());
-    assert!(Command::new(python).arg(script).arg(requests).status().unwrap().success());
+    python("recipes.py", &folder.write("requests", requests.collect::<String>()));
 
     let compare = |(case, &(path, recipe, width, height)): (usize, &(&Path, Recipe, usize, usize))| {
         let ours = load(path, recipe, Exif::Ignore, pixel_format(width, height)).unwrap();

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use icbench_bench::internal::usable_cores;
 use icbench_dataset::{ChannelOrder, Element, Exif, Image, InputFormat, Layout, Loader, Normalize, OnBadImage, Recipe};
-
-use crate::ck::files::replace;
+use icbench_engine::atomic_file::replace_unsynced;
 
 /// Beside each raw image, a file of the same name in this folder says what it was made from.
 const STAMP_FOLDER: &str = ".sources";
@@ -68,11 +68,11 @@ impl Cache {
         self.folder.join(STAMP_FOLDER).join(name)
     }
 
-    /// Everything that the raw image depends on.
-    fn stamp(&self, source: &Path) -> std::io::Result<String> {
+    /// Everything that the raw image depends on, and a checksum of it.
+    fn stamp(&self, source: &Path, raw: &[u8]) -> std::io::Result<String> {
         let (path, file) = (fs::canonicalize(source)?, fs::metadata(source)?);
         let inputs = (env!("CARGO_PKG_VERSION"), path, file.len(), file.modified()?, self.recipe, self.format());
-        Ok(format!("{inputs:?}\n"))
+        Ok(format!("{inputs:?} {:x}\n", BuildHasherDefault::<DefaultHasher>::new().hash_one(raw)))
     }
 
     fn has_raw_length(&self, name: &str) -> bool {
@@ -80,8 +80,8 @@ impl Cache {
     }
 
     fn is_current(&self, image: &Image, name: &str) -> bool {
-        let stamps = fs::read_to_string(self.stamp_path(name)).ok().zip(self.stamp(image.path()).ok());
-        stamps.is_some_and(|(stored, wanted)| stored == wanted) && self.has_raw_length(name)
+        let wanted = || self.stamp(image.path(), &fs::read(self.folder.join(name))?);
+        fs::read_to_string(self.stamp_path(name)).is_ok_and(|stored| wanted().is_ok_and(|wanted| stored == wanted))
     }
 
     /// Raw images keep their JPEG's name, so a cache in the wrong place would overwrite photographs.
@@ -96,13 +96,12 @@ impl Cache {
         Ok(())
     }
 
-    /// The stamp is blank while the image is replaced, so that an interruption never leaves a wrong pair.
+    /// An interruption leaves a stamp whose checksum does not fit, and the image is then converted again.
     fn store(&self, image: &Image, name: &str, raw: &[u8]) -> anyhow::Result<()> {
         let (path, stamp_path) = (self.folder.join(name), self.stamp_path(name));
         let store = || {
-            replace(&stamp_path, b"")?;
-            replace(&path, raw)?;
-            fs::write(&stamp_path, self.stamp(image.path())?)
+            replace_unsynced(&stamp_path, self.stamp(image.path(), raw)?.as_bytes())?;
+            replace_unsynced(&path, raw)
         };
         store().with_context(|| format!("cannot write to {}", path.display()))
     }

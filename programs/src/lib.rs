@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod ck;
+mod completions;
 mod console;
 mod devices;
 mod export_model;
@@ -56,6 +57,8 @@ enum Command {
     /// The steps around ck-classify, for Collective Knowledge (CK)
     #[command(subcommand)]
     Ck(ck::Command),
+    /// Print a script that completes icbench's flags in your shell
+    Completions(completions::Arguments),
 }
 
 /// The program `icbench`.
@@ -69,6 +72,7 @@ pub fn main() -> ExitCode {
         Command::Inspect(arguments) => inspect::main(&arguments),
         Command::ExportModel(arguments) => export_model::main(&arguments),
         Command::Ck(command) => ck::main(&command),
+        Command::Completions(arguments) => completions::main(&arguments),
     };
     ExitCode::from(outcome.map_or_else(|error| report(&error), |()| 0))
 }

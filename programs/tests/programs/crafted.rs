@@ -1,31 +1,49 @@
 //! Small model files, each made to show one thing.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use icbench_graph::{Activation, Conv, DType, Graph, Layout, Op, Rounding, Tensor, TensorType, Window};
 use serde_json::json;
 
-use crate::support::{Sandbox, has_warning, number};
+use crate::support::{Sandbox, TINY, has_warning, number};
 
-/// Writes `model.onnx`: a 1x1 convolution with these weights for red, green and blue, and then `last`.
-fn write_model(sandbox: &Sandbox, [height, width]: [usize; 2], weights: [f32; 3], last: Option<Op>) {
-    let conv = Conv {
-        weights: Arc::new(Tensor::new([1, 1, 1, 3], weights.to_vec())),
-        bias: Arc::new(Tensor::new([1], vec![0.0_f32])),
+/// A 1x1 convolution, with a row of `inputs` weights for each output channel.
+fn pointwise(inputs: usize, weights: Vec<f32>) -> Op {
+    let outputs = weights.len() / inputs;
+    Op::Conv(Conv {
+        weights: Arc::new(Tensor::new([outputs, 1, 1, inputs], weights)),
+        bias: Arc::new(Tensor::new([outputs], vec![0.0_f32; outputs])),
         window: Window::new([1, 1], [1, 1]),
         groups: 1,
         layout: Layout::Nchw,
         activation: Activation::Identity,
         rounding: Rounding::Float,
-    };
+    })
+}
+
+/// Writes `model.onnx`, in which an NCHW image goes through `layers`.
+fn write_layers(sandbox: &Sandbox, [height, width]: [usize; 2], layers: impl IntoIterator<Item = Op>) {
     let mut graph = Graph::default();
     let mut value = graph.add_input("image", TensorType::new([1, 3, height, width], DType::F32)).unwrap();
-    let flatten = Op::Reshape { shape: vec![1, height * width] };
-    for (name, op) in ["conv", "flatten", "last"].into_iter().zip([Op::Conv(conv), flatten].into_iter().chain(last)) {
-        value = graph.add(name, op, &[value]).unwrap();
+    for (index, op) in layers.into_iter().enumerate() {
+        value = graph.add(&format!("layer {index}"), op, &[value]).unwrap();
     }
     graph.add_output(value);
     sandbox.write("model.onnx", icbench_import::onnx::write(&graph, "crafted").unwrap());
+}
+
+/// A score for each pixel, with these weights for red, green and blue, and then `last`.
+fn write_model(sandbox: &Sandbox, size: [usize; 2], weights: [f32; 3], last: Option<Op>) {
+    let flatten = Op::Reshape { shape: vec![1, size[0] * size[1]] };
+    write_layers(sandbox, size, [pointwise(3, weights.to_vec()), flatten].into_iter().chain(last));
+}
+
+/// `count` wide convolutions between two narrow ones.
+fn write_chain(sandbox: &Sandbox, count: usize) {
+    let mean = |inputs: usize, outputs: usize| pointwise(inputs, vec![1.0 / inputs as f32; inputs * outputs]);
+    let wide = (0..count).map(|_| mean(128, 128));
+    write_layers(sandbox, [8, 8], [mean(3, 128)].into_iter().chain(wide).chain([mean(128, 1)]));
 }
 
 /// A bitmap two pixels high and four wide, whose bytes count up from 0 in the order red, green, blue.
@@ -58,6 +76,40 @@ fn the_channel_order_decides_which_colour_comes_first() {
             sandbox.result(&format!("--model model.onnx --dataset image.bmp --normalize none --channel-order {order}"));
         assert_eq!(number(&result["predictions"][0]["top5"][0]["score"]), brightest);
     }
+}
+
+#[test]
+fn what_shaped_the_input_and_the_background_offset_are_recorded() {
+    let sandbox = Sandbox::new();
+    let given = sandbox.result(&format!("{TINY} --preprocess mlperf --exif apply --channel-order bgr"));
+    write_model(&sandbox, [10, 100], [1.0; 3], None);
+    for (result, settings, offset) in [
+        (given, ["mlperf", "apply", "bgr"], 1),
+        (sandbox.result("--model model.onnx"), ["inception", "ignore", "rgb"], 0),
+    ] {
+        assert_eq!(
+            ["preprocess", "exif", "channel_order"].map(|name| result["config"][name].as_str().unwrap()),
+            settings
+        );
+        assert_eq!(result["model"]["label_offset"], offset);
+    }
+}
+
+/// A runner that timed only the submission would give both chains the same time, and a small share of the loop's.
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn a_gpus_clock_stops_when_the_work_is_done_needs_gpu() {
+    let [one, twenty] = [1, 20].map(|layers| {
+        let sandbox = Sandbox::new();
+        write_chain(&sandbox, layers);
+        let start = Instant::now();
+        let result = sandbox.result("--model model.onnx --backend gpu --device 0 --dataset synthetic --batch-count 50");
+        let timing = &result["timing"];
+        let [device, host] = ["device", "predict"].map(|part| number(&timing[part]["total_ms"]));
+        assert!(device <= host && host < start.elapsed().as_secs_f64() * 1e3, "{timing}");
+        (number(&timing["predict"]["min_ms"]), host / number(&timing["loop_ms"]))
+    });
+    assert!(twenty.0 > 2.0 * one.0 && twenty.1 > 0.8, "{one:?}, {twenty:?}");
 }
 
 #[test]

@@ -56,8 +56,7 @@ fn under_a_memory_cap_a_large_batch_is_refused_and_the_advised_one_runs() {
     let sandbox = Sandbox::new();
     let capped = |batch_size: &str| {
         let run = "run --multiplier 0.25 --dataset synthetic --batch-count 1 --threads 1 --tuning none --batch-size";
-        let script = format!("ulimit -v 300000; exec \"$0\" {run} {batch_size}");
-        Finished::of(sandbox.program("sh", "-c").arg(script).arg(env!("CARGO_BIN_EXE_icbench")))
+        sandbox.icbench_after("ulimit -v 300000", &format!("{run} {batch_size}"))
     };
     let refusal = capped("1000").expect(1).stderr;
     capped(refusal.split_whitespace().nth_back(2).unwrap()).expect(0);
@@ -79,8 +78,11 @@ fn a_bad_image_fails_the_run_or_is_skipped_and_listed() {
     sandbox.photographs("photographs", 10);
     let whole = fs::read(sandbox.path("photographs/1.jpg")).unwrap();
     sandbox.write("photographs/1.jpg", &whole[..whole.len() / 2]);
+    let run = |arguments: &str| sandbox.icbench(&format!("run {TINY} --tuning none --dataset photographs {arguments}"));
+    run("").refused(1, &["1.jpg", "truncated"]);
     sandbox.write("photographs/9.jpg", "");
-    sandbox.icbench(&format!("run {TINY} --tuning none --dataset photographs")).refused(1, &["1.jpg", "truncated"]);
+    run("--skip-images 2").refused(1, &["9.jpg", "empty"]);
+    run("--skip-images 2 --batch-count 7").expect(0);
     let result = sandbox.result(&format!("{TINY} --dataset photographs --on-bad-image skip --batch-size 3"));
     let skipped = result["dataset"]["skipped"].as_array().unwrap().iter().map(|file| file["image"].as_str().unwrap());
     assert_eq!(skipped.collect::<Vec<_>>(), ["1.jpg", "9.jpg"]);

@@ -3,7 +3,10 @@
 mod crafted;
 mod faults;
 mod inspect;
+mod limits;
 mod models;
 mod reports;
 mod run;
+mod shell;
+mod storage;
 mod support;

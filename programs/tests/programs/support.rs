@@ -70,6 +70,13 @@ impl Sandbox {
         Finished::of(&mut self.command(arguments))
     }
 
+    /// As [`Sandbox::icbench`], in a shell that has run `preparation`, such as `ulimit`.
+    #[cfg(target_os = "linux")]
+    pub fn icbench_after(&self, preparation: &str, arguments: &str) -> Finished {
+        let script = format!("{preparation}; exec \"$0\" {arguments}");
+        Finished::of(self.program("sh", "-c").arg(script).arg(env!("CARGO_BIN_EXE_icbench")))
+    }
+
     /// The result of one untuned pass on one thread, unless `arguments` say otherwise. The run must succeed.
     pub fn result(&self, arguments: &str) -> Value {
         self.icbench(&format!("run --tuning none --duration 0 --threads 1 --output - {arguments}")).expect(0).json()

@@ -2,7 +2,7 @@
 
 use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
 
-use crate::device::Abilities;
+use crate::device::{Abilities, Unwanted};
 
 /// A GPU, or a program that stands in for one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Adapter {
 /// Every adapter, the best first.
 pub fn adapters() -> Vec<Adapter> {
     let describe = |(index, adapter): (usize, &wgpu::Adapter)| {
-        let abilities = Abilities::of(adapter);
+        let abilities = Abilities::of(adapter, &Unwanted::default());
         Adapter {
             index,
             info: device_info(adapter),

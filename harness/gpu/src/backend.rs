@@ -26,6 +26,8 @@ pub struct GpuOptions {
     pub pipeline_cache: Option<PathBuf>,
     /// Keeps to what every adapter has: default limits, no optional feature, and shaders with bounds checks.
     pub baseline: bool,
+    /// The optional features to leave alone, as a list of their names. The default is `ICBENCH_GPU_WITHOUT`.
+    pub without: Option<String>,
     /// The longest wait for the device. The default is a minute, and half an hour for a software adapter.
     pub timeout: Option<Duration>,
 }

@@ -19,6 +19,9 @@ const ROUNDS: usize = 128;
 /// About how long one submission keeps the device busy.
 const PULSE: Duration = Duration::from_millis(8);
 
+/// A card keeps its clocks through a pause as short as this.
+const GRACE: Duration = Duration::from_millis(100);
+
 /// The longest wait for the clocks to come back.
 const RECOVERY: Duration = Duration::from_millis(500);
 
@@ -43,14 +46,13 @@ impl<'a> Clocks<'a> {
         std::thread::scope(|scope| {
             // A failure of the device shows in the job, or in the next call.
             scope.spawn(move || {
-                loop {
+                let is_running = |time| finished.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
+                let mut running = is_running(GRACE);
+                while running {
                     let mut encoder = gpu.encoder();
                     Timeline::untimed().record(&mut encoder, 0, &[&pulse]);
                     let pending = gpu.submit(encoder.finish());
-                    let stop = finished.recv_timeout(PULSE) != Err(mpsc::RecvTimeoutError::Timeout);
-                    if gpu.wait(&pending).is_err() || stop {
-                        break;
-                    }
+                    running = is_running(PULSE) & gpu.wait(&pending).is_ok();
                 }
             });
             let _running = running;

@@ -1,28 +1,34 @@
 //! An open device: its buffers, its submissions, and its failures as errors.
 
 mod abilities;
+mod cache;
+mod dispatch;
 mod pipelines;
 mod timeline;
 #[cfg_attr(not(any(windows, target_os = "linux")), path = "device/no_vulkan.rs")]
 mod vulkan;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
 use wgpu::BufferUsages;
 use wgpu::wgt::PollType;
 
-pub use self::abilities::{Abilities, MATRIX_SIDE};
+pub use self::abilities::{Abilities, MATRIX_SIDE, Unwanted};
+pub use self::dispatch::Dispatch;
 use self::pipelines::Pipelines;
 pub use self::pipelines::Shader;
-pub use self::timeline::{Dispatch, Timeline};
-pub use self::vulkan::Pinned;
+pub use self::timeline::Timeline;
+pub use self::vulkan::{Pinned, Replay};
 use crate::{GpuOptions, adapter};
 
 /// How long a wait spins before it sleeps. Waking from sleep costs more than a small network takes.
 const SPIN: Duration = Duration::from_millis(10);
+
+/// How long it then sleeps at a time.
+const NAP: Duration = Duration::from_millis(1);
 
 /// Buffers are padded to this, so that a kernel may move whole vectors.
 const BUFFER_PADDING: u64 = 16;
@@ -32,7 +38,10 @@ pub struct Gpu {
     pub info: DeviceInfo,
     pub abilities: Abilities,
     pub pipelines: Pipelines,
-    queue: wgpu::Queue,
+    programs: Option<vulkan::Programs>,
+    /// Replays submit behind wgpu's back, so its own lock is not enough.
+    queue: Mutex<wgpu::Queue>,
+    nanoseconds_per_tick: f64,
     patience: Duration,
     /// The first failure that no call could return. After one, nothing that the device gives is trusted.
     fault: Arc<OnceLock<String>>,
@@ -46,13 +55,17 @@ pub struct Pending {
 
 impl Gpu {
     pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
+        let variable = || std::env::var_os(Unwanted::VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let unwanted = Unwanted::parse(&options.without.clone().unwrap_or_else(variable))?;
         let adapter = adapter::select(options.device.as_deref())?;
-        let info = adapter::device_info(&adapter);
+        let mut info = adapter::device_info(&adapter);
         let abilities = if options.baseline {
             Abilities::baseline(info.kind == DeviceKind::Software)
         } else {
-            Abilities::of(&adapter)
+            Abilities::of(&adapter, &unwanted)
         };
+        // Results and tuning files hold the driver, and both depend on the features.
+        info.driver = info.driver.map(|driver| format!("{driver} [{}]", abilities.names().join(" ")));
         let descriptor = wgpu::DeviceDescriptor {
             required_features: abilities.features,
             required_limits: abilities.limits.clone(),
@@ -61,10 +74,12 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let unchecked = if options.baseline { None } else { vulkan::open_unchecked(&adapter, &descriptor) };
-        let (device, queue) = unchecked
-            .map_or_else(|| pollster::block_on(adapter.request_device(&descriptor)), Ok)
-            .map_err(|error| EngineError::Device(format!("{} could not be opened: {error}", info.name)))?;
+        let opened = match abilities.unchecked && vulkan::is_offered(&adapter) {
+            true => vulkan::open(&adapter, &descriptor),
+            false => pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| error.to_string()),
+        };
+        let (device, queue) =
+            opened.map_err(|error| EngineError::Device(format!("{} could not be opened: {error}", info.name)))?;
 
         let fault = Arc::new(OnceLock::new());
         let (on_loss, on_error) = (fault.clone(), fault.clone());
@@ -74,14 +89,36 @@ impl Gpu {
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             on_error.get_or_init(|| format!("failed: {error}"));
         }));
-        let pipelines = Pipelines::new(&device, options.pipeline_cache.as_deref(), options.baseline);
+        let (folder, checked) = (options.pipeline_cache.as_deref(), !abilities.unchecked);
+        let pipelines = Pipelines::new(&device, folder, checked);
         let patience = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
-        Ok(Self { device, info, abilities, pipelines, queue, patience: options.timeout.unwrap_or(patience), fault })
+        Ok(Self {
+            programs: abilities.replay.then(|| vulkan::Programs::new(&device, folder, checked)).flatten(),
+            nanoseconds_per_tick: f64::from(queue.get_timestamp_period()),
+            queue: Mutex::new(queue),
+            patience: options.timeout.unwrap_or(patience),
+            device,
+            info,
+            abilities,
+            pipelines,
+            fault,
+        })
     }
 
     /// Fails if the device has been lost or has reported an error.
     pub fn check(&self) -> Result<(), EngineError> {
         self.fault.get().map_or(Ok(()), |fault| Err(EngineError::Device(format!("the GPU {} {fault}", self.info.name))))
+    }
+
+    /// Compiles what a replay of `shaders` needs. wgpu must have compiled them, and failures wait for the replay.
+    pub fn compile_for_replay(&self, shaders: &[&Shader]) {
+        let accepted: Vec<_> = shaders.iter().copied().filter(|shader| self.pipelines.get(shader).is_ok()).collect();
+        self.programs.iter().for_each(|programs| programs.compile_all(&accepted));
+    }
+
+    /// Keeps what has been compiled for the next run.
+    pub fn save_pipelines(&self) -> Result<(), String> {
+        self.pipelines.save().and(self.programs.as_ref().map_or(Ok(()), vulkan::Programs::save))
     }
 
     /// A zeroed buffer of at least `bytes`.
@@ -103,7 +140,7 @@ impl Gpu {
         let buffer = self.storage(bytes.len() as u64)?;
         let mut padded = bytes.to_vec();
         padded.resize(buffer.size() as usize, 0);
-        catching(&self.device, || self.queue.write_buffer(&buffer, 0, &padded))
+        catching(&self.device, || self.with_queue(|queue| queue.write_buffer(&buffer, 0, &padded)))
             .map_err(|cause| self.out_of_memory(buffer.size(), &cause))?;
         Ok(buffer)
     }
@@ -111,7 +148,7 @@ impl Gpu {
     /// Host memory that kernels can use, or `None` where the device offers none of that size.
     pub fn pinned(&self, bytes: u64) -> Option<Pinned> {
         let size = bytes.next_multiple_of(BUFFER_PADDING);
-        let offered = self.abilities.pinned_memory && size <= self.abilities.limits.max_buffer_size;
+        let offered = self.abilities.pinned && size <= self.abilities.limits.max_buffer_size;
         offered.then(|| Pinned::new(&self.device, size))?
     }
 
@@ -123,13 +160,13 @@ impl Gpu {
         let pending = Pending { done: Arc::default(), start: Instant::now() };
         let done = pending.done.clone();
         commands.on_submitted_work_done(move || done.store(true, Ordering::Release));
-        self.queue.submit([commands]);
+        self.with_queue(|queue| queue.submit([commands]));
         pending
     }
 
     /// Returns when the work is done, or fails when the device is lost or takes too long.
     pub fn wait(&self, pending: &Pending) -> Result<(), EngineError> {
-        self.wait_until(pending.start, || pending.done.load(Ordering::Acquire))
+        self.poll_until(pending.start, || pending.done.load(Ordering::Acquire))
     }
 
     pub fn run(&self, encoder: wgpu::CommandEncoder) -> Result<(), EngineError> {
@@ -141,7 +178,7 @@ impl Gpu {
         let (sender, receiver) = mpsc::channel();
         buffer.map_async(mode, .., move |result| drop(sender.send(result)));
         let mut outcome = Ok(());
-        self.wait_until(Instant::now(), || receiver.try_recv().map(|result| outcome = result).is_ok())?;
+        self.poll_until(Instant::now(), || receiver.try_recv().map(|result| outcome = result).is_ok())?;
         outcome.map_err(|error| self.fail(format!("could not map a buffer: {error}")))
     }
 
@@ -175,24 +212,48 @@ impl Gpu {
         self.read_mapped(&staging, bytes)
     }
 
-    fn wait_until(&self, start: Instant, mut done: impl FnMut() -> bool) -> Result<(), EngineError> {
-        // A software adapter needs the core that a spin would take.
-        let spin = if self.info.kind == DeviceKind::Software { Duration::ZERO } else { SPIN };
+    fn with_queue<T>(&self, job: impl FnOnce(&wgpu::Queue) -> T) -> T {
+        job(&self.queue.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The times between neighbouring timestamps.
+    fn between(&self, ticks: &[u64]) -> Vec<Duration> {
+        let nanoseconds = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64 * self.nanoseconds_per_tick;
+        ticks.windows(2).map(|pair| Duration::from_nanos(nanoseconds(pair) as u64)).collect()
+    }
+
+    /// Lets wgpu call back until `done`.
+    fn poll_until(&self, start: Instant, mut done: impl FnMut() -> bool) -> Result<(), EngineError> {
         // `wgpu::Device::poll` panics on a lost device, where this one returns the error.
         let core = self.device.as_core().ok_or_else(|| self.fail("is not a native device".into()))?;
-        while !done() {
-            self.check()?;
-            let waited = start.elapsed();
-            if waited >= self.patience {
-                return Err(self.fail(format!("did not finish its work within {:?}", self.patience)));
+        self.wait_until(start, |may_sleep| {
+            let sleep = PollType::Wait { submission_index: None, timeout: Some(NAP) };
+            match core.poll(if may_sleep { sleep } else { PollType::Poll }) {
+                Err(error) if error.to_poll_error().is_none() => Err(self.fail(format!("was lost: {error}"))),
+                _ => Ok(done()),
             }
-            let sleep = PollType::Wait { submission_index: None, timeout: Some(Duration::from_millis(1)) };
-            match core.poll(if waited < spin { PollType::Poll } else { sleep }) {
-                Err(error) if error.to_poll_error().is_none() => return Err(self.fail(format!("was lost: {error}"))),
-                _ => {}
+        })
+    }
+
+    /// Asks `is_done` until it is, and tells it whether it may sleep for a [`NAP`].
+    fn wait_until(
+        &self,
+        start: Instant,
+        mut is_done: impl FnMut(bool) -> Result<bool, EngineError>,
+    ) -> Result<(), EngineError> {
+        // A software adapter needs the core that a spin would take.
+        let spin = if self.abilities.software { Duration::ZERO } else { SPIN };
+        while !is_done(start.elapsed() >= spin)? {
+            self.check()?;
+            if start.elapsed() >= self.patience {
+                return Err(self.fail(format!("did not finish its work within {:?}", self.patience)));
             }
         }
         self.check()
+    }
+
+    fn refusal(&self, cause: &str) -> EngineError {
+        EngineError::Device(format!("the GPU {} refused a kernel: {cause}", self.info.name))
     }
 
     /// Marks the device as failed, unless it is already, and returns the first cause.
@@ -214,6 +275,12 @@ impl Gpu {
     }
 }
 
+/// Makes what has been written to `pinned` visible to the host once the submission ends.
+pub fn hand_to_host(encoder: &mut wgpu::CommandEncoder, pinned: &Pinned) {
+    let transition = wgpu::BufferTransition { buffer: pinned.buffer(), state: wgpu::BufferUses::MAP_READ };
+    encoder.transition_resources([transition].into_iter(), [].into_iter());
+}
+
 /// Runs `make`, and returns the error that it raises on this thread instead of marking the device as failed.
 fn catching<T>(device: &wgpu::Device, make: impl FnOnce() -> T) -> Result<T, String> {
     use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
@@ -221,4 +288,20 @@ fn catching<T>(device: &wgpu::Device, make: impl FnOnce() -> T) -> Result<T, Str
     let made = make();
     let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
     errors.first().map_or(Ok(made), |error| Err(error.to_string().trim().to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs a GPU adapter"]
+    fn memory_that_cannot_be_had_is_an_error_that_harms_nothing_needs_gpu() {
+        let gpu = Gpu::open(&GpuOptions { device: Some("0".into()), ..GpuOptions::default() }).unwrap();
+        let error = gpu.storage(1 << 50).unwrap_err();
+        assert!(matches!(&error, EngineError::Memory(cause) if cause.contains("try a smaller batch")), "{error}");
+        let mut bytes = [0; 3];
+        gpu.download(&gpu.storage_with(&[1, 2, 3]).unwrap(), &mut bytes).unwrap();
+        assert_eq!(bytes, [1, 2, 3]);
+    }
 }

@@ -112,23 +112,27 @@ impl Kernel {
         Self { grain: Some(grain), ..self }
     }
 
-    /// The kernel for just `images`, which must start and end on its grain. It also copies the 16-byte vectors
-    /// `cargo`, if there are any, from the pinned memory that is bound as given to `input`.
+    /// The kernel for just `images`, which must start and end on its grain. Unless it reads `input`, it also copies
+    /// the 16-byte vectors `cargo` there, from the pinned memory that is bound as given.
     pub fn for_images(&self, images: Range<usize>, input: &View, cargo: Range<usize>) -> Self {
         let grain = self.grain.expect("a kernel with a grain");
         let groups = images.start / grain.images * grain.groups..images.end / grain.images * grain.groups;
-        if cargo.is_empty() {
-            return self.recipe.clone().launch(groups, 0);
+        if self.uses(input) {
+            let recipe = self.recipe.clone().line("fn deliver(courier: u32, couriers: u32, cargo: vec2u) {}");
+            return recipe.for_slice(groups, 0, cargo);
         }
+        let couriers = cargo.len().min(COURIER_THREADS).div_ceil(self.recipe.counts["THREADS"]);
         let words = View { format: Format::I32, length: input.bytes().div_ceil(4), ..input.clone() };
-        let courier_threads = COURIER_THREADS;
         self.recipe
             .clone()
             .read("host", View::given(Format::I32, words.length), Access::Quad)
             .write("device", words, Access::Quad)
-            .counts([("CARGO_START", cargo.start), ("CARGO", cargo.len())])
             .files(["lib/courier"])
-            .launch(groups, cargo.len().min(courier_threads).div_ceil(self.recipe.counts["THREADS"]))
+            .for_slice(groups, couriers, cargo)
+    }
+
+    pub fn uses(&self, view: &View) -> bool {
+        matches!(view.operand, Operand::Value(value) if self.values().any(|(id, _)| id == value))
     }
 
     /// The values that it uses, and whether it writes each.

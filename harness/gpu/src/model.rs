@@ -70,7 +70,7 @@ impl Model {
         clocks.held_up(|| model.load())?;
         model
             .notices
-            .extend(gpu.pipelines.save().err().map(|message| Notice { code: "pipeline_cache_unsaved", message }));
+            .extend(gpu.save_pipelines().err().map(|message| Notice { code: "pipeline_cache_unsaved", message }));
         Ok(model)
     }
 
@@ -86,7 +86,9 @@ impl Model {
     /// Compiles the kernels, and moves their weights to the device.
     fn load(&self) -> Result<(), EngineError> {
         let kernels: Vec<_> = self.kernels().chain(self.overlap.iter().flat_map(|overlap| &overlap.kernels)).collect();
-        self.gpu.pipelines.compile_all(&kernels.iter().map(|kernel| &kernel.shader).collect::<Vec<_>>(), None);
+        let shaders: Vec<_> = kernels.iter().map(|kernel| &kernel.shader).collect();
+        self.gpu.pipelines.compile_all(&shaders, None);
+        self.gpu.compile_for_replay(&shaders);
         for operand in kernels.iter().flat_map(|kernel| &kernel.operands) {
             if let Operand::Table(table) = operand {
                 table.buffer(&self.gpu)?;
@@ -109,8 +111,7 @@ impl Prepared for Model {
         let ahead = Notice {
             code: "encoded_ahead",
             message:
-                "each call encodes the commands of the next while the device works; every call uploads its input, \
-                      computes and reads back"
+                "the commands are encoded ahead of the call; every call uploads its input, computes and reads back"
                     .into(),
         };
         let overlapped = self.overlap.as_ref().map(|overlap| Notice {

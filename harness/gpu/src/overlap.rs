@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use icbench_engine::{DeviceKind, EngineError, Scope, Stream, Tuner};
 
 use crate::clocks::Clocks;
-use crate::kernel::{Kernel, Operand, View};
-
+use crate::kernel::Kernel;
 use crate::model::Model;
 use crate::site::Site;
 use crate::stream::GpuStream;
@@ -21,7 +20,7 @@ use crate::tune;
 const LEAST_BYTES: usize = 1 << 20;
 
 /// Slices, and the bytes that the front should read and write for each byte of the input. The first is the default.
-const SCHEDULES: [(usize, usize); 6] = [(4, 48), (4, 32), (4, 80), (2, 48), (8, 32), (8, 48)];
+const SCHEDULES: [(usize, usize); 8] = [(4, 48), (4, 24), (4, 32), (4, 80), (2, 48), (8, 24), (8, 32), (8, 48)];
 
 #[derive(Clone)]
 pub struct Overlap {
@@ -43,13 +42,13 @@ impl Overlap {
         for kernel in model.kernels() {
             let cuts = kernel.grain.is_some_and(|grain| images.is_multiple_of(grain.images))
                 && kernel.values().all(|(id, _)| site.shape(id).first() == Some(&batch))
-                && kernel.operands.len() + 2 <= most_buffers;
+                && kernel.operands.len() + 3 <= most_buffers;
             if !cuts || weights.iter().sum::<usize>() >= traffic * input.bytes() {
                 break;
             }
             // A dispatch cannot both read and write the input's buffer.
             let bytes = kernel.values().map(|(id, _)| site.view(id).bytes()).sum();
-            weights.push(if reads(kernel, input) { 0 } else { bytes });
+            weights.push(if kernel.uses(input) { 0 } else { bytes });
             front.push(kernel);
         }
         let total = weights.iter().sum::<usize>() as f64;
@@ -69,14 +68,10 @@ impl Overlap {
     }
 }
 
-fn reads(kernel: &Kernel, input: &View) -> bool {
-    matches!(input.operand, Operand::Value(input) if kernel.values().any(|(id, _)| id == input))
-}
-
 /// The model with the fastest overlap, or with none.
 pub fn choose(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tuner) -> Result<Model, EngineError> {
     let worthwhile = matches!(&plain.inputs[..], [input] if input.bytes() >= LEAST_BYTES);
-    if !(worthwhile && plain.parts == 1 && site.abilities.pinned_memory) {
+    if !(worthwhile && plain.parts == 1 && site.abilities.pinned) {
         return Ok(plain);
     }
     let (mut names, mut models) = (Vec::new(), Vec::new());

@@ -15,7 +15,7 @@ shaders! {
     each: [arg_max, binary, binary_float, binary_integer, binary_quantized, cast_from_float, cast_integer,
         cast_to_float, concat, dequantize, elements, float_order, interpolate, kinds, lookup, lrn, pick, quads,
         quantize, scale_shift, unary, words],
-    lib: [activations, broadcast, courier, copy, long, main, requantize],
+    lib: [activations, broadcast, courier, copy, long, main, requantize, slice, whole],
     product: [block, left_depthwise, left_gather, left_halves, left_mean, left_pairs, left_pointwise, left_window, matmul, matrices,
         nchw, nhwc, no_conclusion, right_gather, right_halves, right_pairs, right_planes, softmax_conclusion, tiled],
     rows: [l2_normalize, lanes, mean, mean_float, mean_quantized, rows, softmax, softmax_float,

@@ -1,4 +1,4 @@
-//! Runs a model: one submission a batch, encoded while the one before it ran.
+//! Runs a model: one submission a batch, which is replayed, or else encoded while the one before it ran.
 
 mod port;
 
@@ -9,7 +9,7 @@ use icbench_engine::{DeviceTimes, EngineError, LayerTime, Stream};
 use icbench_graph::Tensor;
 
 use self::port::{Direction, Port};
-use crate::device::{Dispatch, Timeline};
+use crate::device::{Dispatch, Replay, Timeline};
 use crate::kernel::{Kernel, Operand, View};
 use crate::model::Model;
 
@@ -23,6 +23,12 @@ struct Part {
     layers: Vec<Dispatch>,
 }
 
+impl Part {
+    fn sections(&self) -> [&[Dispatch]; 3] {
+        [&self.upload, &self.compute, &self.readback]
+    }
+}
+
 pub struct GpuStream {
     model: Arc<Model>,
     inputs: Vec<Port>,
@@ -30,6 +36,7 @@ pub struct GpuStream {
     /// For each probe, the buffer of each part.
     probes: Vec<Vec<wgpu::Buffer>>,
     parts: Vec<Part>,
+    replay: Option<Replay>,
     timeline: Timeline,
     next: Option<wgpu::CommandBuffer>,
 }
@@ -82,15 +89,18 @@ impl GpuStream {
                 layers,
             });
         }
-        let timeline = Timeline::new(gpu, 3 * parts.len())?;
-        Ok(Self { model, inputs, outputs, probes, parts, timeline, next: None })
+        let sections: Vec<_> = parts.iter().flat_map(Part::sections).collect();
+        let pinned = inputs.iter().chain(&outputs).all(|port| port.pinned().is_some());
+        let replay = if pinned { Replay::new(gpu, &sections)? } else { None };
+        let timeline = if replay.is_some() { Timeline::untimed() } else { Timeline::new(gpu, sections.len())? };
+        Ok(Self { model, inputs, outputs, probes, parts, replay, timeline, next: None })
     }
 
     fn encode(&self) -> wgpu::CommandBuffer {
         let mut encoder = self.model.gpu.encoder();
         for (index, part) in self.parts.iter().enumerate() {
             self.inputs.iter().for_each(|port| port.record(&mut encoder, index));
-            self.timeline.record(&mut encoder, 3 * index, &[&part.upload, &part.compute, &part.readback]);
+            self.timeline.record(&mut encoder, 3 * index, &part.sections());
             self.outputs.iter().for_each(|port| port.record(&mut encoder, index));
         }
         self.timeline.resolve(&mut encoder);
@@ -132,13 +142,13 @@ impl Stream for GpuStream {
 
     fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
         let gpu = &self.model.gpu;
+        if let Some(replay) = &mut self.replay {
+            return Ok(replay.run(gpu)?.map(|sections| self.device_times(&sections)));
+        }
         gpu.check()?;
         self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
-
         let pending = gpu.submit(self.next.take().unwrap_or_else(|| self.encode()));
-
         self.next = Some(self.encode());
-
         gpu.wait(&pending)?;
         self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
         Ok(self.timeline.read(gpu)?.map(|sections| self.device_times(&sections)))

@@ -93,7 +93,7 @@ pub fn choose<'a>(
 pub fn scope(gpu: &Gpu, site: &Site) -> Scope {
     Scope {
         device: gpu.info.name.clone(),
-        driver: format!("{} [{}]", gpu.info.driver.as_deref().unwrap_or_default(), gpu.abilities.names().join(" ")),
+        driver: gpu.info.driver.clone().unwrap_or_default(),
         kernel_version: shaders::version(),
         precision: format!("{:?}", site.precision).to_lowercase(),
     }

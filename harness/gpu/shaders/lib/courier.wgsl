@@ -1,13 +1,12 @@
-// Lets a kernel's first COURIERS workgroups upload CARGO vectors of the input, from CARGO_START on, while the others
-// compute. The bus is slow to answer, so each thread keeps four loads in flight.
+// Lets some threads upload the input's vectors from `cargo.x` up to `cargo.y`, while the other workgroups compute.
+// The bus is slow to answer, so each keeps four loads in flight.
 
-fn deliver(group: u32, thread: u32) {
-    const STRIDE = COURIERS * THREADS;
-    for (var i = group * THREADS + thread; i < CARGO; i += 4u * STRIDE) {
-        let at = 4u * (CARGO_START + min(i + vec4u(0u, 1u, 2u, 3u) * STRIDE, vec4u(CARGO - 1u)));
+fn deliver(courier: u32, couriers: u32, cargo: vec2u) {
+    for (var i = cargo.x + courier; i < cargo.y; i += 4u * couriers) {
+        let at = 4u * min(i + vec4u(0u, 1u, 2u, 3u) * couriers, vec4u(cargo.y - 1u));
         let loaded = array(host4(at.x), host4(at.y), host4(at.z), host4(at.w));
         for (var lane = 0u; lane < 4u; lane++) { // unroll
-            if i + lane * STRIDE < CARGO {
+            if i + lane * couriers < cargo.y {
                 set_device4(at[lane], loaded[lane], 4u);
             }
         }

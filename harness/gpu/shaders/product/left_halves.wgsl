@@ -1,10 +1,10 @@
 // Any left operand for `matrices.wgsl`, a quad at a time.
 
-fn left_piece(row: u32, quad: u32) -> array<Halves, RUN * LEFT_WIDTH> {
+fn left_piece(row: u32, quad: u32) -> array<vec4u, RUN> {
     let values = block_left(row, quad);
-    var piece: array<Halves, RUN * LEFT_WIDTH>;
+    var pieces: array<vec4u, RUN>;
     for (var i = 0u; i < RUN; i++) { // unroll
-        piece[i] = Halves(values[i]);
+        pieces[i] = halves(values[i]);
     }
-    return piece;
+    return pieces;
 }

@@ -1,7 +1,6 @@
 // A pointwise convolution's f16 input for `matrices.wgsl`, sixteen bytes at a time. The depth is a multiple of eight.
 
-fn left_piece(row: u32, quad: u32) -> array<Halves, RUN * LEFT_WIDTH> {
+fn left_piece(row: u32, quad: u32) -> array<vec4u, 1> {
     let inside = DEPTH_QUADS % CHUNK == 0u || quad < DEPTH_QUADS;
-    let words = select(vec4u(), x_data[clamped_row(row) * (DEPTH / 8u) + select(0u, quad / 2u, inside)], inside);
-    return array<Halves, RUN * LEFT_WIDTH>(bitcast<Halves>(words.xy), bitcast<Halves>(words.zw));
+    return array(select(vec4u(), x_data[clamped_row(row) * (DEPTH / 8u) + select(0u, quad / 2u, inside)], inside));
 }

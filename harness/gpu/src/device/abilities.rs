@@ -1,5 +1,6 @@
-//! What an adapter offers beyond the WebGPU baseline.
+//! What an adapter offers beyond the WebGPU baseline, and how much of it is used.
 
+use icbench_engine::EngineError;
 use wgpu::{CooperativeScalarType, Features};
 
 /// The side of the matrices that the tensor-core kernel multiplies.
@@ -10,6 +11,40 @@ const MATRIX_FEATURES: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
     .union(Features::SUBGROUP_BARRIER)
     .union(Features::SHADER_F16);
 
+/// The optional features, as listings name them. Everything runs without any of them, but for `--precision f16`.
+const NAMES: [&str; 9] = [
+    "f16",
+    "cooperative-matrices",
+    "timestamps",
+    "timestamps-in-passes",
+    "pipeline-cache",
+    "coherent-memory",
+    "unchecked-access",
+    "pinned-memory",
+    "replay",
+];
+
+/// Optional features that are to be left alone.
+#[derive(Debug, Default)]
+pub struct Unwanted(Vec<&'static str>);
+
+impl Unwanted {
+    pub const VARIABLE: &str = "ICBENCH_GPU_WITHOUT";
+
+    /// Reads a list of names, or `all`.
+    pub fn parse(text: &str) -> Result<Self, EngineError> {
+        let (text, mut unwanted) = (text.to_lowercase().replace('_', "-"), Vec::new());
+        for word in text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|word| !word.is_empty()) {
+            if word != "all" && !NAMES.contains(&word) {
+                let (variable, names) = (Self::VARIABLE, NAMES.join(", "));
+                return Err(EngineError::Device(format!("{variable}: \"{word}\" is none of {names} and all")));
+            }
+            unwanted.extend(NAMES.into_iter().filter(|&name| word == "all" || word == name));
+        }
+        Ok(Self(unwanted))
+    }
+}
+
 /// The features and limits that a device is opened with.
 #[derive(Debug, Clone)]
 pub struct Abilities {
@@ -17,8 +52,12 @@ pub struct Abilities {
     pub limits: wgpu::Limits,
     /// The threads of a subgroup, where subgroups can multiply `f16` matrices into `f32` sums.
     pub matrix_lanes: Option<u32>,
-    /// Whether kernels can read and write host memory that stays mapped.
-    pub pinned_memory: bool,
+    /// Whether shaders, and on Vulkan the driver too, leave out their bounds checks.
+    pub unchecked: bool,
+    /// Whether kernels can use host memory that stays mapped.
+    pub pinned: bool,
+    /// Whether commands are recorded once and submitted again and again.
+    pub replay: bool,
     /// Whether a program stands in for the GPU.
     pub software: bool,
 }
@@ -30,34 +69,43 @@ impl Abilities {
             features: Features::empty(),
             limits: wgpu::Limits::default(),
             matrix_lanes: None,
-            pinned_memory: false,
+            unchecked: false,
+            pinned: false,
+            replay: false,
             software,
         }
     }
 
-    pub fn of(adapter: &wgpu::Adapter) -> Self {
-        let info = adapter.get_info();
+    pub fn of(adapter: &wgpu::Adapter, unwanted: &Unwanted) -> Self {
+        let (info, vulkan) = (adapter.get_info(), super::vulkan::is_offered(adapter));
+        let [f16, matrices, stamps, stamps_in_passes, cache, coherent, unchecked, pinned, replay] =
+            NAMES.map(|name| !unwanted.0.contains(&name));
         let suits = |matrix: &wgpu::CooperativeMatrixProperties| {
             [matrix.m_size, matrix.n_size, matrix.k_size] == [MATRIX_SIDE; 3]
                 && (matrix.ab_type, matrix.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
         };
         // wgpu cannot ask for a subgroup size, and the kernel's tiles depend on it.
-        let matrices = adapter.features().contains(MATRIX_FEATURES)
+        let matrices = (matrices && f16)
+            && adapter.features().contains(MATRIX_FEATURES)
             && info.subgroup_min_size == info.subgroup_max_size
             && adapter.cooperative_matrix_properties().iter().any(suits);
-        let vulkan = info.backend == wgpu::Backend::Vulkan;
-        let wanted = Features::SHADER_F16
-            | Features::TIMESTAMP_QUERY
-            | Features::TIMESTAMP_QUERY_INSIDE_PASSES
-            | Features::PIPELINE_CACHE
+        let wanted = [
+            (Features::SHADER_F16, f16),
+            (MATRIX_FEATURES, matrices),
+            (Features::TIMESTAMP_QUERY, stamps),
+            (Features::TIMESTAMP_QUERY_INSIDE_PASSES, stamps && stamps_in_passes),
+            (Features::PIPELINE_CACHE, cache),
             // Only on Vulkan does a storage barrier order writes for other workgroups too.
-            | if vulkan { Features::MEMORY_DECORATION_COHERENT } else { Features::empty() }
-            | if matrices { MATRIX_FEATURES } else { Features::empty() };
+            (Features::MEMORY_DECORATION_COHERENT, coherent && vulkan),
+        ];
+        let wanted = wanted.iter().filter(|(_, on)| *on).fold(Features::empty(), |all, (one, _)| all | *one);
         Self {
             features: adapter.features() & wanted,
             limits: adapter.limits(),
             matrix_lanes: matrices.then_some(info.subgroup_max_size),
-            pinned_memory: vulkan,
+            unchecked,
+            pinned: vulkan && pinned,
+            replay: vulkan && pinned && replay,
             software: info.device_type == wgpu::DeviceType::Cpu,
         }
     }
@@ -71,15 +119,40 @@ impl Abilities {
         self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size).min(1 << 31) & !255
     }
 
-    /// The optional features in use, for listings.
+    /// The optional features in use.
     pub fn names(&self) -> Vec<&'static str> {
-        let offered = [
-            ("f16", self.has(Features::SHADER_F16)),
-            ("cooperative-matrices", self.matrix_lanes.is_some()),
-            ("timestamps", self.has(Features::TIMESTAMP_QUERY)),
-            ("pipeline-cache", self.has(Features::PIPELINE_CACHE)),
-            ("pinned-memory", self.pinned_memory),
+        let used: [bool; NAMES.len()] = [
+            self.has(Features::SHADER_F16),
+            self.matrix_lanes.is_some(),
+            self.has(Features::TIMESTAMP_QUERY),
+            self.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),
+            self.has(Features::PIPELINE_CACHE),
+            self.has(Features::MEMORY_DECORATION_COHERENT),
+            self.unchecked,
+            self.pinned,
+            self.replay,
         ];
-        offered.into_iter().filter_map(|(name, present)| present.then_some(name)).collect()
+        NAMES.into_iter().zip(used).filter_map(|(name, used)| used.then_some(name)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unwanted_features_are_read_as_people_type_them() {
+        for text in
+            ["replay,pinned-memory", " Replay, PINNED_MEMORY,\r\n", "replay pinned-memory", "replay;pinned-memory"]
+        {
+            assert_eq!(Unwanted::parse(text).unwrap().0, ["replay", "pinned-memory"], "{text:?}");
+        }
+        assert_eq!(Unwanted::parse("all").unwrap().0, NAMES);
+        assert!(Unwanted::parse("").unwrap().0.is_empty());
+        let error = Unwanted::parse("f16,pinned").unwrap_err().to_string();
+        assert!(
+            ["ICBENCH_GPU_WITHOUT", "\"pinned\"", "pinned-memory"].iter().all(|part| error.contains(part)),
+            "{error}"
+        );
     }
 }

@@ -1,10 +1,20 @@
-//! Takes the place of the Vulkan shortcuts on systems without Vulkan, where the portable paths run.
+//! Takes the place of the Vulkan shortcuts on systems without Vulkan, where none of them can be made.
 
-pub fn open_unchecked(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor<'_>) -> Option<(wgpu::Device, wgpu::Queue)> {
-    None
+use std::path::Path;
+use std::time::Duration;
+
+use icbench_engine::EngineError;
+
+use super::{Dispatch, Gpu, Shader};
+
+pub fn is_offered(_: &wgpu::Adapter) -> bool {
+    false
 }
 
-/// Cannot be made on this system.
+pub fn open(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor<'_>) -> Result<(wgpu::Device, wgpu::Queue), String> {
+    Err("this system has no Vulkan".into())
+}
+
 pub enum Pinned {}
 
 impl Pinned {
@@ -21,6 +31,34 @@ impl Pinned {
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match *self {}
+    }
+}
+
+pub enum Programs {}
+
+impl Programs {
+    pub fn new(_: &wgpu::Device, _: Option<&Path>, _: bool) -> Option<Self> {
+        None
+    }
+
+    pub fn compile_all(&self, _: &[&Shader]) {
+        match *self {}
+    }
+
+    pub fn save(&self) -> Result<(), String> {
+        match *self {}
+    }
+}
+
+pub enum Replay {}
+
+impl Replay {
+    pub fn new(_: &Gpu, _: &[&[Dispatch]]) -> Result<Option<Self>, EngineError> {
+        Ok(None)
+    }
+
+    pub fn run(&mut self, _: &Gpu) -> Result<Option<Vec<Duration>>, EngineError> {
         match *self {}
     }
 }

@@ -1,16 +1,13 @@
 //! Compiles shaders, in parallel, and keeps the results in memory and on disk.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+use super::cache::CacheFile;
 use super::catching;
-
-/// A cache file that has outgrown this is started afresh: drivers never drop anything from one.
-const MAX_CACHE_BYTES: u64 = 128 << 20;
 
 /// A whole WGSL module.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -26,8 +23,7 @@ pub struct Pipelines {
     device: wgpu::Device,
     checks: wgpu::ShaderRuntimeChecks,
     compiled: Mutex<HashMap<Shader, Arc<OnceLock<Compiled>>>>,
-    disk: Option<(wgpu::PipelineCache, PathBuf)>,
-    unsaved: AtomicBool,
+    disk: Option<(wgpu::PipelineCache, CacheFile)>,
 }
 
 impl Pipelines {
@@ -38,7 +34,6 @@ impl Pipelines {
             checks: wgpu::ShaderRuntimeChecks::all(checked),
             compiled: Mutex::default(),
             disk: folder.and_then(|folder| open_cache(device, folder)),
-            unsaved: AtomicBool::new(false),
         }
     }
 
@@ -52,31 +47,16 @@ impl Pipelines {
 
     /// Compiles `shaders` in order on every core, and starts none after `deadline`. Failures wait for [`Self::get`].
     pub fn compile_all(&self, shaders: &[&Shader], deadline: Option<Instant>) {
-        let next = AtomicUsize::new(0);
-        let work = || {
-            while let Some(shader) = shaders.get(next.fetch_add(1, Ordering::Relaxed))
-                && deadline.is_none_or(|deadline| Instant::now() < deadline)
-            {
+        on_every_core(shaders, |shader| {
+            if deadline.is_none_or(|deadline| Instant::now() < deadline) {
                 self.entry(shader).get_or_init(|| self.compile(shader));
             }
-        };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(shaders.len());
-        std::thread::scope(|scope| {
-            for _ in 1..threads {
-                scope.spawn(work);
-            }
-            work();
         });
     }
 
     /// Replaces the cache file, if there is one and something was compiled.
     pub fn save(&self) -> Result<(), String> {
-        let Some((cache, path)) = &self.disk else { return Ok(()) };
-        let Some(data) = self.unsaved.swap(false, Ordering::Relaxed).then(|| cache.get_data()).flatten() else {
-            return Ok(());
-        };
-        replace(path, &seal(data))
-            .map_err(|error| format!("the pipeline cache {} was not saved: {error}", path.display()))
+        self.disk.as_ref().map_or(Ok(()), |(cache, file)| file.save(|| cache.get_data()))
     }
 
     fn entry(&self, shader: &Shader) -> Arc<OnceLock<Compiled>> {
@@ -96,7 +76,7 @@ impl Pipelines {
             count: None,
         };
         let entries: Vec<_> = (0..).zip(&shader.writes).map(entry).collect();
-        self.unsaved.store(true, Ordering::Relaxed);
+        self.disk.iter().for_each(|(_, file)| file.outdate());
         let mut messages = Vec::new();
         let pipeline = catching(device, || {
             let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
@@ -125,55 +105,24 @@ impl Pipelines {
     }
 }
 
-fn open_cache(device: &wgpu::Device, folder: &Path) -> Option<(wgpu::PipelineCache, PathBuf)> {
-    if !device.features().contains(wgpu::Features::PIPELINE_CACHE) {
-        return None;
-    }
-    let path = folder.join(wgpu::util::pipeline_cache_key(&device.adapter_info())?);
-    let small = path.metadata().is_ok_and(|metadata| metadata.len() <= MAX_CACHE_BYTES);
-    let sealed = if small { std::fs::read(&path).unwrap_or_default() } else { Vec::new() };
-    let descriptor = wgpu::PipelineCacheDescriptor { label: None, data: unseal(&sealed), fallback: true };
-    // SAFETY: the checksum shows that the data came from `get_data`, and wgpu checks that it suits this driver.
+/// Starts `job` on each of `items`, in their order.
+pub fn on_every_core<T: Sync>(items: &[T], job: impl Fn(&T) + Sync) {
+    let next = AtomicUsize::new(0);
+    let work = || std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed))).for_each(&job);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            scope.spawn(work);
+        }
+        work();
+    });
+}
+
+fn open_cache(device: &wgpu::Device, folder: &Path) -> Option<(wgpu::PipelineCache, CacheFile)> {
+    let file = CacheFile::new(device, folder, "")?;
+    let data = file.load();
+    let descriptor = wgpu::PipelineCacheDescriptor { label: None, data: data.as_deref(), fallback: true };
+    // SAFETY: the file's checksum shows that the data came from `get_data`, and wgpu checks that it suits this driver.
     let cache = catching(device, || unsafe { device.create_pipeline_cache(&descriptor) }).ok()?;
-    Some((cache, path))
-}
-
-/// Appends a checksum, since a driver trusts what it is given as a cache.
-fn seal(mut data: Vec<u8>) -> Vec<u8> {
-    data.extend(checksum(&data));
-    data
-}
-
-fn unseal(sealed: &[u8]) -> Option<&[u8]> {
-    sealed.split_last_chunk().filter(|(data, sum)| checksum(data) == **sum).map(|(data, _)| data)
-}
-
-fn checksum(data: &[u8]) -> [u8; 8] {
-    let mut hasher = std::hash::DefaultHasher::new();
-    std::hash::Hasher::write(&mut hasher, data);
-    std::hash::Hasher::finish(&hasher).to_le_bytes()
-}
-
-fn replace(path: &Path, data: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(data)?;
-    file.persist(path)?;
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_damaged_cache_never_reaches_the_driver() {
-        let mut sealed = seal(b"compiled pipelines".to_vec());
-        assert_eq!(unseal(&sealed), Some(&b"compiled pipelines"[..]));
-        assert_eq!(unseal(&sealed[..sealed.len() - 1]), None);
-        assert_eq!(unseal(&[]), None);
-        sealed[3] ^= 1;
-        assert_eq!(unseal(&sealed), None);
-    }
+    Some((cache, file))
 }

@@ -5,46 +5,7 @@ use std::time::{Duration, Instant};
 use icbench_engine::EngineError;
 use wgpu::{BufferUsages, Features};
 
-use super::{Gpu, Pinned, Shader};
-
-/// One kernel launch, bound to its buffers.
-#[derive(Clone)]
-pub struct Dispatch {
-    pipeline: wgpu::ComputePipeline,
-    buffers: wgpu::BindGroup,
-    grid: [u32; 3],
-}
-
-impl Dispatch {
-    pub fn new<'a>(
-        gpu: &Gpu,
-        shader: &Shader,
-        grid: [u32; 3],
-        buffers: impl IntoIterator<Item = wgpu::BufferBinding<'a>>,
-    ) -> Result<Self, EngineError> {
-        let pipeline = gpu.pipelines.get(shader);
-        gpu.check()?;
-        let pipeline = pipeline
-            .map_err(|error| EngineError::Device(format!("the GPU {} refused a kernel: {error}", gpu.info.name)))?;
-        let entry =
-            |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(buffer) };
-        let entries: Vec<_> = (0..).zip(buffers).map(entry).collect();
-        let layout = pipeline.get_bind_group_layout(0);
-        let buffers = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &layout,
-            entries: &entries,
-        });
-        gpu.check()?;
-        Ok(Self { pipeline, buffers, grid })
-    }
-
-    fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
-        pass.set_pipeline(&self.pipeline);
-        pass.set_bind_group(0, &self.buffers, &[]);
-        pass.dispatch_workgroups(self.grid[0], self.grid[1], self.grid[2]);
-    }
-}
+use super::{Dispatch, Gpu, Pinned, hand_to_host};
 
 /// Times a fixed number of sections of one submission, where the device has timestamps.
 pub struct Timeline {
@@ -57,7 +18,6 @@ struct Stamps {
     queries: wgpu::QuerySet,
     home: Home,
     inside_passes: bool,
-    nanoseconds_per_tick: f64,
 }
 
 /// How the stamps reach the host.
@@ -88,7 +48,6 @@ impl Timeline {
             queries: gpu.device.create_query_set(&descriptor),
             home,
             inside_passes: gpu.abilities.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),
-            nanoseconds_per_tick: f64::from(gpu.queue.get_timestamp_period()),
         };
         Ok(Self { stamps: Some(stamps), sections: sections as u32 })
     }
@@ -130,7 +89,10 @@ impl Timeline {
     pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
         let Some(Stamps { queries, home, .. }) = &self.stamps else { return };
         match home {
-            Home::Pinned(pinned) => encoder.resolve_query_set(queries, 0..self.sections + 1, pinned.buffer(), 0),
+            Home::Pinned(pinned) => {
+                encoder.resolve_query_set(queries, 0..self.sections + 1, pinned.buffer(), 0);
+                hand_to_host(encoder, pinned);
+            }
             Home::Staged { resolved, mapped } => {
                 encoder.resolve_query_set(queries, 0..self.sections + 1, resolved, 0);
                 encoder.copy_buffer_to_buffer(resolved, 0, mapped, 0, None);
@@ -147,8 +109,7 @@ impl Timeline {
             Home::Pinned(pinned) => bytes.copy_from_slice(&pinned.bytes()[..bytes.len()]),
             Home::Staged { mapped, .. } => gpu.read_mapped(mapped, bytes)?,
         }
-        let between = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64 * stamps.nanoseconds_per_tick;
-        Ok(Some(ticks.windows(2).map(|pair| Duration::from_nanos(between(pair) as u64)).collect()))
+        Ok(Some(gpu.between(&ticks)))
     }
 
     /// Runs and times `sections`: on the device's clock in one submission, or else on the host's, one by one.

@@ -1,124 +1,68 @@
-//! Two things that Vulkan offers and wgpu does not ask for. Each gives `None` elsewhere, and has a portable path.
+//! What Vulkan offers and wgpu does not ask for. Each of these has a portable path, which other interfaces take.
 
-use std::ptr::NonNull;
-use std::sync::Arc;
+mod pinned;
+mod program;
+mod replay;
 
 use ash::vk;
-use wgpu::BufferUsages;
 use wgpu::hal::api::Vulkan;
 
+pub use self::pinned::Pinned;
+pub use self::program::Programs;
+pub use self::replay::Replay;
+
+/// Whether the adapter is reached through Vulkan 1.2 or later.
+pub fn is_offered(adapter: &wgpu::Adapter) -> bool {
+    // SAFETY: the adapter is only read, and outlives the guard.
+    let hal = unsafe { adapter.as_hal::<Vulkan>() };
+    hal.is_some_and(|hal| {
+        let device = hal.physical_device_capabilities().properties().api_version;
+        device.min(hal.shared_instance().instance_api_version()) >= vk::API_VERSION_1_2
+    })
+}
+
 /// Opens the device without robust buffer access, with which a driver compares every address with its buffer's size.
-pub fn open_unchecked(
+pub fn open(
     adapter: &wgpu::Adapter,
     descriptor: &wgpu::DeviceDescriptor<'_>,
-) -> Option<(wgpu::Device, wgpu::Queue)> {
+) -> Result<(wgpu::Device, wgpu::Queue), String> {
     // SAFETY: the adapter is only read, and outlives the guard.
-    let hal = unsafe { adapter.as_hal::<Vulkan>() }?;
-    let features = descriptor.required_features;
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }.ok_or("it is no Vulkan adapter")?;
+    let (instance, features) = (hal.shared_instance().raw_instance(), descriptor.required_features);
     let mut extensions = hal.required_device_extensions(features);
     extensions.retain(|&name| name != ash::ext::robustness2::NAME);
     let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
     let mut enabled = hal.physical_device_features(&extensions, features);
     let core = enabled.get_core().robust_buffer_access(false);
-    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(0).queue_priorities(&[1.0])];
+    let family = 0;
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
     let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
     let info = enabled.add_to_device_create(info).enabled_features(&core);
-    // SAFETY: this is the device that wgpu would make, on the same queue family, less robust access. wgpu needs that
-    // only to contain shaders that leave their buffers, and ours index by shapes that the graph has validated.
+    // SAFETY: this is the device that wgpu would make, less robust access. wgpu needs that only to contain shaders that
+    // leave their buffers, and ours index by shapes that the graph has validated.
     unsafe {
-        let raw = hal.shared_instance().raw_instance().create_device(hal.raw_physical_device(), &info, None).ok()?;
+        let raw = instance.create_device(hal.raw_physical_device(), &info, None).map_err(|error| error.to_string())?;
         let (limits, hints) = (&descriptor.required_limits, &descriptor.memory_hints);
-        let open = hal.device_from_raw(raw, None, &extensions, features, limits, hints, 0, 0).ok()?;
-        adapter.create_device_from_hal(open, descriptor).ok()
+        let open = hal.device_from_raw(raw, None, &extensions, features, limits, hints, family, 0);
+        let open = open.map_err(|error| error.to_string())?;
+        adapter.create_device_from_hal(open, descriptor).map_err(|error| error.to_string())
     }
 }
 
-/// Host memory that stays mapped while kernels use it.
-///
-/// wgpu's own mapped buffers must be unmapped for each submission, and those for writing lie in device memory where
-/// the card allows it, which would move the upload out of the timed call.
-pub struct Pinned {
-    // Fields drop in order: the device goes last.
-    buffer: wgpu::Buffer,
-    _allocation: Arc<Allocation>,
-    start: NonNull<u8>,
-    _device: wgpu::Device,
-}
-
-// SAFETY: the mapping belongs to no thread, and is reached only through `&self` and `&mut self`.
-unsafe impl Send for Pinned {}
-
-/// Shared with wgpu, so that neither a lost device nor work in flight leaves anyone with freed memory.
-struct Allocation {
+/// The Vulkan side of a wgpu device, which it keeps alive.
+#[derive(Clone)]
+struct Handles {
     device: ash::Device,
-    buffer: vk::Buffer,
-    memory: vk::DeviceMemory,
+    queue: vk::Queue,
+    family: u32,
+    _owner: wgpu::Device,
 }
 
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        // SAFETY: both owners are done with the handles, and each keeps the device alive. Null memory is ignored.
-        unsafe {
-            self.device.destroy_buffer(self.buffer, None);
-            self.device.free_memory(self.memory, None);
-        }
-    }
-}
-
-impl Pinned {
-    /// `size` zeroed bytes.
-    pub fn new(device: &wgpu::Device, size: u64) -> Option<Self> {
-        let (allocation, start) = allocate(device, size)?;
-        let allocation = Arc::new(allocation);
-        let shared = allocation.clone();
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_DST | BufferUsages::QUERY_RESOLVE;
-        let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
-        // SAFETY: the buffer was made on this device with this size and these uses, is initialised, and lives until
-        // wgpu calls back.
-        let buffer = unsafe {
-            let hal = wgpu::hal::vulkan::Buffer::from_raw_externally_owned(shared.buffer, Box::new(|| drop(shared)));
-            device.create_buffer_from_hal::<Vulkan>(hal, &descriptor)
-        };
-        Some(Self { buffer, _allocation: allocation, start, _device: device.clone() })
-    }
-
-    pub fn buffer(&self) -> &wgpu::Buffer {
-        &self.buffer
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the mapping is that long, initialised and coherent. Its owner waits for the work that it submits.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.buffer.size() as usize) }
-    }
-
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as for `bytes`, and `self` is borrowed exclusively.
-        unsafe { std::slice::from_raw_parts_mut(self.start.as_ptr(), self.buffer.size() as usize) }
-    }
-}
-
-fn allocate(device: &wgpu::Device, size: u64) -> Option<(Allocation, NonNull<u8>)> {
-    use vk::MemoryPropertyFlags as Flags;
-    let usage = vk::BufferUsageFlags::STORAGE_BUFFER | vk::BufferUsageFlags::TRANSFER_DST;
-    let wanted = Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
-    // SAFETY: plain Vulkan calls on a live device, each with handles that the ones before it returned.
-    unsafe {
-        let hal = device.as_hal::<Vulkan>()?;
-        let raw = hal.raw_device();
-        let buffer = raw.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None).ok()?;
-        let mut allocation = Allocation { device: raw.clone(), buffer, memory: vk::DeviceMemory::null() };
-        let needs = raw.get_buffer_memory_requirements(buffer);
-        let memory =
-            hal.shared_instance().raw_instance().get_physical_device_memory_properties(hal.raw_physical_device());
-        let (index, _) = (0..)
-            .zip(memory.memory_types_as_slice())
-            .find(|(index, kind)| needs.memory_type_bits >> index & 1 == 1 && kind.property_flags.contains(wanted))?;
-        let request = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
-        allocation.memory = raw.allocate_memory(&request, None).ok()?;
-        raw.bind_buffer_memory(buffer, allocation.memory, 0).ok()?;
-        let start = raw.map_memory(allocation.memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty()).ok()?;
-        let start = NonNull::new(start.cast::<u8>())?;
-        start.write_bytes(0, size as usize);
-        Some((allocation, start))
+impl Handles {
+    fn of(device: &wgpu::Device) -> Option<Self> {
+        // SAFETY: the handles are not destroyed here, and are used only while `_owner` lives.
+        let hal = unsafe { device.as_hal::<Vulkan>() }?;
+        let (queue, family) = (hal.raw_queue(), hal.queue_family_index());
+        Some(Self { device: hal.raw_device().clone(), queue, family, _owner: device.clone() })
     }
 }

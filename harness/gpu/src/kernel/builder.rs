@@ -7,7 +7,7 @@ use std::ops::Range;
 use icbench_graph::quant::{Multiplier, Output};
 use icbench_graph::{Activation, Rounding};
 
-use super::{Access, Format, Kernel, Operand, View, unroll};
+use super::{Access, Format, Kernel, Operand, Table, View, unroll};
 use crate::device::Shader;
 use crate::shaders;
 
@@ -152,27 +152,27 @@ impl Builder {
     }
 
     pub fn for_groups(self, groups: usize, threads: usize) -> Kernel {
-        self.counts([("THREADS", threads), ("GROUPS", groups)]).launch(0..groups, 0)
+        let (recipe, grid) = (self.counts([("THREADS", threads), ("GROUPS", groups)]), grid(groups));
+        let kernel = recipe.clone().counts([("GRID_WIDTH", grid[0] as usize)]).files(["lib/whole"]).finish(grid);
+        Kernel { recipe, ..kernel }
     }
 
-    pub(super) fn launch(self, groups: Range<usize>, couriers: usize) -> Kernel {
+    /// A kernel that runs `couriers` workgroups, which upload the vectors `cargo`, and then just `groups` of its own.
+    pub(super) fn for_slice(self, groups: Range<usize>, couriers: usize, cargo: Range<usize>) -> Kernel {
         let launched = couriers + groups.len();
-        let rows = launched.div_ceil(GRID_WIDTH);
-        let width = launched.div_ceil(rows);
-        let counts =
-            [("FIRST_GROUP", groups.start), ("COURIERS", couriers), ("LAUNCHED", launched), ("GRID_WIDTH", width)];
-        let this =
-            self.clone().counts(counts).line(if couriers == 0 { "fn deliver(group: u32, thread: u32) {}" } else { "" });
-        let directives = this.directives.iter().map(|extension| format!("enable {extension};\n"));
-        let files = this.files.iter().map(|name| unroll::unroll(shaders::file(name), &this.counts));
-        let source = directives.chain([this.prelude]).chain(files).collect();
-        Kernel {
-            shader: Shader { source, writes: this.writes },
-            operands: this.operands,
-            grain: None,
-            grid: [width as u32, rows as u32, 1],
-            recipe: self,
-        }
+        let grid = grid(launched);
+        let slice = [grid[0] as usize, launched, couriers, groups.start, cargo.start, cargo.end, 0, 0];
+        self.read("slice", Table::integers(slice.map(|count| count as i32)), Access::Quad)
+            .files(["lib/slice"])
+            .finish(grid)
+    }
+
+    fn finish(self, grid: [u32; 3]) -> Kernel {
+        let directives = self.directives.iter().map(|extension| format!("enable {extension};\n"));
+        let files = self.files.iter().map(|name| unroll::unroll(shaders::file(name), &self.counts));
+        let source = directives.chain([self.prelude]).chain(files).collect();
+        let shader = Shader { source, writes: self.writes };
+        Kernel { shader, operands: self.operands, grain: None, grid, recipe: Self::default() }
     }
 
     fn buffer(mut self, name: &str, view: View, declaration: &str, item: &str) -> Self {
@@ -182,6 +182,12 @@ impl Builder {
         let this = if view.format == Format::F16 { self.enable("f16") } else { self };
         this.line(format_args!("@group(0) @binding({binding}) {declaration} {name}_data: array<{item}>;"))
     }
+}
+
+/// The fewest rows that hold `groups`.
+fn grid(groups: usize) -> [u32; 3] {
+    let rows = groups.div_ceil(GRID_WIDTH);
+    [groups.div_ceil(rows) as u32, rows as u32, 1]
 }
 
 /// WGSL constants must be finite.

@@ -107,7 +107,7 @@ impl Product<'_> {
     }
 
     fn shared_limit(&self) -> usize {
-        self.site.abilities.limits.max_compute_workgroup_storage_size.min(32 << 10) as usize
+        self.site.abilities.limits.max_compute_workgroup_storage_size as usize
     }
 
     /// Whether the left operand can be fetched `run` rows at a time.
@@ -255,7 +255,7 @@ impl Task for Product<'_> {
         let matrices = MATRIX_PRESETS.iter().map(|knobs| (&MATRICES, *knobs));
         let with_usable_run = |(family, mut knobs): (_, [usize; 9])| {
             let blocks = self.blocks(&Tiling::new(family, &knobs))?;
-            knobs[8] = [4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.runs(run, blocks.rows()))?;
+            knobs[8] = [7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.runs(run, blocks.rows()))?;
             Some(Tiling::new(family, &knobs))
         };
         tiles.chain(matrices).filter_map(with_usable_run).collect()

@@ -3,7 +3,7 @@
 use icbench_engine::EngineError;
 use wgpu::BufferUsages;
 
-use crate::device::{Dispatch, Gpu, Pinned};
+use crate::device::{Dispatch, Gpu, Pinned, hand_to_host};
 use crate::kernel::{Access, Builder, Format, View};
 
 /// Enough workgroups to keep the bus busy.
@@ -98,12 +98,19 @@ impl Port {
         kernel.bind_to(gpu, ends.map(|(binding, _)| binding)).map(Some)
     }
 
-    /// Records the copy that moves one part of a staged port.
+    /// Records what one part needs outside the kernels: before them for an input, after them for an output.
     pub fn record(&self, encoder: &mut wgpu::CommandEncoder, part: usize) {
-        let Host::Staged { staging, .. } = &self.host else { return };
-        let (staging, device) = (&staging[part], &self.device[part]);
-        let (from, to) = if self.direction == Direction::Upload { (staging, device) } else { (device, staging) };
-        encoder.copy_buffer_to_buffer(from, 0, to, 0, staging.size());
+        let device = &self.device[part];
+        match (&self.host, self.direction) {
+            (Host::Pinned(_), Direction::Upload) => {}
+            (Host::Pinned(pinned), Direction::Readback) => hand_to_host(encoder, pinned),
+            (Host::Staged { staging, .. }, Direction::Upload) => {
+                encoder.copy_buffer_to_buffer(&staging[part], 0, device, 0, staging[part].size());
+            }
+            (Host::Staged { staging, .. }, Direction::Readback) => {
+                encoder.copy_buffer_to_buffer(device, 0, &staging[part], 0, staging[part].size());
+            }
+        }
     }
 
     /// The host's share of a staged transfer: before the submission for an input, after it for an output.

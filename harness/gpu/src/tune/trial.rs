@@ -8,7 +8,6 @@ use icbench_graph::ValueId;
 
 use crate::device::{Dispatch, Gpu, Timeline};
 use crate::kernel::{Access, Builder, Format, Kernel, Operand, THREADS, Table, View};
-
 use crate::site::Site;
 
 /// Short kernels are repeated for about this long, since the clock's ticks are not much shorter than they are.

@@ -1,7 +1,7 @@
 //! The conformance suite: in f32, in f16, and at the baseline.
 //!
-//! A real GPU tries every candidate on every case. A software adapter, which compiles slowly, takes them in turn
-//! from case to case.
+//! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
+//! besides the default, and a real GPU enough for each to have its turn in each group.
 
 use icbench_engine::conformance::{Group, Suite};
 use icbench_engine::{Options, Precision};
@@ -9,7 +9,7 @@ use icbench_engine::{Options, Precision};
 fn check(group: Group, precision: Precision) {
     let backend = crate::open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
-    if crate::is_software() { suite.other_candidates(1) } else { suite }.assert(group);
+    suite.other_candidates(if crate::is_software() { 1 } else { 3 }).assert(group);
 }
 
 macro_rules! groups {

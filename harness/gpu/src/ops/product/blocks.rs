@@ -18,9 +18,9 @@ pub static TILES: Family = Family {
 pub static MATRICES: Family = Family {
     name: "matrices",
     knobs: &[
-        &[1, 2, 4],
+        &[1, 2, 4, 7],
         &[1, 2, 3, 4],
-        &[1, 2, 4, 8],
+        &[1, 2, 4, 7, 8],
         &[1, 2, 4, 8],
         &[1, 2, 4, 8],
         &[1, 2, 4, 8],
@@ -57,11 +57,23 @@ pub const TILE_PRESETS: &[[usize; 9]] = &[
     [1, 1, 1, 4, 64, 4, 0, 1, 1],
     [1, 1, 1, 4, 16, 1, 0, 1, 1],
     [1, 1, 1, 8, 32, 2, 0, 1, 1],
+    [7, 1, 1, 16, 32, 1, 0, 2, 1],
+    [7, 1, 1, 32, 16, 2, 0, 2, 1],
+    [4, 1, 2, 16, 16, 2, 0, 2, 1],
+    [4, 1, 1, 16, 32, 2, 0, 1, 1],
+    [8, 2, 16, 16, 1, 4, 1, 1, 4],
+    [8, 2, 8, 32, 1, 4, 1, 1, 1],
+    [8, 4, 16, 8, 1, 2, 1, 2, 2],
 ];
 
 pub const MATRIX_PRESETS: &[[usize; 9]] = &[
     [4, 4, 2, 2, 1, 2, 2, 2, 4],
     [4, 2, 2, 4, 1, 2, 2, 2, 2],
+    [4, 4, 2, 2, 1, 4, 2, 1, 4],
+    [7, 2, 1, 8, 1, 4, 2, 1, 7],
+    [7, 1, 1, 8, 1, 4, 2, 1, 7],
+    [7, 2, 1, 4, 1, 2, 2, 1, 7],
+    [7, 1, 1, 4, 1, 2, 2, 1, 7],
     [2, 4, 4, 2, 1, 4, 2, 1, 4],
     [2, 4, 4, 2, 1, 2, 1, 1, 4],
     [2, 4, 2, 4, 1, 2, 1, 1, 2],
@@ -75,6 +87,9 @@ pub const MATRIX_PRESETS: &[[usize; 9]] = &[
     [1, 2, 1, 2, 4, 2, 2, 1, 2],
     [1, 1, 1, 2, 4, 4, 2, 1, 1],
     [1, 1, 1, 1, 8, 4, 2, 1, 1],
+    [1, 1, 2, 2, 4, 2, 2, 1, 2],
+    [1, 1, 1, 2, 8, 1, 2, 1, 1],
+    [1, 1, 1, 4, 4, 2, 2, 1, 2],
 ];
 
 /// A tiling's knobs by name. A lane is a thread, or with cooperative matrices a subgroup.
@@ -182,13 +197,22 @@ impl Blocks {
     /// The sums of each thread that go through workgroup memory at once when the depth is split.
     fn fold(&self, limit_bytes: usize) -> usize {
         let tile = self.tile_rows * self.tile_columns;
-        let fits = |fold: &usize| tile.is_multiple_of(*fold) && 16 * fold * self.threads() <= limit_bytes;
+        let fits = |fold: &usize| tile.is_multiple_of(*fold) && 16 * fold * self.threads() <= limit_bytes.min(32 << 10);
         (1..=tile).rev().find(fits).filter(|_| self.depth_lanes > 1).unwrap_or(1)
+    }
+
+    /// The matrices of each subgroup that go through workgroup memory at once. Two make whole lines of the output.
+    fn strip(&self, limit_bytes: usize) -> usize {
+        if self.tile_columns.is_multiple_of(2) && self.matrix_bytes(2) <= limit_bytes { 2 } else { 1 }
+    }
+
+    fn matrix_bytes(&self, strip: usize) -> usize {
+        8 * self.shelf() + self.row_lanes * self.column_lanes * self.depth_lanes * 256 * (4 * strip + 2)
     }
 
     pub fn shared_bytes(&self, limit_bytes: usize) -> usize {
         match self.subgroup {
-            Some(threads) => 8 * self.shelf() + 1024 * self.threads() / threads,
+            Some(_) => self.matrix_bytes(self.strip(limit_bytes)),
             None => 16 * self.shelf().max(self.fold(limit_bytes) * self.threads()),
         }
     }
@@ -224,11 +248,13 @@ impl Blocks {
             .counts([("STAGES", self.stages), ("RUN", self.run)])
             .files(["product/block"]);
         if let Some(threads) = self.subgroup {
-            let outbox_rounds = 64_usize.div_ceil(threads * self.depth_lanes);
+            let strip = self.strip(limit_bytes);
+            let strip_rounds = (64 * strip).div_ceil(threads * self.depth_lanes);
             return builder
                 .enable("f16")
                 .enable("wgpu_cooperative_matrix")
-                .counts([("SUBGROUP", threads), ("OUTBOX_ROUNDS", outbox_rounds)])
+                .counts([("SUBGROUP", threads), ("STRIP_ROUNDS", strip_rounds)])
+                .counts([("STRIP", strip), ("STRIPS", self.tile_columns / strip)])
                 .counts([("LEFT_WIDTH", self.widths[0]), ("RIGHT_WIDTH", self.widths[1])])
                 .files([if self.widths[0] == 2 { "product/left_pairs" } else { "product/left_halves" }])
                 .files([if self.widths[1] == 2 { "product/right_pairs" } else { "product/right_halves" }])

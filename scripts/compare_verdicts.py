@@ -65,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--icbench", type=Path, default=Path("target/release/icbench"))
     parser.add_argument("--trials", type=int, default=20)
-    parser.add_argument("--runs", type=int, default=7, help="processes on each side of a comparison")
+    parser.add_argument("--runs", type=int, default=15, help="processes on each side of a comparison")
     parser.add_argument("--seconds", type=float, default=0.03, help="the length of each process's timed loop")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the results")
     arguments = parser.parse_args()

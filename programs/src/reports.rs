@@ -11,12 +11,12 @@ use icbench_report::{Detail, Results, export, html};
 use crate::{CheckFailed, console};
 
 const COMPARE_EXAMPLES: &str = "\
-A verdict needs three runs of a point on each side, and five are better. The exit status is 3 if a point has regressed
-or no longer works.
+A verdict needs three runs of a point on each side. On a noisy machine, make seven or more, with the sides taking turns.
+The exit status is 3 if a point has regressed or no longer works.
 
 Examples:
   icbench compare yesterday/ today/
-  icbench compare main/ branch/ --threshold 3 --format markdown >> \"$GITHUB_STEP_SUMMARY\"";
+  icbench compare main/ branch/ --threshold 3 --format markdown --output summary.md";
 
 const EXPORT_EXAMPLES: &str = "\
 Examples:
@@ -24,7 +24,7 @@ Examples:
   icbench export nightly/ --format bencher --output bencher.json";
 
 const REPORT_EXAMPLES: &str = "\
-Example:
+Examples:
   icbench report results/runs --output report.html";
 
 #[derive(clap::Args)]

@@ -16,6 +16,8 @@ use crate::{Error, Results};
 
 /// Fewer processes than this say too little about the noise between them.
 const ENOUGH_RUNS: usize = 3;
+/// Pairing halves the degrees of freedom, which with fewer rounds than this costs more than it is likely to gain.
+const ENOUGH_ROUNDS: usize = 7;
 /// The chance that any interval of a comparison misses its true change.
 const RISK: f64 = 0.05;
 /// Warnings that put a run's time in doubt.
@@ -41,6 +43,8 @@ struct Change {
     new: Option<Side>,
     /// Whether the times are an image's, because the batch sizes differ.
     per_image: bool,
+    /// Whether the sides took turns, and each run was compared with the other of its round.
+    in_rounds: bool,
     change_percent: Option<f64>,
     interval_percent: Option<[f64; 2]>,
     predictions: Option<Predictions>,
@@ -98,7 +102,7 @@ impl Comparison {
             key: base.name.clone(),
             verdict: Verdict::Failed,
             reason: Some(format!("{}: {}", run.path.display(), run.reason)),
-            base: Side::of(base, &times(base, false)),
+            base: Side::of(base, &Sample::new(times(base, false).into_iter())),
             ..Change::default()
         });
         let mut points: Vec<_> = changes.chain(failures).collect();
@@ -116,13 +120,18 @@ impl Change {
     fn between(base: &Point, new: &Point, threshold: f64, risk: f64) -> Self {
         let per_image = base.newest().batch_size.zip(new.newest().batch_size).is_some_and(|(base, new)| base != new);
         let (before, after) = (times(base, per_image), times(new, per_image));
+        let in_rounds = took_turns(base, new);
+        let ratios = in_rounds.then(|| Sample::new(after.iter().zip(&before).map(|(after, before)| after / before)));
+        let [before, after] = [before, after].map(|times| Sample::new(times.into_iter()));
+        let (over, under) = ratios.as_ref().map_or((&after, &before), |ratios| (ratios, &Sample::ONE));
         let percent = |ratio: f64| (ratio - 1.0) * 100.0;
-        let change = percent(after.centre() / before.centre());
-        let interval = have_enough_runs(base, new).then(|| after.ratio_interval(&before, risk).map(percent));
+        let change = percent(over.centre() / under.centre());
+        let interval = have_enough_runs(base, new).then(|| over.ratio_interval(under, risk).map(percent));
         let verdict = interval.map_or(Verdict::Inconclusive, |interval| Verdict::of(change, interval, threshold));
         let reason = match interval {
             None => format!("a verdict needs {ENOUGH_RUNS} runs a side"),
-            Some(_) => "the runs vary too much to tell; more of them would narrow the interval".into(),
+            Some(_) if in_rounds => "the runs vary too much to tell: make more".into(),
+            Some(_) => format!("the runs vary too much to tell: make {ENOUGH_ROUNDS} or more a side, taking turns"),
         };
         let same_key = base.newest().key == new.newest().key;
         Self {
@@ -132,6 +141,7 @@ impl Change {
             base: Side::of(base, &before),
             new: Some(Side::of(new, &after)),
             per_image,
+            in_rounds,
             change_percent: Some(change),
             interval_percent: interval,
             predictions: Predictions::between(base, new),
@@ -183,9 +193,18 @@ fn have_enough_runs(base: &Point, new: &Point) -> bool {
     base.runs().count().min(new.runs().count()) >= ENOUGH_RUNS
 }
 
-fn times(point: &Point, per_image: bool) -> Sample {
+/// Whether the runs came in enough rounds of one from each side. What slows the machine for a while then slows both
+/// runs of a round, and leaves their ratio alone.
+fn took_turns(base: &Point, new: &Point) -> bool {
+    let [base, new] = [base, new].map(|point| point.runs().map(|run| run.started_at).collect::<Vec<_>>());
+    let follows = |round: usize| base[round - 1].max(new[round - 1]) < base[round].min(new[round]);
+    base.len() == new.len() && base.len() >= ENOUGH_ROUNDS && (1..base.len()).all(follows)
+}
+
+/// Oldest first.
+fn times(point: &Point, per_image: bool) -> Vec<f64> {
     let images = point.newest().batch_size.filter(|_| per_image).map_or(1.0, f64::from);
-    Sample::new(point.runs().map(|run| run.predict_ms / images))
+    point.runs().map(|run| run.predict_ms / images).collect()
 }
 
 fn differences(base: &Point, new: &Point) -> Vec<Difference> {

@@ -15,9 +15,10 @@ const HEAD: &str = include_str!("html/head.html");
 const STYLE: &str = include_str!("html/style.css");
 const BODY: &str = include_str!("html/body.html");
 /// They share one scope, and the last starts the page.
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     include_str!("html/drawing.js"),
     include_str!("html/overview.js"),
+    include_str!("html/contests.js"),
     include_str!("html/history.js"),
     include_str!("html/detail.js"),
     include_str!("html/table.js"),

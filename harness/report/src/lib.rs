@@ -1,7 +1,7 @@
 //! Internal to icbench: comparing, exporting and charting result files.
 //!
-//! Files are read into runs, and runs of one configuration on like hardware are pooled into points. The crate knows
-//! results only as JSON, so it reads those of earlier and later releases alike, and keeps only what it needs of each.
+//! Files are read into runs, and runs of one configuration on like hardware are pooled into points. The crate has
+//! its own lenient view of a result, so it reads those of earlier and later releases alike, and keeps only what it needs of each.
 
 #![forbid(unsafe_code)]
 

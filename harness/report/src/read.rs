@@ -77,7 +77,9 @@ impl Results {
             notices.push(format!("duplicate copies of a run count once: {}", some_of(copies)));
         }
         notices.extend(sweep::audit(&plans, &files, &points));
-        notices.extend(unpooled(&points));
+        notices.extend(kept_apart(&points));
+        // Charts show the older runs as history.
+        notices.extend(superseded(&points).filter(|_| detail != Detail::Charts));
         Ok(Self { path: path.to_owned(), points, left_out, notices, sources })
     }
 
@@ -154,15 +156,14 @@ fn capped(mut lines: Vec<String>, what: &str) -> Vec<String> {
     lines
 }
 
-/// Says where runs that share a key are not all behind one figure.
-fn unpooled(points: &[Point]) -> impl Iterator<Item = String> {
+fn kept_apart(points: &[Point]) -> Option<String> {
     let same_key = points.chunk_by(|a, b| a.newest().key == b.newest().key);
     let split: Vec<_> = same_key.filter(|points| points.len() > 1).map(|points| &points[0].newest().key).collect();
+    (!split.is_empty())
+        .then(|| format!("runs with unlike hardware, models, data or settings are kept apart: {}", some_of(split)))
+}
+
+fn superseded(points: &[Point]) -> Option<String> {
     let older: usize = points.iter().map(|point| point.history.len() - point.runs().count()).sum();
-    let notices = [
-        (!split.is_empty())
-            .then(|| format!("runs with unlike hardware, models, data or settings are kept apart: {}", some_of(split))),
-        (older > 0).then(|| format!("a point's figures are its newest build's, without {}", count(older, "older run"))),
-    ];
-    notices.into_iter().flatten()
+    (older > 0).then(|| format!("a point's figures are its newest build's, without {}", count(older, "older run")))
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 from chromium import Page, browse
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>&amp;"
-NAMES = "#points tbody button"
+NAMES = "#points .name .swatch + span"
 
 
 def expect(found: object, expected: object) -> None:
@@ -29,6 +29,8 @@ def mixed(page: Page) -> None:
 
     page.type("#filter", "GPU large")
     expect(page.texts(NAMES), ["large gpu"])
+    page.type("#filter", "night=1")
+    expect(page.texts(NAMES), ["small cpu"])
     page.type("#filter", "seeded")
     expect(page.texts("#tradeoff h2"), ["Latency against work"])
     page.type("#filter", "ck")
@@ -51,6 +53,7 @@ def mixed(page: Page) -> None:
 
 def large(page: Page) -> None:
     assert page.evaluate("document.querySelectorAll('*').length") < 12_000
+    expect(page.texts("#contests h3")[:2], ["Geometric mean of 5,000 models", "m0x"])
     expect(page.texts("#pager span"), ["1–20 of 10,000"])
     page.click("#next")
     expect(page.texts(NAMES)[0], "m10x cpu")

@@ -21,6 +21,9 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// The base for a sample that holds ratios already. Against it, the interval is Tukey and McLaughlin's.
+    pub const ONE: Self = Self { mean: 0.0, variance: 0.0, freedom: 1.0 };
+
     /// Of at least one positive time.
     pub fn new(times: impl Iterator<Item = f64>) -> Self {
         let logs = sorted(&times.map(f64::ln).collect::<Vec<_>>());
@@ -89,6 +92,15 @@ mod tests {
         let new = Sample::new([11.0, 11.4, 10.9, 11.1, 11.3, 10.7].into_iter());
         let [low, high] = new.ratio_interval(&base, 0.05);
         assert!((low - 1.059335).abs() < 1e-5 && (high - 1.134913).abs() < 1e-5, "{low} to {high}");
+    }
+
+    #[test]
+    fn ratios_have_the_interval_of_one_trimmed_mean() {
+        let ratios = Sample::new([-9.0, 0.1, 0.2, 0.3, 9.0].into_iter().map(f64::exp));
+        // Winsorized, the squares sum to 0.04. Three values are kept, so t has two degrees of freedom.
+        let reach = 4.303 * (0.04_f64 / 6.0).sqrt();
+        let [low, high] = ratios.ratio_interval(&Sample::ONE, 0.05).map(f64::ln);
+        assert!((low - 0.2 + reach).abs() < 1e-4 && (high - 0.2 - reach).abs() < 1e-4, "{low} to {high}");
     }
 
     #[test]

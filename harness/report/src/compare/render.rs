@@ -102,6 +102,7 @@ impl Change {
             ));
         }
         remarks.extend(self.per_image.then(|| "the batch sizes differ, so the times are per image".into()));
+        remarks.extend(self.in_rounds.then(|| "the sides took turns, so they are compared round by round".into()));
         remarks.extend(self.differences.iter().map(Difference::describe));
         remarks.extend(self.base.warnings.union(&new.warnings).map(|code| format!("runs have the warning {code}")));
         remarks

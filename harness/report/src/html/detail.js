@@ -56,9 +56,13 @@ function drift({ shape: { quantiles: [, , median], drift: times } }, width) {
 function layers({ layers: rows, colour }) {
   if (!rows.length) return html("p", { style: "margin-bottom:12px" }, "Run with --profile to see each layer's time.");
   const times = rows.map(([, , time]) => time), total = times.reduce((sum, time) => sum + time), slowest = extent(times)[1];
-  const number = text => html("td", { class: "number" }, text), name = text => html("td", { class: "clip", title: text }, text);
+  const number = text => html("td", { class: "number" }, text);
+  const name = (text, start = 0) => html("td", { class: "clip", title: text }, text.slice(start));
+  // TensorFlow starts every name with the network's.
+  const scope = strings[rows[0][0]].match(/^[^/]*\//)?.[0] ?? "";
+  const scopeLength = rows.every(([layer]) => strings[layer].startsWith(scope)) && rows.length > 1 ? scope.length : 0;
   const row = ([layer, kernel, time, ...limits]) => html("tr", {},
-    name(strings[layer]), number(figure(time)), html("td", { class: "gauge" }, bar(time / slowest || 0, colour)),
+    name(strings[layer], scopeLength), number(figure(time)), html("td", { class: "gauge" }, bar(time / slowest || 0, colour)),
     number(percent(time / total || 0)), limits.map(share => number(share == null ? "–" : `${share}%`)), name(strings[kernel]));
   const numeric = ["ms", "", "Share", "Of FMA limit", "Of memory limit"].map(title => html("th", { class: "number" }, title));
   return [

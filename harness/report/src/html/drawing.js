@@ -47,6 +47,8 @@ function groups(items, keyOf) {
   return [...found.values()];
 }
 
+const commonWords = points => points.reduce((common, { words }) => common.filter(word => words.includes(word)), points[0].words);
+
 const colour = index => `var(--c${index % COLOURS})`;
 const bar = (share, colour) => html("div", { class: "bar", style: `width:${share * 100}%;color:${colour}` });
 const swatch = colour => html("span", { class: "swatch", style: `color:${colour}` });
@@ -81,8 +83,9 @@ function dateAxis([first, last]) {
   const pad = Math.max((last - first) * 0.05, 30), [low, high] = [first - pad, last + pad];
   const step = [30, 60, 300, 900, 3600, 10800, 21600].find(step => (high - low) / step <= 5)
     ?? DAY * Math.ceil((high - low) / DAY / 5);
-  const [start, end] = step >= 60 * DAY ? [0, 7] : step >= DAY ? [5, 10] : step >= 60 ? [11, 16] : [11, 19];
-  const format = seconds => utc(seconds).slice(start, end);
+  const parts = step >= 60 * DAY ? { month: "short", year: "numeric" } : step >= DAY ? { day: "numeric", month: "short" }
+    : { timeStyle: step >= 60 ? "short" : "medium" };
+  const writer = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...parts }), format = seconds => writer.format(seconds * 1000);
   return { at: value => (value - low) / (high - low), ticks: multiples(step, low, high), format };
 }
 

@@ -27,7 +27,7 @@ function drawHistory(points) {
       svg("title", {}, point.name), line(places, "trace"), svg("circle", { class: "mark", cx, cy, r: 3 }));
   });
   const row = (point, rank) => html("tr", { "data-point": point.index },
-    html("td", { class: "name" }, html("button", {}, swatch(colour(rank)), point.label)),
+    html("td", { class: "name" }, html("button", {}, swatch(colour(rank)), html("span", {}, point.label))),
     html("td", { class: "number" }, `${figure(point.days.at(-1)[1])} ms`),
     html("td", { class: "number" }, signed(change(point))));
   const plot = html("div");

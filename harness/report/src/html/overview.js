@@ -1,6 +1,5 @@
 // The charts of all points that pass the filter.
 
-const MODELS_SIDE_BY_SIDE = 40;
 const LABELS = 16;
 
 function drawTiles(points) {
@@ -104,24 +103,4 @@ function labels(points, place, width) {
     return svg("text", { class: "label", y: box.y + 4, ...anchor }, name);
   };
   return named.flatMap(label).slice(0, LABELS);
-}
-
-function drawContests(points) {
-  const fastestOfEach = rivals => groups(rivals, point => point.series).map(own => least(own, point => point.perImage));
-  const contests = groups(points, point => `${point.workload} ${point.macs}`).map(fastestOfEach).filter(rivals => rivals.length > 1);
-  const contest = rivals => {
-    const [fastest, slowest] = extent(rivals.map(point => point.perImage)), title = rivals[0].workload;
-    return [html("h3", { class: "clip", title }, title), rivals.sort((a, b) => a.perImage - b.perImage).map(point => [
-      html("span", { class: "clip", title: point.name }, point.series),
-      html("div", {}, bar(point.perImage / slowest, point.colour)),
-      html("span", { class: "number" }, `${figure(point.perImage)} ms`),
-      html("span", { class: "number soft" }, `${figure(point.perImage / fastest)}×`),
-    ])];
-  };
-  const more = contests.length - MODELS_SIDE_BY_SIDE;
-  byId("contests").hidden = !contests.length;
-  fill(byId("contests"),
-    html("h2", {}, `${contrast.title} side by side`),
-    html("p", {}, "The best time of each, for an image.", more > 0 && ` Filter to see the other ${count(more, "model")}.`),
-    html("div", { class: "scroll" }, html("div", { class: "versus" }, contests.slice(0, MODELS_SIDE_BY_SIDE).map(contest))));
 }

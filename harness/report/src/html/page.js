@@ -6,7 +6,7 @@ const CONTRASTS = [
   { title: "Machines", of: point => point.machine },
   { title: "Layouts", of: point => point.facts.get("config.layout") },
   { title: "Precisions", of: point => point.facts.get("config.precision") },
-  { title: "Thread counts", of: point => count(+point.facts.get("config.threads"), "thread") },
+  { title: "Thread counts", of: point => point.words.find(word => word.startsWith("threads=")) },
 ];
 const LISTED_NOTICES = 200;
 const { points: allPoints, strings, left_out: leftOut, notices } = JSON.parse(byId("data").textContent);
@@ -25,13 +25,14 @@ function describe(point, index) {
   const tags = [...point.facts].filter(([name]) => name.startsWith("tags.")).map(([name, value]) => `${name.slice(5)}=${value}`);
   point.index = index;
   point.model = fact("model.name") ?? point.name;
+  point.words = point.name.startsWith(`${point.model} `) ? point.name.slice(point.model.length + 1, point.key_length).split(" ") : [];
   point.backend = fact("device.backend") ?? "ck";
   point.machine = fact("host.cpu") && `${fact("host.cpu")}, ${fact("host.cores")} cores`;
   point.dataset = fact("config.dataset");
   point.perImage = point.predict / (point.batch ?? 1);
   point.scoredOn = JSON.stringify([fact("dataset.fingerprint"), fact("config.skip_images"), point.accuracy?.images]);
   point.days = days(point.history);
-  point.text = [point.name, point.machine, fact("device.name"), ...tags].join(" ").toLowerCase();
+  point.text = [point.name, point.machine, fact("device.name"), ...tags, ""].join(" ").toLowerCase();
 }
 
 function assignSeries() {
@@ -44,13 +45,15 @@ function assignSeries() {
   }
 }
 
-/** Labels each point without the words that end every key, and returns those words. */
+/** Labels each point without the words that are in every key, or a model's own recipe, and returns the former. */
 function shortenNames() {
-  const settings = point => point.name.startsWith(`${point.model} `) ? point.name.slice(point.model.length + 1, point.key_length).split(" ") : [];
-  const shared = allPoints.map(settings).reduce((shared, words) => shared.filter(word => words.includes(word)));
-  for (const point of allPoints) {
-    const own = settings(point).filter(word => !shared.includes(word));
-    point.label = shared.length ? [point.model, ...own].join(" ") + point.name.slice(point.key_length) : point.name;
+  const shared = commonWords(allPoints);
+  for (const points of groups(allPoints, point => point.model)) {
+    const dropped = [...shared, ...commonWords(points).filter(word => /^(preprocess|normalize)=/.test(word))];
+    for (const point of points) {
+      const own = point.words.filter(word => !dropped.includes(word));
+      point.label = point.words.length ? [point.model, ...own].join(" ") + point.name.slice(point.key_length) : point.name;
+    }
   }
   return shared;
 }
@@ -81,7 +84,8 @@ function drawNotices() {
 }
 
 function applyFilter() {
-  const words = byId("filter").value.toLowerCase().split(/\s+/);
+  // `threads=1` should not find `threads=16`.
+  const words = byId("filter").value.toLowerCase().split(/\s+/).map(word => /=\d+$/.test(word) ? `${word} ` : word);
   const choices = ["backend", "machine", "dataset"].map(field => [field, byId(field).value]).filter(([, value]) => value);
   view.shown = allPoints.filter(point => words.every(word => point.text.includes(word)) && choices.every(([field, value]) => point[field] === value));
   byId("results").hidden = !view.shown.length;

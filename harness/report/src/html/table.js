@@ -18,10 +18,11 @@ const COLUMNS = [
 ];
 
 function nameCell(point) {
-  const doubts = point.verified ? point.warnings : ["unverified", ...point.warnings];
-  return html("td", { class: "name" }, html("button", { title: point.name }, swatch(point.colour), point.label),
-    doubts.length > 0 && html("span", { class: "doubt", title: distinct(doubts).join(", ") }, " △"));
+  const mark = doubts(point).length > 0 && html("span", { class: "doubt", title: doubts(point).join(", ") }, "\u00a0△");
+  return html("td", { class: "name" }, html("button", { title: point.name }, swatch(point.colour), html("span", {}, point.label), mark));
 }
+
+const doubts = point => distinct(point.verified ? point.warnings : ["unverified", ...point.warnings]);
 
 function spread({ shape }) {
   return shape && (shape.quantiles[3] - shape.quantiles[1]) / shape.quantiles[2];
@@ -52,7 +53,7 @@ function drawTable(points, { column: sortedBy, descending, page }) {
   const heading = column => [
     html("th", { class: column.cell ? undefined : "number", "aria-sort": column === sortedBy ? (descending ? "descending" : "ascending") : undefined },
       html("button", { id: `sort-${column.title}`, "data-column": COLUMNS.indexOf(column) }, column.title)),
-    column.colour && html("td"),
+    column.colour && html("td", { class: "gauge" }),
   ];
   const cells = point => ({ value, cell, colour, mark, format = figure }) => cell?.(point) ?? [
     html("td", { class: "number" }, mark?.(point), format(value(point))),
@@ -61,6 +62,7 @@ function drawTable(points, { column: sortedBy, descending, page }) {
   fill(byId("points"),
     html("thead", {}, html("tr", {}, columns.map(heading))),
     html("tbody", {}, rows.map(point => html("tr", { "data-point": point.index }, columns.map(cells(point))))));
+  byId("doubted").hidden = !rows.some(point => doubts(point).length);
   byId("cached").hidden = !rows.some(point => point.load_cached);
 
   const turn = (title, to, isPossible) => html("button", { id: title.toLowerCase(), "data-page": to, disabled: isPossible ? undefined : "" }, title);

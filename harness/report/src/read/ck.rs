@@ -8,12 +8,15 @@ use super::Detail;
 use crate::facts::Facts;
 use crate::run::{Accuracy, Run};
 
+const PREDICT: &str = "prediction_time_avg_s";
 /// Names of files and folders that, with or without a number, mark only a repetition.
 const PLAIN_NAMES: [&str; 5] = ["tmp-ck-timer", "tmp", "run", "rep", "repetition"];
 
 pub fn parse(path: &Path, root: &Path, text: &str, detail: Detail) -> Result<Run, String> {
     let file: Value = serde_json::from_str(text).map_err(|cause| cause.to_string())?;
-    let number = |name: &str| file[name].as_f64().or_else(|| file["run_time_state"][name].as_f64());
+    let field = |name: &str| file.get(name).or_else(|| file["run_time_state"].get(name));
+    let number = |name: &str| field(name)?.as_f64();
+    let predict = field(PREDICT).ok_or("it is neither a result nor a CK timer file")?;
     let milliseconds = |name| number(name).map(|seconds| seconds * 1e3);
     // CK's C++ programs average over batches. Its Python programs average over images, and add these two fields.
     let batch_size = number("avg_time_ms").and(number("batch_size")).map(|size| size as u32).filter(|&size| size > 0);
@@ -30,7 +33,7 @@ pub fn parse(path: &Path, root: &Path, text: &str, detail: Detail) -> Result<Run
         batch_size,
         setup_ms: milliseconds("setup_time_s"),
         load_ms: of_a_batch("images_load_time_avg_s"),
-        predict_ms: of_a_batch("prediction_time_avg_s").ok_or("it is neither a result nor a CK timer file")?,
+        predict_ms: of_a_batch(PREDICT).ok_or_else(|| format!("its {PREDICT}, {predict}, is not a number"))?,
         accuracy: number("accuracy_top1").map(accuracy),
         predictions: if detail == Detail::Predictions { frames } else { Vec::new() },
         ..Run::default()

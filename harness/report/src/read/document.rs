@@ -1,9 +1,9 @@
 //! icbench's result file. Whatever a point can do without is optional, and unknown fields are passed over.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
+use icbench_bench::internal::record::{Status, Verdict};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -17,10 +17,10 @@ const SCHEMA_VERSION: u64 = 1;
 type Fields = Option<Map<String, Value>>;
 
 #[derive(Deserialize)]
-struct Document<'a> {
+struct Document {
     schema_version: Option<u64>,
     started_at: Option<DateTime<Utc>>,
-    status: Option<String>,
+    status: Option<Status>,
     error: Option<String>,
     key: Option<String>,
     tool: Fields,
@@ -36,8 +36,12 @@ struct Document<'a> {
     profile: Option<Profile>,
     peak_memory_bytes: Option<u64>,
     warnings: Option<Vec<Warning>>,
-    #[serde(borrow)]
-    predictions: Option<Vec<Prediction<'a>>>,
+}
+
+/// Most of a file, and so read only when it is wanted.
+#[derive(Deserialize)]
+struct Predictions {
+    predictions: Option<Vec<Prediction>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,7 +72,7 @@ struct Predict {
 
 #[derive(Deserialize)]
 struct Verification {
-    status: String,
+    status: Verdict,
 }
 
 #[derive(Deserialize)]
@@ -77,9 +81,8 @@ struct Warning {
 }
 
 #[derive(Deserialize)]
-struct Prediction<'a> {
-    #[serde(borrow)]
-    image: Cow<'a, str>,
+struct Prediction {
+    image: String,
     top5: Vec<Class>,
 }
 
@@ -118,8 +121,21 @@ pub fn parse(path: &Path, text: &str, detail: Detail) -> Result<Option<Content>,
     Ok(Some(match (fault, timing.predict.take()) {
         (Some(fault), _) => left_out(document.key, fault),
         (None, None) => left_out(document.key, (Fault::Unfinished, "it timed no batch".into())),
-        (None, Some(predict)) => Content::Run(Box::new(document.into_run(path, &timing, &predict, detail)?)),
+        (None, Some(predict)) => {
+            let predictions = if detail == Detail::Predictions { best_classes(text)? } else { Vec::new() };
+            Content::Run(Box::new(Run { predictions, ..document.into_run(path, &timing, &predict, detail)? }))
+        }
     }))
+}
+
+fn best_classes(text: &str) -> Result<Vec<(String, u32)>, String> {
+    let Predictions { predictions } = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
+    let best = |Prediction { image, top5 }| Some((image, top5.first()?.class));
+    Ok(predictions.into_iter().flatten().filter_map(best).collect())
+}
+
+fn damaged(cause: &serde_json::Error) -> String {
+    format!("it is a damaged result: {cause}")
 }
 
 fn unknown_version(version: u64) -> Option<String> {
@@ -133,30 +149,32 @@ fn explain(text: &str, cause: &serde_json::Error) -> Option<String> {
         Err(cause) => Some(format!("it is not valid JSON: {cause}")),
         Ok(value) => {
             let newer = value.get("schema_version")?.as_u64().and_then(unknown_version);
-            newer.or_else(|| Some(format!("it is a damaged result: {cause}")))
+            newer.or_else(|| Some(damaged(cause)))
         }
     }
 }
 
-impl Document<'_> {
-    fn verdict(&self) -> Option<&str> {
-        self.verification.as_ref().map(|verification| verification.status.as_str())
+impl Document {
+    fn verdict(&self) -> Option<Verdict> {
+        self.verification.as_ref().map(|verification| verification.status)
     }
 
     fn fault(&self) -> Result<Option<(Fault, String)>, String> {
         let disagrees = self.warnings.iter().flatten().any(|warning| warning.code == "low_agreement");
         let cause = self.error.as_deref().unwrap_or("no cause is recorded");
-        Ok(match self.status.as_deref().ok_or("it has no status")? {
-            _ if self.verdict() == Some("failed") => Some((Fault::WrongAnswers, "its answers were wrong".into())),
+        Ok(match self.status.ok_or("it has no status")? {
+            _ if self.verdict() == Some(Verdict::Failed) => {
+                Some((Fault::WrongAnswers, "its answers were wrong".into()))
+            }
             _ if disagrees => Some((Fault::WrongAnswers, "its answers often disagree with the reference".into())),
-            "complete" => None,
-            "incomplete" => Some((Fault::Unfinished, "it is incomplete".into())),
-            _ => Some((Fault::Failed, format!("it failed: {cause}"))),
+            Status::Complete => None,
+            Status::Incomplete => Some((Fault::Unfinished, "it is incomplete".into())),
+            Status::Failed => Some((Fault::Failed, format!("it failed: {cause}"))),
         })
     }
 
     fn into_run(self, path: &Path, timing: &Timing, predict: &Predict, detail: Detail) -> Result<Run, String> {
-        let is_verified = self.verdict() == Some("passed");
+        let is_verified = self.verdict() == Some(Verdict::Passed);
         let whole = |fields: &Fields, name: &str| fields.as_ref()?.get(name)?.as_u64();
         let (macs, batch_size) = (whole(&self.model, "macs"), whole(&self.config, "batch_size"));
         let is_load_cached =
@@ -177,8 +195,6 @@ impl Document<'_> {
         sections.into_iter().for_each(|(section, fields)| facts.add(section, fields.unwrap_or_default()));
         let has_charts = detail == Detail::Charts;
         let layers = self.profile.filter(|_| has_charts).map(|profile| profile.layers).unwrap_or_default();
-        let predictions = self.predictions.filter(|_| detail == Detail::Predictions).unwrap_or_default();
-        let best = |prediction: Prediction| Some((prediction.image.into_owned(), prediction.top5.first()?.class));
         Ok(Run {
             path: path.to_owned(),
             key: self.key.ok_or("it has no key")?,
@@ -203,7 +219,7 @@ impl Document<'_> {
             warnings: self.warnings.into_iter().flatten().map(|warning| warning.code).collect(),
             shape: has_charts.then(|| Shape::of(&predict.samples_ms)).flatten(),
             layers: layers.into_iter().map(run::Layer::from).collect(),
-            predictions: predictions.into_iter().filter_map(best).collect(),
+            predictions: Vec::new(),
         })
     }
 }

@@ -36,6 +36,25 @@ fn the_verdict_needs_both_size_and_certainty() {
 }
 
 #[test]
+fn sides_that_take_turns_are_compared_round_by_round() {
+    const MACHINE: [f64; 7] = [10.0, 14.0, 9.0, 17.0, 12.0, 20.0, 8.0];
+    let side = |scale: f64, minute_of: fn(usize) -> usize| {
+        let started = |round| format!("2026-03-01T10:{:02}:00Z", minute_of(round));
+        Folder::of((0..7).map(|round| result("m", MACHINE[round] * scale).with("started_at", started(round))))
+    };
+    let base = side(1.0, |round| 3 * round + 1);
+    let cases = [
+        (side(1.1, |round| 3 * round + 2 * (round % 2)), "regression", true),
+        (side(1.01, |round| 3 * round + 2), "unchanged", true),
+        (side(1.1, |round| 30 + round), "inconclusive", false),
+    ];
+    for (new, verdict, in_rounds) in cases {
+        let point = first_point(&compare(&base, &new));
+        assert_eq!((&point["verdict"], &point["in_rounds"]), (&json!(verdict), &json!(in_rounds)));
+    }
+}
+
+#[test]
 fn a_noisy_sweep_of_many_points_seldom_raises_an_alarm() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut sweep = || Folder::of((0..96).map(|run| result(&format!("m{}", run / 3), 9.0 + 2.0 * random.f64())));

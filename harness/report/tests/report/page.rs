@@ -31,8 +31,8 @@ fn the_page_sorts_filters_and_charts_needs_python_needs_chromium() {
     let layer = json!({"nodes": [MARKUP, "relu"], "kernel": MARKUP, "median_ms": 1.0, "fma_share": 0.5});
     let marked = |ms| scored(MARKUP, ms, 0.6).with("tags.note", MARKUP).with("profile.layers", json!([layer]));
     let folder = Folder::of([
-        scored("small", 2.0, 0.5),
-        scored("large", 30.0, 0.7),
+        scored("small", 2.0, 0.5).with("tags.night", "1"),
+        scored("large", 30.0, 0.7).with("tags.night", "12"),
         scored("large", 10.0, 0.7).with("key", "large gpu").with("device.backend", "gpu"),
         scored("elsewhere", 40.0, 0.9).with("dataset.fingerprint", "other"),
         marked(4.0),

@@ -45,6 +45,9 @@ fn bad_files_are_named_and_the_rest_are_read() {
         (r#"{"status": 200}"#.into(), "neither a result nor a CK timer file"),
         (result("m", 1.0).with("schema_version", 2).with("timing", 7).to_string(), "schema version 2"),
         (result("m", 1.0).with("timing.predict.median_ms", "fast").to_string(), "damaged result"),
+        (result("m", 1.0).with("verification.status", "FAILED").to_string(), "unknown variant `FAILED`"),
+        (result("m", 1.0).with("status", "done").to_string(), "unknown variant `done`"),
+        (r#"{"prediction_time_avg_s": "0,5"}"#.into(), r#""0,5", is not a number"#),
         (result("m", 1.0).with("timing.predict.median_ms", 0).to_string(), "cannot be right"),
     ];
     for (contents, cause) in cases {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use icbench_engine::{Backend, DeviceKind, Prepared, Reference, Tuner, TuningStats, require_support};
+use icbench_engine::{Backend, DeviceKind, Fallback, Prepared, Reference, Tuner, TuningStats, require_support};
 use icbench_gpu::{GpuBackend, GpuOptions};
 
 use crate::monitor::{Event, Monitor};
@@ -11,9 +11,17 @@ use crate::record::Warning;
 use crate::settings::values::BackendChoice;
 use crate::{Error, Settings};
 
-/// The back end that the settings name. There is no falling back to another.
+/// The back end that the settings name, or their list as one. Each must open: only layers fall back.
 pub fn open_backend(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
-    Ok(match settings.backend {
+    if settings.fallbacks.is_empty() {
+        return open_one(settings.backend, settings);
+    }
+    let backends = settings.backends().map(|choice| open_one(choice, settings).map(Arc::from));
+    Ok(Box::new(Fallback::new(backends.collect::<Result<_, _>>()?).expect("the list has a first back end")))
+}
+
+fn open_one(choice: BackendChoice, settings: &Settings) -> Result<Box<dyn Backend>, Error> {
+    Ok(match choice {
         BackendChoice::Cpu => Box::new(icbench_cpu::Cpu::new()?),
         BackendChoice::Reference => Box::new(Reference),
         BackendChoice::Gpu => {
@@ -31,7 +39,7 @@ pub fn open_backend(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
 pub fn open_gpu_else_cpu(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
     let has_gpu = || icbench_gpu::adapters().iter().any(|adapter| adapter.info.kind != DeviceKind::Software);
     let backend = if settings.device.is_some() || has_gpu() { BackendChoice::Gpu } else { BackendChoice::Cpu };
-    open_backend(&Settings { backend, ..settings.clone() })
+    open_one(backend, settings)
 }
 
 /// A prepared model, and what preparing it involved.

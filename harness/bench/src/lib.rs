@@ -88,7 +88,7 @@ impl RunResult {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backend::{Ready, open_backend, open_gpu_else_cpu, prepare};
-    pub use crate::host::usable_cores;
+    pub use crate::host::{available_memory, usable_cores};
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
     pub use crate::output::{Destination, check_writable, write_file};
@@ -98,7 +98,7 @@ pub mod internal {
     pub use crate::scoring::top_five;
     pub use crate::session::{Batch, BatchSource, Clock, Length, Measurements, Sample, Session};
     pub use crate::settings::flags::{FLAGS, Flag};
-    pub use crate::stats::{quantile, sorted};
+    pub use crate::stats::{Distribution, milliseconds, quantile, sorted};
     pub use crate::verify::{Check, verify};
 
     pub mod record {

@@ -69,6 +69,18 @@ pub struct Device {
     #[serde(rename = "type")]
     pub kind: String,
     pub driver: Option<String>,
+    /// Only where `--backend` is a list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<Partition>,
+}
+
+/// Consecutive layers that one back end of a list ran.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Partition {
+    pub backend: String,
+    pub name: String,
+    pub precision: String,
+    pub nodes: Vec<String>,
 }
 
 impl From<&DeviceInfo> for Device {
@@ -79,7 +91,8 @@ impl From<&DeviceInfo> for Device {
             DeviceKind::IntegratedGpu => "integrated-gpu",
             DeviceKind::Software => "software",
         };
-        Self { backend: info.backend.into(), name: info.name.clone(), kind: kind.into(), driver: info.driver.clone() }
+        let (name, driver) = (info.name.clone(), info.driver.clone());
+        Self { backend: info.backend.into(), name, kind: kind.into(), driver, partitions: Vec::new() }
     }
 }
 

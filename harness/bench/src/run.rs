@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
         self.write_trace(&measured, profile.as_ref());
 
         let (status, error) = status(&check, &measured);
-        let device = backend.device();
+        let device = describe::leading_device(backend, ready.model.partitions());
         let config = describe::config(settings, &model, &plan);
         let record = Record {
             schema_version: record::SCHEMA_VERSION,
@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
             key: describe::key(&model, &config, &device),
             tags: settings.tags.clone(),
             host: host::describe(device.isa, contention),
-            device: (&device).into(),
+            device: describe::device(&device, ready.model.partitions()),
             model: describe::model(&model, &plan, source.classes(), ready.model.zeroed_weights()),
             config,
             dataset: describe::dataset(&source, &measured),

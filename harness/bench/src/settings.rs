@@ -29,6 +29,8 @@ pub struct Settings {
     pub(crate) weights: Weights,
     pub(crate) layout: Option<Layout>,
     pub(crate) backend: BackendChoice,
+    /// Who runs the layers that `backend` cannot, in order.
+    pub(crate) fallbacks: Vec<BackendChoice>,
     pub(crate) device: Option<String>,
     pub(crate) precision: Precision,
     pub(crate) fast_math: bool,
@@ -63,6 +65,7 @@ impl Default for Settings {
             weights: Weights::Seeded,
             layout: None,
             backend: BackendChoice::Cpu,
+            fallbacks: Vec::new(),
             device: None,
             precision: Precision::F32,
             fast_math: false,
@@ -120,6 +123,11 @@ impl Settings {
             (is_synthetic && self.skip_images > 0, "--skip-images cannot be used with --dataset synthetic"),
         ];
         conflicts.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, message)| Err(Error::Usage((*message).into())))
+    }
+
+    /// The back end, then its fallbacks.
+    pub(crate) fn backends(&self) -> impl Iterator<Item = BackendChoice> {
+        [self.backend].into_iter().chain(self.fallbacks.iter().copied())
     }
 
     /// The threads of each stream: by default, an equal share of the cores that this process may use.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use icbench_graph::{Graph, Node, Tensor, TensorType, ValueId};
 
-use crate::{EngineError, Tuner};
+use crate::{EngineError, Partition, Tuner};
 
 /// A device, and the code that runs models on it.
 pub trait Backend: Send + Sync {
@@ -46,6 +46,11 @@ pub trait Prepared: Send + Sync {
     /// What a reader of the timings should know.
     fn notices(&self) -> Vec<Notice> {
         Vec::new()
+    }
+
+    /// Who runs which nodes, in execution order. Empty unless a [`crate::Fallback`] prepared the model.
+    fn partitions(&self) -> &[Partition] {
+        &[]
     }
 
     /// Working memory for one request at a time. Streams may run concurrently.

@@ -1,9 +1,10 @@
-//! Internal to icbench: the back-end interface, the reference back end and the tuner.
+//! Internal to icbench: the back-end interface, the reference back end, per-layer fallback and the tuner.
 
 pub mod atomic_file;
 mod backend;
 pub mod conformance;
 mod error;
+mod fallback;
 mod reference;
 mod tuner;
 
@@ -12,5 +13,6 @@ pub use backend::{
     Prepared, Signature, Stream, require_support,
 };
 pub use error::EngineError;
+pub use fallback::{BOUNDARY_COPY, Fallback, Partition};
 pub use reference::Reference;
 pub use tuner::{Scope, Tuner, TuningLevel, TuningStats};

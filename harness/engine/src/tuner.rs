@@ -142,6 +142,11 @@ impl Tuner {
         &self.notices
     }
 
+    /// The notices since the last call, for a tuner that serves many models.
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
     /// The most candidates that one choice has offered.
     pub fn widest(&self) -> usize {
         self.widest
@@ -204,7 +209,14 @@ impl Tuner {
 
     /// Adds the new choices to the file, keeping what other runs have stored since. A failure becomes a notice.
     pub fn save(&mut self) {
-        let Some(path) = self.path.as_ref().filter(|_| !self.made.is_empty()) else { return };
+        if !self.made.is_empty() {
+            self.save_always();
+        }
+    }
+
+    /// As [`Tuner::save`], but the file is there afterwards even if nothing had to be tuned.
+    pub fn save_always(&mut self) {
+        let Some(path) = &self.path else { return };
         if let Err(fault) = file::merge(path, std::mem::take(&mut self.made)) {
             let message = format!("the tuning file {} was not saved: {fault}", path.display());
             self.notices.push(Notice { code: "tuning_file_unsaved", message });

@@ -15,6 +15,7 @@ use icbench_graph::{Graph, GraphError};
 use crate::hub::{Hub, Progress, Repository};
 use crate::{Fault, ImportError, Normalization, Notice};
 use config::Config;
+pub use npy::has_plain_header as has_plain_npy_header;
 use safetensors::Safetensors;
 
 const CONFIG: &str = "config.json";

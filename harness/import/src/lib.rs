@@ -14,7 +14,7 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use icbench_graph::Graph;
+use icbench_graph::{Graph, ValueId};
 
 pub use error::{Fault, ImportError};
 
@@ -55,6 +55,8 @@ pub struct ReadOptions {
     pub resolution: Option<usize>,
     /// Shapes that replace those of the inputs with these names.
     pub input_shapes: Vec<(String, Vec<usize>)>,
+    /// Reads a `.tflite` file in spite of refused operations: see [`Model::placeholders`].
+    pub placeholders: bool,
 }
 
 /// A model as its file describes it, before any optimizing pass.
@@ -69,6 +71,8 @@ pub struct Model {
     pub notices: Vec<Notice>,
     /// The file's own operations, in its order.
     pub operations: Vec<Operation>,
+    /// The graph's last inputs, which stand for the results of refused operations.
+    pub placeholders: Vec<ValueId>,
 }
 
 /// `real = (pixel - mean) / std` for red, green and blue pixels from 0 to 255. A quantized input then stores `real`

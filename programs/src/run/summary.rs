@@ -44,6 +44,7 @@ fn device(Record { device, host, config, .. }: &Record) -> String {
     let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let parts = [
         Some(format!("{}: {}", device.backend, device.name)),
+        (device.partitions.len() > 1).then(|| format!("{} partitions on {}", device.partitions.len(), config.backend)),
         host.isa.clone(),
         (device.backend == "cpu").then(|| count(config.threads, "thread")),
         (config.streams > 1).then(|| count(config.streams, "stream")),

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use icbench_graph::{Activation, Conv, DType, Graph, Layout, Op, Rounding, Tensor, TensorType, Window};
+use icbench_graph::{
+    Activation, Conv, DType, Graph, Layout, Op, Padding, Pool, PoolKind, Rounding, Tensor, TensorType, Window,
+};
 use serde_json::json;
 
 use crate::support::{Sandbox, TINY, has_warning, number};
@@ -162,4 +164,30 @@ fn answers_that_fail_the_check_exit_3_and_mark_the_result() {
         .refused(3, &["wrong answers"]);
     let result = sandbox.json("r.json");
     assert_eq!((&result["status"], &result["verification"]["status"]), (&json!("failed"), &json!("failed")));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_list_of_back_ends_shares_a_model_that_the_gpu_cannot_run_alone_needs_gpu() {
+    let (sandbox, mut graph) = (Sandbox::new(), Graph::default());
+    let window = Window::new([4097, 4097], [2, 2]).padded(Padding::SameUpper, [2, 2]);
+    let (activation, rounding) = (Activation::Identity, Rounding::Float);
+    let pool = Pool { kind: PoolKind::Max, window, layout: Layout::Nhwc, activation, rounding };
+    let mut value = graph.add_input("image", TensorType::new([1, 2, 2, 3], DType::F32)).unwrap();
+    for op in [Op::Unary(Activation::Sigmoid), Op::Pool(pool), Op::Softmax { axis: 3, beta: 1.0 }] {
+        value = graph.add(op.name(), op, &[value]).unwrap();
+    }
+    graph.add_output(value);
+    sandbox.write("model.tflite", icbench_import::tflite::write(&graph).unwrap());
+
+    let common = "--model model.tflite --dataset synthetic --device software --backend";
+    sandbox.icbench(&format!("run {common} gpu")).refused(1, &["MaxPool", "its window"]);
+    let result = sandbox.result(&format!("{common} gpu,cpu"));
+    let partitions = result["device"]["partitions"].as_array().unwrap();
+    assert_eq!(partitions.iter().map(|part| &part["backend"]).collect::<Vec<_>>(), ["gpu", "cpu", "gpu"]);
+    assert_eq!(
+        (&result["verification"]["status"], &result["config"]["backend"]),
+        (&json!("passed"), &json!("gpu,cpu"))
+    );
+    assert!(has_warning(&result, "layer_fallback"));
 }

@@ -1,7 +1,7 @@
 //! The parts of a result that say what was run.
 
 use icbench_dataset::Classes;
-use icbench_engine::{DeviceInfo, DeviceKind, TuningStats};
+use icbench_engine::{Backend, DeviceInfo, DeviceKind, Partition, TuningStats};
 
 use crate::model::{Model, Origin};
 use crate::plan::Plan;
@@ -18,8 +18,9 @@ pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Ite
     let crowded = format!("{threads} threads share the {cores} core(s) that this process may use");
     let software = format!("{} runs on the CPU: its times are not those of a GPU", device.name);
     let unused = format!("--device chooses a GPU, so it is not used on the {} back end", device.backend);
+    let has_no_gpu = device.kind == DeviceKind::Cpu && !settings.fallbacks.contains(&BackendChoice::Gpu);
     let doubts = [
-        (settings.device.is_some() && device.kind == DeviceKind::Cpu).then(|| Warning::new("device_unused", unused)),
+        (settings.device.is_some() && has_no_gpu).then(|| Warning::new("device_unused", unused)),
         cfg!(debug_assertions).then(|| Warning::new("debug_build", debug)),
         (threads > cores).then(|| Warning::new("oversubscribed", crowded)),
         (device.kind == DeviceKind::Software).then(|| Warning::new("software_adapter", software)),
@@ -45,8 +46,8 @@ pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
         resolution: (plan.format.width == plan.format.height).then_some(plan.format.width),
         weights: multiplier.map(|_| settings.weights.to_string()),
         layout: plan.layout.name().into(),
-        backend: settings.backend.name().into(),
-        device: settings.device.clone().filter(|_| settings.backend == BackendChoice::Gpu),
+        backend: settings.backends().map(Named::name).collect::<Vec<_>>().join(","),
+        device: settings.device.clone().filter(|_| settings.backends().any(|choice| choice == BackendChoice::Gpu)),
         precision: settings.precision.name().into(),
         fast_math: settings.fast_math,
         threads: plan.options.threads,
@@ -72,11 +73,25 @@ pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
     }
 }
 
+/// Of a list of back ends, the most preferred one that has a part of the model.
+pub fn leading_device(backend: &dyn Backend, partitions: &[Partition]) -> DeviceInfo {
+    partitions.iter().min_by_key(|part| part.rank).map_or_else(|| backend.device(), |part| part.device.clone())
+}
+
+pub fn device(leading: &DeviceInfo, partitions: &[Partition]) -> record::Device {
+    let partition = |part: &Partition| record::Partition {
+        backend: part.device.backend.into(),
+        name: part.device.name.clone(),
+        precision: part.precision.name().into(),
+        nodes: part.nodes.clone(),
+    };
+    record::Device { partitions: partitions.iter().map(partition).collect(), ..leading.into() }
+}
+
 /// Names what decides the time and the answers. The dataset is left to its fingerprint.
 pub fn key(model: &Model, config: &Config, device: &DeviceInfo) -> String {
-    let Config { layout, precision, batch_size, threads, .. } = config;
-    let mut key =
-        format!("{} {} {layout} {precision} batch={batch_size} threads={threads}", model.name, device.backend);
+    let Config { backend, layout, precision, batch_size, threads, .. } = config;
+    let mut key = format!("{} {backend} {layout} {precision} batch={batch_size} threads={threads}", model.name);
     let short = |value: &str| value.split('(').next().unwrap_or_default().to_owned();
     let extras = [
         (config.streams != 1, format!("streams={}", config.streams)),

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::Settings;
-use super::values::{DatasetChoice, ModelChoice, Named, Weights, parsed, path, real, tag, whole};
+use super::values::{DatasetChoice, ModelChoice, Named, Weights, backend_list, parsed, path, real, tag, whole};
 
 pub const MAX_RESOLUTION: usize = 4096;
 const MAX_THREADS: usize = 1024;
@@ -65,8 +65,8 @@ pub static FLAGS: &[Flag] = &[
     flag(MODEL, "layout", "LAYOUT", "The layout that kernels compute in: nhwc (default), nchw",
         |s, v| Named::parse(v).map(|v| s.layout = Some(v))),
 
-    flag(DEVICE, "backend", "NAME", "cpu (default), gpu, reference; also CpuAcc, GpuAcc, CpuRef",
-        |s, v| Named::parse(v).map(|v| s.backend = v)),
+    flag(DEVICE, "backend", "NAME", "cpu (default), gpu, reference; also CpuAcc, GpuAcc, CpuRef. A list like gpu,cpu falls back by layer",
+        |s, v| backend_list(v).map(|v| (s.backend, s.fallbacks) = v)),
     flag(DEVICE, "device", "GPU",
         "An index or part of a name from `icbench devices`, or software (default: the best real GPU)",
         |s, v| parsed(v).map(|v| s.device = Some(v))),

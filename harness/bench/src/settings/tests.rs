@@ -43,6 +43,15 @@ fn junk_is_refused_with_the_flag_and_the_cause() {
 }
 
 #[test]
+fn a_list_of_back_ends_keeps_its_order_without_repeats() {
+    let mut settings = Settings::default();
+    settings.set("backend", "GpuAcc, cpu,gpu,").unwrap();
+    assert_eq!(settings.backends().collect::<Vec<_>>(), [BackendChoice::Gpu, BackendChoice::Cpu]);
+    assert_eq!(settings.set("backend", "reference").unwrap().backends().count(), 1);
+    assert_eq!(refusal("backend", ","), "--backend: the list is empty");
+}
+
+#[test]
 fn streams_share_the_cores_unless_threads_are_given() {
     let mut settings = Settings::default();
     assert_eq!(settings.threads(), host::usable_cores());

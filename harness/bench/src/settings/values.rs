@@ -47,6 +47,23 @@ impl Named for BackendChoice {
     ];
 }
 
+/// The first back end of a comma list, and the others without repeats. Only icbench's own can share a model.
+pub fn backend_list(given: &OsStr) -> Result<(BackendChoice, Vec<BackendChoice>), String> {
+    let text = given.to_string_lossy();
+    let mut choices = Vec::new();
+    for name in text.split(',').filter(|name| !name.trim().is_empty()) {
+        let choice = BackendChoice::parse(name.as_ref())?;
+        if !choices.contains(&choice) {
+            choices.push(choice);
+        }
+    }
+    let own = [BackendChoice::Cpu, BackendChoice::Gpu, BackendChoice::Reference];
+    if let Some(other) = choices.iter().find(|choice| choices.len() > 1 && !own.contains(choice)) {
+        return Err(format!("{} runs whole models, so it cannot be in a list", other.name()));
+    }
+    choices.split_first().map(|(first, rest)| (*first, rest.to_vec())).ok_or_else(|| "the list is empty".into())
+}
+
 impl Named for Layout {
     const NAMES: &[(&str, Self)] = &[("nhwc", Self::Nhwc), ("nchw", Self::Nchw)];
 }

@@ -1,3 +1,4 @@
 mod atomic_file;
 mod conformance;
+mod fallback;
 mod tuner;

@@ -31,7 +31,8 @@ pub fn parse(bytes: &[u8]) -> Result<Array, Fault> {
     Ok(Array { shape, values })
 }
 
-fn has_plain_header(bytes: &[u8]) -> bool {
+/// Whether `ndarray_npy` can parse the header of this file in little time and memory.
+pub fn has_plain_header(bytes: &[u8]) -> bool {
     let (length, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
         Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]), rest),
         Some([_, _, a, b, c, d, rest @ ..]) => (u32::from_le_bytes([*a, *b, *c, *d]), rest),

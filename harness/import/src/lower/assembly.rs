@@ -153,7 +153,12 @@ impl Assembly {
 
     /// A value that stands for a result of a refused operation, so that later ones can be judged.
     pub fn stand_in(&mut self, name: &str, ty: TensorType) -> Option<ValueId> {
-        self.model.graph.add_input(name, ty).ok()
+        self.model.graph.add_input(name, ty).ok().inspect(|&id| self.model.placeholders.push(id))
+    }
+
+    /// Lets the operations that have been refused stay in the model, as placeholders.
+    pub fn keep_placeholders(&mut self) {
+        self.refused = false;
     }
 
     /// Fails, listing the refused operations, if there are any.

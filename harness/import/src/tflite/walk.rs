@@ -26,6 +26,9 @@ pub fn lower(subgraph: &Subgraph, options: &ReadOptions) -> Result<Model, Fault>
     for (position, operator) in subgraph.operators.iter().enumerate() {
         add_operator(operator, position, &mut values, &mut assembly)?;
     }
+    if options.placeholders {
+        assembly.keep_placeholders();
+    }
     assembly.require_support()?;
     for &index in &subgraph.outputs {
         assembly.spend(values.unread_bytes(index))?;

@@ -67,8 +67,17 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Slide<SIZE, ST
                 columns!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18);
                 let _ = at;
             }
-            let (low, high) = (s.splat(p.bounds.0), s.splat(p.bounds.1));
-            let mut out = p.out.add((y * p.out_width + x) * p.out_stride + vector * S::LANES);
+            let first = (y * p.out_width + x) * p.out_stride + vector * S::LANES;
+            if let Some(epilogue) = p.epilogue.filter(|_| lanes == S::LANES) {
+                for pixel in 0..PIXELS {
+                    sums[pixel] = epilogue.bytes(s, sums[pixel], vector * S::LANES);
+                }
+                for pixel in 0..PIXELS {
+                    s.store_bytes(p.out.cast::<u8>().add(first + pixel * p.out_stride), sums[pixel]);
+                }
+                return;
+            }
+            let (low, high, mut out) = (s.splat(p.bounds.0), s.splat(p.bounds.1), p.out.add(first));
             for pixel in 0..PIXELS {
                 s.store_up_to(out, s.clamp(sums[pixel], low, high), lanes);
                 out = out.wrapping_add(p.out_stride);

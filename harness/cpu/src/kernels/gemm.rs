@@ -4,6 +4,7 @@
 //! word of each row of `a`: a float, or the two or four integers of [`Simd::dot`]. `a` is read where it lies. `b` is
 //! packed by vector column, so one packing serves every tile shape and every split between threads.
 
+use super::requantize::Epilogue;
 use crate::simd::{Kernel, Simd};
 
 /// `out = clamp(a * b + biases + addend)` for a run of tiles. Integer sums are stored without the clamp.
@@ -33,6 +34,8 @@ pub struct Product {
     /// The columns to store. They reach into the last vector.
     pub columns: usize,
     pub bounds: (f32, f32),
+    /// Turns integer sums into `f32` steps.
+    pub epilogue: Option<Epilogue>,
     /// Weights that will be needed next, and the bytes of them to fetch with each step.
     pub ahead: *const u8,
     pub ahead_step: usize,
@@ -168,6 +171,14 @@ impl<const ROWS: usize, const VECTORS: usize, const INTEGER: bool> Tile<ROWS, VE
                     let at = (first_row + r) * p.addend_stride + v * S::LANES;
                     // SAFETY: only the `columns` of a row of the addend are read.
                     sums[r][v] = Self::add(s, sums[r][v], unsafe { s.load_up_to(p.addend.add(at), lanes(v)) });
+                }
+            }
+        }
+        if INTEGER && let Some(epilogue) = p.epilogue {
+            for v in 0..VECTORS {
+                for r in 0..ROWS {
+                    // SAFETY: each vector begins at one of the product's columns.
+                    sums[r][v] = unsafe { epilogue.steps(s, sums[r][v], v * S::LANES) };
                 }
             }
         }

@@ -67,10 +67,10 @@ struct Limits<V> {
 impl<V: Copy> Limits<V> {
     #[inline(always)]
     fn of<S: Simd<V = V>>(s: S, output: Output) -> Self {
-        let (low, high) = (output.min - output.zero_point, output.max - output.zero_point);
+        let [low, high] = shifted_range(output);
         Self {
-            ints: [s.splat_int(low), s.splat_int(high)],
-            shifted: [s.splat(low as f32 + ROUNDER), s.splat(high as f32 + ROUNDER)],
+            ints: [s.splat_int(output.min - output.zero_point), s.splat_int(output.max - output.zero_point)],
+            shifted: [s.splat(low), s.splat(high)],
             zero_point: s.splat_int(output.zero_point),
         }
     }
@@ -80,12 +80,60 @@ impl<V: Copy> Limits<V> {
         s.int_min(s.int_max(steps, self.ints[0]), self.ints[1])
     }
 
-    /// Rounds and clamps `steps`, and gives that plus [`ROUNDER`]: a float whose low byte is the rounded integer's.
-    ///
-    /// The bounds are positive, so comparing bits orders any float against them, and spares the float adders.
     #[inline(always)]
     fn round_float<S: Simd<V = V>>(self, s: S, steps: V) -> V {
-        s.int_min(s.int_max(s.add(steps, s.splat(ROUNDER)), self.shifted[0]), self.shifted[1])
+        round_within(s, steps, self.shifted)
+    }
+}
+
+/// The output's range around its zero point, plus [`ROUNDER`].
+fn shifted_range(output: Output) -> [f32; 2] {
+    [output.min, output.max].map(|bound| (bound - output.zero_point) as f32 + ROUNDER)
+}
+
+/// Rounds and clamps `steps`, and gives that plus [`ROUNDER`]: a float whose low byte is the rounded integer's.
+///
+/// The bounds are positive, so comparing bits orders any float against them, and spares the float adders.
+#[inline(always)]
+fn round_within<S: Simd>(s: S, steps: S::V, shifted: [S::V; 2]) -> S::V {
+    s.int_min(s.int_max(s.add(steps, s.splat(ROUNDER)), shifted[0]), shifted[1])
+}
+
+/// [`Rounding::Float`], which is short enough for a kernel to apply while its sums are still in registers.
+#[derive(Clone, Copy)]
+pub struct Epilogue {
+    /// Each channel's multiplier, from the kernel's first, in whole vectors.
+    factors: *const f32,
+    shifted: [f32; 2],
+    zero_point: i32,
+}
+
+impl Epilogue {
+    #[inline(always)]
+    unsafe fn round<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
+        // SAFETY: the caller names one of its channels, and the factors have a spare vector.
+        let factor = unsafe { s.load(self.factors.add(column)) };
+        round_within(s, s.mul(sum, factor), [s.splat(self.shifted[0]), s.splat(self.shifted[1])])
+    }
+
+    /// From `i32` sums to `f32` steps from the zero point.
+    ///
+    /// # Safety
+    /// `column` is one of the channels that the epilogue was made for.
+    #[inline(always)]
+    pub unsafe fn steps<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
+        // SAFETY: passed on from the caller.
+        s.sub(unsafe { self.round(s, s.float(sum), column) }, s.splat(ROUNDER))
+    }
+
+    /// From `f32` sums to lanes whose low byte is the stored value.
+    ///
+    /// # Safety
+    /// As for [`Epilogue::steps`].
+    #[inline(always)]
+    pub unsafe fn bytes<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
+        // SAFETY: passed on from the caller.
+        s.int_add(unsafe { self.round(s, sum, column) }, s.splat_int(self.zero_point))
     }
 }
 
@@ -118,6 +166,15 @@ impl Scaling {
             output,
             plain: output.min >= output.zero_point && multipliers.iter().all(|m| m.shift < -1 || m.mantissa == 0),
         }
+    }
+
+    /// The same for the channels from `first` on, if a kernel can do it. It points into `self`.
+    pub fn epilogue(&self, first: usize) -> Option<Epilogue> {
+        (self.multipliers[0].rounding == Rounding::Float && self.late_bias.is_none()).then(|| Epilogue {
+            factors: self.factors.real[first..].as_ptr().cast(),
+            shifted: shifted_range(self.output),
+            zero_point: self.output.zero_point,
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use icbench_graph::Window;
 
+use super::requantize::Epilogue;
 use crate::simd::{Kernel, Simd};
 
 /// An input row under one row of a window.
@@ -32,6 +33,8 @@ pub struct Sweep {
     pub out_stride: usize,
     pub out_width: usize,
     pub bounds: (f32, f32),
+    /// Makes `out` bytes. Only for the sliding kernels, and for whole vectors of channels.
+    pub epilogue: Option<Epilogue>,
 }
 
 /// How a window's cells are combined. A const generic parameter cannot be an enum.

@@ -169,12 +169,17 @@ impl Dense {
             row_bias: None,
             addend: piece.residual.map(|residual| residual.columns(own)),
             bounds: self.activation.bounds().unwrap_or(UNBOUNDED),
+            rescale: None,
         };
         let (shape, activation) = ([out.height(), out.width()], self.activation);
         match &self.integer {
             Some((product, rescale)) => {
                 multiply.tiles = &product.kernels.tiles;
                 multiply.row_bias = product.row_terms(&multiply, segments, depth, out.height(), task);
+                if out.size() == 4 && rescale.epilogue(0).is_some() {
+                    multiply.rescale = Some((rescale.clone(), channels.start));
+                    return task.push(move |memory| multiply.run(memory, out));
+                }
                 let (rows, columns) = multiply.block_shape(out.height());
                 let (sums, rescale) = (task.scratch.take(rows, columns, 4), rescale.clone());
                 task.push(move |memory| {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::null;
 
 use super::UNBOUNDED;
+use super::quantized::Rescale;
 use crate::isa::{Isa, TileKernel, Tiles};
 use crate::kernels::gemm::{Product, Walk};
 use crate::memory::{ALIGNMENT, Matrix, Memory};
@@ -81,6 +82,8 @@ pub struct Multiply {
     pub row_bias: Option<Matrix>,
     pub addend: Option<Matrix>,
     pub bounds: (f32, f32),
+    /// A rescaling that has an epilogue, and its channel for the first column.
+    pub rescale: Option<(Rescale, usize)>,
 }
 
 impl Multiply {
@@ -101,6 +104,7 @@ impl Multiply {
             row_bias: None,
             addend: None,
             bounds: UNBOUNDED,
+            rescale: None,
         }
     }
 
@@ -179,6 +183,7 @@ impl Multiply {
             matrix.map_or(null(), |matrix| memory.at::<f32>(matrix).cast_const().wrapping_add(offset))
         };
         let kernels = self.tiles.of_width(vectors.len());
+        let epilogue = self.rescale.as_ref().and_then(|(rescale, first)| rescale.epilogue(first + column));
         for (index, pass) in self.passes.iter().enumerate() {
             let (first, last) = (index == 0, index + 1 == self.passes.len());
             let mut row = rows.start;
@@ -204,6 +209,7 @@ impl Multiply {
                     tiles,
                     columns: out.width(),
                     bounds: if last { self.bounds } else { UNBOUNDED },
+                    epilogue: epilogue.filter(|_| last),
                     ahead: ahead.next,
                     ahead_step: ahead.step,
                 };

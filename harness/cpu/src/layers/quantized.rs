@@ -12,7 +12,7 @@ use super::dense::Segments;
 use super::{Geometry, Layer, Multiply, Piece, Traits};
 use crate::isa::{IntegerKernels, Isa};
 use crate::kernels::operand::{Convert, Form, RowSums};
-use crate::kernels::requantize::{Requantize, Scaling};
+use crate::kernels::requantize::{Epilogue, Requantize, Scaling};
 use crate::memory::{Constants, Matrix, Memory};
 use crate::program::Task;
 use crate::simd::Dot;
@@ -133,6 +133,10 @@ impl Rescale {
     ) -> Self {
         let params = ConvParams::new(conv, input, output);
         Self { isa, scaling: Arc::new(Scaling::new(&params.multipliers, late_bias, params.output)), to_floats }
+    }
+
+    pub fn epilogue(&self, first_channel: usize) -> Option<Epilogue> {
+        self.scaling.epilogue(first_channel)
     }
 
     pub fn run(&self, memory: &Memory, sums: Matrix, from_floats: bool, first_channel: usize, out: Matrix) {

@@ -25,6 +25,8 @@ pub struct Sweeper {
     /// Applied in turn. The kernel does a first one that only clamps.
     activations: Vec<Activation>,
     rescale: Option<Rescale>,
+    /// Whether the kernel rescales its own sums.
+    fused: bool,
 }
 
 impl Sweeper {
@@ -62,14 +64,28 @@ impl Sweeper {
             weight_bytes: weights.bytes(),
         };
         let activations = if float { vec![conv.activation] } else { Vec::new() };
-        Self { isa, traits, entry: depthwise_entry(isa, &geometry), weights: Some(weights), activations, rescale }
+        let slide = slide_entry(isa, &geometry);
+        let fused = slide.is_some()
+            && !to_floats
+            && geometry.output.c.is_multiple_of(lanes)
+            && rescale.as_ref().is_some_and(|rescale| rescale.epilogue(0).is_some());
+        let entry = slide.unwrap_or(isa.windows[usize::from(fold::WEIGHTED)]);
+        Self { isa, traits, entry, weights: Some(weights), activations, rescale, fused }
     }
 
     pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry) -> Self {
         let (fold, activations) = pool_steps(pool);
         let traits =
             Traits { kind: "pool", geometry, channelwise: true, channel_step: isa.lanes, out_size: 4, weight_bytes: 0 };
-        Self { isa, traits, entry: isa.windows[usize::from(fold)], weights: None, activations, rescale: None }
+        Self {
+            isa,
+            traits,
+            entry: isa.windows[usize::from(fold)],
+            weights: None,
+            activations,
+            rescale: None,
+            fused: false,
+        }
     }
 
     fn lines(&self, piece: &Piece) -> Vec<Line> {
@@ -113,13 +129,12 @@ pub fn finish(isa: &Isa, out: Matrix, residual: Option<Matrix>, activations: &[A
 }
 
 /// The sliding kernel that wastes least on this width, if there is one for the window.
-fn depthwise_entry(isa: &Isa, Geometry { output, window, .. }: &Geometry) -> Entry<Sweep> {
+fn slide_entry(isa: &Isa, Geometry { output, window, .. }: &Geometry) -> Option<Entry<Sweep>> {
     let plain = window.dilation[1] == 1 && window.pad_before[1].max(window.pad_after[1]) <= window.size[1] / 2;
     let fitting = isa.slides.iter().filter(|slide| {
         plain && slide.size == window.size[1] && slide.stride == window.stride[1] && slide.pixels <= output.w
     });
-    let best = fitting.min_by_key(|slide| output.w.div_ceil(slide.pixels) * (slide.pixels + 2));
-    best.map_or(isa.windows[usize::from(fold::WEIGHTED)], |slide| slide.entry)
+    fitting.min_by_key(|slide| output.w.div_ceil(slide.pixels) * (slide.pixels + 2)).map(|slide| slide.entry)
 }
 
 impl Layer for Sweeper {
@@ -129,8 +144,8 @@ impl Layer for Sweeper {
 
     fn emit(&self, piece: &Piece, task: &mut Task) {
         let width = self.traits.geometry.output.w;
-        let second_pass =
-            self.rescale.is_some() || !split_activations(&self.activations, piece.residual.is_some()).1.is_empty();
+        let second_pass = (self.rescale.is_some() && !self.fused)
+            || !split_activations(&self.activations, piece.residual.is_some()).1.is_empty();
         let rows = if second_pass { (REVISITED_BYTES / (width * piece.channels.len() * 4)).max(1) } else { usize::MAX };
         for rows in divide(piece.rows.clone(), piece.rows.len().div_ceil(rows)) {
             let part = |matrix: Matrix| {
@@ -148,10 +163,10 @@ impl Sweeper {
         let (lines, origin, channels) = (self.lines(piece), piece.input.origin, piece.channels.clone());
         let vectors = channels.start / isa.lanes..channels.end.div_ceil(isa.lanes);
         let weights = self.weights.map(|weights| weights.rows(vectors));
-        let (out, residual, rescale) = (piece.output, piece.residual, self.rescale.clone());
+        let (out, residual, rescale, fused) = (piece.output, piece.residual, self.rescale.clone(), self.fused);
         let (bounds, activations) = split_activations(&self.activations, residual.is_some());
         let mark = task.scratch.mark();
-        let sums = if out.size() == 4 { out } else { task.scratch.take(out.height(), out.width(), 4) };
+        let sums = if out.size() == 4 || fused { out } else { task.scratch.take(out.height(), out.width(), 4) };
         task.scratch.release(mark);
         task.push(move |memory| {
             let sweep = Sweep {
@@ -166,11 +181,12 @@ impl Sweeper {
                 out_stride: sums.stride(),
                 out_width: output.w,
                 bounds,
+                epilogue: rescale.as_ref().filter(|_| fused).and_then(|rescale| rescale.epilogue(channels.start)),
             };
             // SAFETY: the plan; each source is a whole input row, and the kernel was chosen for this window.
             unsafe { entry(&sweep) };
             finish(isa, sums, residual, &activations, memory);
-            if let Some(rescale) = &rescale {
+            if let Some(rescale) = rescale.as_ref().filter(|_| !fused) {
                 rescale.run(memory, sums, true, channels.start, out);
             }
         });

@@ -58,8 +58,8 @@ enum Split {
     Auto,
     Rows,
     Channels,
-    /// As `Auto`, but several bands for each thread, taken as threads fall free: for cores of unequal speed.
-    Bands,
+    /// As `Auto`, but with no tails for a quicker thread to take.
+    Fixed,
     /// Not at all.
     Solo,
 }

@@ -4,6 +4,8 @@
 //! and takes back any part that its worker has not begun, so a sleeping or descheduled worker never holds it up.
 //! Workers spin for a short while after a job and then sleep.
 
+mod shares;
+
 use std::cell::UnsafeCell;
 use std::hint::spin_loop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,6 +16,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use icbench_engine::EngineError;
+
+pub use self::shares::Shares;
 
 /// Longer than the gaps within a run, and short against decoding an image, which then has the cores to itself.
 const SPIN: Duration = Duration::from_micros(300);

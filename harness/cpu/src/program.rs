@@ -6,14 +6,12 @@
 //! valid and unaliased, which is what its `unsafe` blocks refer to as "the plan".
 
 use std::ops::Range;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use icbench_engine::{EngineError, LayerTime};
 
 use crate::memory::{Base, Buffer, Bump, Memory, Region};
-use crate::pool::Pool;
+use crate::pool::{Pool, Shares};
 
 /// The least work, in elements, that is worth handing to another thread.
 const GRAIN: usize = 1 << 14;
@@ -80,12 +78,13 @@ pub struct Workspace {
     spill: Buffer,
     /// One for each thread.
     scratch: Vec<Buffer>,
+    shares: Shares,
 }
 
 impl Workspace {
     pub fn new(arena: usize, threads: usize) -> Result<Self, EngineError> {
         let scratch = (0..threads).map(|_| Buffer::new(0)).collect::<Result<_, _>>()?;
-        Ok(Self { arena: Buffer::new(arena)?, spill: Buffer::new(0)?, scratch })
+        Ok(Self { arena: Buffer::new(arena)?, spill: Buffer::new(0)?, scratch, shares: Shares::new(threads) })
     }
 
     /// Grows to what `steps` need.
@@ -122,19 +121,11 @@ impl Workspace {
         for (index, Step { tasks, .. }) in steps.iter().enumerate() {
             let start = (index < times.len()).then(Instant::now);
             match &mut pool {
-                Some(pool) => {
-                    // Each thread starts on the task of its own number, so that it meets the same rows every time.
-                    let threads = pool.threads().min(tasks.len());
-                    let next = AtomicUsize::new(threads);
-                    pool.run(threads, &|thread| {
-                        let (memory, mut task) = (memory(thread), tasks.get(thread));
-                        while let Some(current) = task {
-                            current.run(&memory);
-                            task = if tasks.len() > threads { tasks.get(next.fetch_add(1, Relaxed)) } else { None };
-                        }
-                    });
+                Some(pool) if tasks.len() > 1 => {
+                    let deal = self.shares.deal(tasks, pool.threads());
+                    pool.run(deal.threads(), &|thread| deal.run(thread, |task| task.run(&memory(thread))));
                 }
-                None => tasks.iter().for_each(|task| task.run(&memory(0))),
+                _ => tasks.iter().for_each(|task| task.run(&memory(0))),
             }
             if let Some(start) = start {
                 times[index] += start.elapsed();

@@ -20,11 +20,17 @@ const STRIP_PIXELS: usize = 96;
 /// The channels in a usual block of a step that is fused by channel.
 const BLOCK_CHANNELS: usize = 64;
 
-/// The bands that each thread gets under [`Split::Bands`].
-const BANDS: usize = 4;
-
 /// The fewest multiply-adds that are shared between threads without timing it.
 const WORTH_SHARING: u64 = 100_000;
+
+/// The fewest multiply-adds for which each thread's share ends in a tail that a quicker thread may take.
+const WORTH_A_TAIL: u64 = 1_000_000;
+
+/// Cuts a thread's share. The tail evens out a core that is 1.5 times slower, as one with a busy sibling is.
+fn head_and_tail(share: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let cut = share.end - (share.len() * 22 + 50) / 100;
+    [share.start..cut, cut..share.end].into_iter()
+}
 
 struct Link {
     layer: Box<dyn Layer>,
@@ -116,7 +122,7 @@ impl Group for Chain {
         let (usual, fusions) = (all[0], all.clone());
         if threads > 1 {
             all.insert(usize::from(macs >= WORTH_SHARING), Schedule { split: Split::Solo, ..usual });
-            all.extend(fusions.iter().map(|&fused| Schedule { split: Split::Bands, ..fused }));
+            all.extend(fusions.iter().map(|&fused| Schedule { split: Split::Fixed, ..fused }));
         }
         all.extend([-1, 1, -2, 3].map(|scale| Schedule { scale, ..usual }));
         let splits = if threads > 1 { &[Split::Rows, Split::Channels][..] } else { &[] };
@@ -192,13 +198,12 @@ impl Segment<'_> {
             && traits.iter().all(|layer| step.is_multiple_of(layer.channel_step));
         let (step, weights) = (if separable { step } else { out.c }, traits.iter().map(|layer| layer.weight_bytes));
         let by_channel = match self.schedule.split {
-            Split::Auto | Split::Bands => weights.sum::<usize>() > self.input.bytes() || out.n * out.h < 2 * threads,
+            Split::Auto | Split::Fixed => weights.sum::<usize>() > self.input.bytes() || out.n * out.h < 2 * threads,
             split => split == Split::Channels,
         };
         let units = out.c.div_ceil(step);
-        let parts = if self.schedule.split == Split::Bands { threads * BANDS } else { threads };
-        let channel_parts = if by_channel { parts.min(units) } else { 1 };
-        let row_parts = if channel_parts >= threads { 1 } else { parts / channel_parts };
+        let channel_parts = if by_channel { threads.min(units) } else { 1 };
+        let row_parts = threads / channel_parts;
 
         let blocked = self.schedule.fusion == Fusion::Channel && !traits[0].channelwise && traits.len() > 1;
         let block = if blocked { BLOCK_CHANNELS.div_ceil(step) } else { units };
@@ -206,25 +211,32 @@ impl Segment<'_> {
         let widest = traits.iter().filter(|layer| !layer.channelwise).map(|layer| layer.geometry.output.c).max();
         let strip = self.schedule.scaled(widest.unwrap_or(0).max(STRIP_PIXELS).div_ceil(out.w));
 
+        let task = |rows: Range<usize>, units: Range<usize>| {
+            let mut task = Task::default();
+            if !rows.is_empty() && !units.is_empty() {
+                for units in divide(units.clone(), units.len().div_ceil(block)) {
+                    let channels = units.start * step..out.c.min(units.end * step);
+                    self.emit(&geometries, rows.clone(), channels, strip, &mut task);
+                }
+            }
+            task
+        };
+        let macs: u64 = self.links.iter().map(|link| link.label.macs).sum();
+        let has_tails = threads > 1 && self.schedule.split != Split::Fixed && macs >= WORTH_A_TAIL;
         let mut tasks = Vec::new();
         for rows in divide(0..out.n * out.h, row_parts) {
             for units in divide(0..units, channel_parts) {
-                let mut task = Task::default();
-                for units in divide(units.clone(), units.len().div_ceil(block)) {
-                    self.emit(
-                        &geometries,
-                        rows.clone(),
-                        units.start * step..out.c.min(units.end * step),
-                        strip,
-                        &mut task,
-                    );
+                match (has_tails, channel_parts > 1) {
+                    (false, _) => tasks.push(task(rows.clone(), units)),
+                    (true, true) => tasks.extend(head_and_tail(units).map(|units| task(rows.clone(), units))),
+                    (true, false) => tasks.extend(head_and_tail(rows.clone()).map(|rows| task(rows, units.clone()))),
                 }
-                tasks.push(task);
             }
         }
         let kinds: Vec<_> = traits.iter().map(|layer| layer.kind).collect();
         let tile = if widest.is_some() { format!(" {}", self.tiling) } else { String::new() };
-        let shares = format!("{}x{channel_parts}", tasks.len() / channel_parts);
+        let shares =
+            format!("{}x{channel_parts}{}", row_parts.min(out.n * out.h), if has_tails { "+tails" } else { "" });
         (tasks, format!("nhwc {} strip{}{tile} split{shares}", kinds.join("+"), strip.min(out.h)))
     }
 

@@ -67,6 +67,7 @@ function layers({ layers: rows, colour }) {
   const numeric = ["ms", "", "Share", "Of FMA limit", "Of memory limit"].map(title => html("th", { class: "number" }, title));
   return [
     html("h3", {}, "Layers"),
+    html("p", {}, `${count(rows.length, "kernel")} in order, ${figure(total)} ms together. “+2” means that two more layers are fused in.`),
     html("div", { id: "layers", class: "scroll" }, html("table", {},
       html("thead", {}, html("tr", {}, html("th", {}, "Layer"), numeric, html("th", {}, "Kernel"))), html("tbody", {}, rows.map(row)))),
   ];

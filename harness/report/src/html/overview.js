@@ -1,6 +1,7 @@
 // The charts of all points that pass the filter.
 
 const LABELS = 16;
+const CROWD = 200;
 
 function drawTiles(points) {
   const tile = (title, value, point) => html("div", { class: "card" },
@@ -51,7 +52,7 @@ function accuracyChart(points, total, width) {
     const place = point => [toX(point.perImage), toY(top1(point))];
     const steps = front.flatMap((point, index) => [[toX(point.perImage), toY(top1(front[index - 1] ?? point))], place(point)]);
     const whisker = point => svg("g", { style: `color:${point.colour}` }, line(bounds(point).map(bound => [toX(point.perImage), toY(bound)]), "whisker"));
-    return [line(steps, "front"), front.map(whisker), dots(points, front, place), labels(front, place, width)];
+    return [line(steps, "front"), front.map(whisker), dots(points, front, place), labels(front, place, width, points.length)];
   };
   return [
     html("h2", {}, "Accuracy against latency"),
@@ -66,7 +67,7 @@ function workChart(points, width) {
   const fastest = groups(points, point => point.model).map(runs => least(runs, point => point.perImage));
   const draw = (toX, toY) => {
     const place = point => [toX(work(point)), toY(point.perImage)];
-    return [dots(points, fastest.slice(0, LABELS * 4), place), labels(fastest, place, width)];
+    return [dots(points, fastest.slice(0, LABELS * 4), place), labels(fastest, place, width, points.length)];
   };
   return [
     html("h2", {}, "Latency against work"),
@@ -88,19 +89,21 @@ function dots(points, best, place) {
 }
 
 /** Names points by their model, wherever the name fits without covering another name or named point. */
-function labels(points, place, width) {
-  const named = points.slice(0, LABELS * 4);
-  const taken = named.map(place).map(([x, y]) => ({ x: x - 5, y, length: 10 }));
+function labels(points, place, width, dotCount) {
+  const spaced = most => points.filter((_, index) => (points.length - 1 - index) % Math.ceil(points.length / most) === 0);
+  const taken = spaced(LABELS * 4).map(place).map(([x, y]) => ({ x: x - 5, y, length: 10 }));
   const isFree = box => box.x > 58 && box.x + box.length < width && box.y > 10 &&
     taken.every(other => Math.abs(other.y - box.y) >= 12 || other.x > box.x + box.length || box.x > other.x + other.length);
   const label = point => {
     const name = point.model.replace(/\.(tflite|onnx|armnn)$/, "").slice(0, 40), length = name.length * 6.1;
     const [x, y] = place(point), before = x - length - 9;
-    const box = [[before, y - 9], [x + 9, y + 12], [x + 9, y - 9], [before, y + 12]].map(([x, y]) => ({ x, y, length })).find(isFree);
+    // Above and to the left of a Pareto front there are no dots.
+    const corners = [[before, y - 9], [x + 9, y + 12], [x + 9, y - 9], [before, y + 12]].slice(0, dotCount > CROWD ? 1 : 4);
+    const box = corners.map(([x, y]) => ({ x, y, length })).find(isFree);
     if (!box) return [];
     taken.push(box);
     const anchor = box.x < x ? { x: x - 9, "text-anchor": "end" } : { x: box.x };
     return svg("text", { class: "label", y: box.y + 4, ...anchor }, name);
   };
-  return named.flatMap(label).slice(0, LABELS);
+  return spaced(LABELS).flatMap(label);
 }

@@ -64,7 +64,7 @@ mod tests {
         for example in examples {
             // A remark follows two spaces.
             let typed = example.trim().split("  ").next().unwrap().split_whitespace();
-            let words = typed.take_while(|word| !["|", ">", "&&", "#"].contains(word));
+            let words = typed.take_while(|word| !["|", ">", ">>", "&&", "#"].contains(word));
             let fault = crate::Arguments::command().try_get_matches_from(words).err().filter(clap::Error::use_stderr);
             assert!(fault.is_none(), "{example}: {}", fault.unwrap());
         }

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use crate::Error;
-use crate::text::{is_padding, read_text, unquote, whole_number};
+use crate::text::{MAX_GAPS, is_padding, read_text, unquote};
 
 /// What a list of images holds.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub struct ImageList {
     pub titles: Vec<String>,
 }
 
-/// Reads a list of images. A name may be in quotes, and may be followed by a label, which is dropped.
+/// Reads a list of images. A name may be in quotes, and may be followed by other cells, which are dropped.
 pub fn read_image_list(path: &Path) -> Result<ImageList, Error> {
     let text = read_text(path)?;
     let is_remark = |name: &str| name.starts_with("# ") && !has_extension(name);
@@ -33,13 +33,13 @@ pub fn read_image_list(path: &Path) -> Result<ImageList, Error> {
     Ok(ImageList { names, titles })
 }
 
+/// The longest start of the line that ends in an extension, else all of it.
 fn name_in(line: &str) -> &str {
     fn cell(text: &str) -> &str {
         unquote(text.trim_end_matches(is_padding))
     }
-    let labelled = line.trim_end_matches(is_padding).rsplit_once(is_padding);
-    let before_label = labelled.filter(|(_, last)| whole_number(unquote(last)).is_some()).map(|(name, _)| cell(name));
-    before_label.filter(|name| has_extension(name)).unwrap_or_else(|| cell(line))
+    let ends: Vec<_> = line.match_indices(is_padding).take(MAX_GAPS).map(|(end, _)| end).chain([line.len()]).collect();
+    ends.iter().rev().map(|&end| cell(&line[..end])).find(|name| has_extension(name)).unwrap_or_else(|| cell(line))
 }
 
 /// A version number or a date at the end of a title is none.

@@ -101,8 +101,12 @@ pub fn list_images(path: &Path) -> Result<Vec<Image>, Error> {
 }
 
 pub(crate) fn list(path: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Image>, Error> {
-    if !fs::metadata(path).map_err(|cause| Error::read(path, cause))?.is_dir() {
+    let found = fs::metadata(path).map_err(|cause| Error::read(path, cause))?;
+    if found.is_file() {
         return Ok(vec![Image::on_disk(path, path.parent().unwrap_or(Path::new("")))]);
+    }
+    if !found.is_dir() {
+        return Err(Error::in_file(path, "images are read more than once, so this must be a file or a folder"));
     }
     let files = files_below(path)?;
     let with_extension = |extensions: &'static [&str]| {

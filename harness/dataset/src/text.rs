@@ -27,6 +27,9 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     }
 }
 
+/// A name is looked for before so many of a line's gaps. All would take hours in a large one-line JSON file.
+pub(crate) const MAX_GAPS: usize = 64;
+
 /// The characters that spreadsheets put between cells.
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 

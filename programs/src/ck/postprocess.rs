@@ -76,7 +76,9 @@ fn read_timers(path: &Path) -> anyhow::Result<Timers> {
 
 /// The images that the program was asked to classify, each once. Other files in the result folder are not scored.
 fn read_frames(era: Era) -> anyhow::Result<Vec<Frame>> {
-    let listed = files::read_list(&era.prefer(IMAGE_LIST).path_or(DEFAULT_IMAGE_LIST))?;
+    let list = era.prefer(IMAGE_LIST).path_or(DEFAULT_IMAGE_LIST);
+    let listed = files::read_list(&list)?;
+    ensure!(!listed.is_empty(), "{} names no images", list.display());
     let size = era.prefer(BATCH_SIZE).whole_or(COUNTS, 1)?;
     let count = era.prefer(BATCH_COUNT).whole_or(COUNTS, listed.len() / size)?;
     let result_dir = era.prefer(RESULT_DIR).path_or(DEFAULT_RESULT_DIR);

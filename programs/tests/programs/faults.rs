@@ -19,6 +19,7 @@ fn bad_usage_exits_2_and_names_the_setting() {
         ("--resolution 16", &["resolution", "32"]),
         ("--model a.onnx --weights b", &["--weights"]),
         ("--multiplier 0.25 --skip-images 99", &["--skip-images 99"]),
+        ("--trace a.json --output a.json", &["--trace", "--output"]),
         ("--frobnicate", &["--frobnicate"]),
     ] {
         sandbox.icbench(&format!("run {arguments}")).refused(2, words);

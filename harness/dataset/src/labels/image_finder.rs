@@ -5,6 +5,9 @@ use std::collections::HashMap;
 use crate::listing::image_stem;
 use crate::text::fold;
 
+/// Linux's limit. Looking a text up takes time in proportion to its length times its folders.
+const MAX_PATH_BYTES: usize = 4096;
+
 /// How closely a listed name matches an image's. Greater is closer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Closeness {
@@ -40,6 +43,9 @@ impl<'a> ImageFinder<'a> {
 
     /// The images that `listed` may mean: at least one.
     pub(super) fn find(&self, listed: &str) -> Option<(Closeness, &[usize])> {
+        if listed.len() > MAX_PATH_BYTES {
+            return None;
+        }
         if let Some(image) = self.exact.get(listed.replace('\\', "/").trim_start_matches("./")) {
             return Some((Closeness::Exact, std::slice::from_ref(image)));
         }

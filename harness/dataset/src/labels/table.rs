@@ -2,7 +2,7 @@
 
 use super::image_finder::{Closeness, ImageFinder};
 use crate::listing::image_stem;
-use crate::text::{Row, content_lines, separated_readings, unquote};
+use crate::text::{MAX_GAPS, Row, content_lines, separated_readings, unquote};
 
 /// A label file's rows, titles and heading included.
 pub(super) struct Table {
@@ -41,6 +41,7 @@ fn spaced_rows(text: &str, images: &ImageFinder<'_>) -> Vec<Row> {
     let row = |(line, content): (usize, &str)| {
         let content = unquote(content);
         let gaps = content.match_indices(char::is_whitespace).map(|(gap, _)| content.split_at(gap));
+        let gaps = gaps.filter(|(left, _)| !left.ends_with(char::is_whitespace)).take(MAX_GAPS);
         let splits: Vec<_> = gaps.map(|(left, right)| [unquote(left), unquote(right)]).collect();
         let split = (splits.iter().find(|[left, _]| image_stem(left).is_some()))
             .or_else(|| splits.first().filter(|[_, right]| image_stem(right).is_some()))

@@ -71,6 +71,16 @@ fn a_missing_or_empty_folder_is_refused() {
     assert_mentions(list_images(&folder.path().join("absent")).unwrap_err(), &["cannot read", "absent"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_pipe_is_refused_as_a_dataset_and_passed_over_in_one() {
+    let folder = Folder::with_images(&["a.jpg"]);
+    let pipe = folder.path().join("pipe.jpg");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    assert_mentions(list_images(&pipe).unwrap_err(), &["pipe.jpg", "a file or a folder"]);
+    assert_eq!(names_of(&folder.open(1000).unwrap()), ["a.jpg"]);
+}
+
 #[test]
 fn the_fingerprint_follows_names_sizes_and_labels_but_not_the_place() {
     let fingerprint = |name: &str, content: &str, label: usize| {

@@ -14,6 +14,7 @@ fn lists_as_people_save_them_give_the_same_names() {
         "# a remark\n\"a.JPEG\"\n\"café, au lait 2.jpg\"\n\"sub/c d.rgb8\"",
         "a.JPEG;;\n;;\ncafé, au lait 2.jpg;;\nsub/c d.rgb8;;",
         "a.JPEG 65\ncafé, au lait 2.jpg\t0\n\"sub/c d.rgb8\",\"999\"",
+        "a.JPEG,checked twice\ncafé, au lait 2.jpg;n07920052 espresso\nsub/c d.rgb8 sea snake",
     ] {
         assert_eq!(
             read(text).unwrap(),

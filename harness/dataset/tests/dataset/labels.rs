@@ -57,6 +57,12 @@ fn a_file_that_cannot_be_trusted_is_refused_with_the_cause() {
 }
 
 #[test]
+fn a_large_file_of_one_line_is_refused_without_a_search_at_every_gap() {
+    let annotations = r#"{"url": "images/val/7", "box": [1, 2]} "#.repeat(20_000);
+    assert_mentions(read(&annotations).unwrap_err(), &["no line gives", "images/val/7"]);
+}
+
+#[test]
 fn gaps_on_either_side_are_warned_of() {
     let labels = read("gone.jpg 1\na.jpg 65\nother/c d.png 2").unwrap();
     assert_eq!(labels.classes, [Some(65), None, None]);

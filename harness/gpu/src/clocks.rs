@@ -3,7 +3,7 @@
 //! Such a card slows to a fraction of its speed while the host compiles, and takes a while to recover. Kernels timed
 //! meanwhile would be ranked by when they ran.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -28,15 +28,22 @@ const RECOVERY: Duration = Duration::from_millis(500);
 pub struct Clocks<'a> {
     gpu: &'a Gpu,
     /// Only a discrete GPU is kept busy: any other shares its power with the compiler.
-    work: Option<Dispatch>,
+    work: OnceCell<Dispatch>,
     fastest: Cell<Duration>,
 }
 
 impl<'a> Clocks<'a> {
-    pub fn new(gpu: &'a Gpu) -> Result<Self, EngineError> {
-        let work = (gpu.info.kind == DeviceKind::DiscreteGpu).then(|| arithmetic(gpu, GROUPS)).transpose()?;
-        let fastest = work.as_ref().map_or(Ok(PULSE), |work| best_time(gpu, work))?;
-        Ok(Self { gpu, work, fastest: Cell::new(fastest) })
+    /// It does nothing until it is started, so that a run with nothing to tune pays nothing.
+    pub fn new(gpu: &'a Gpu) -> Self {
+        Self { gpu, work: OnceCell::new(), fastest: Cell::new(PULSE) }
+    }
+
+    pub fn start(&self) -> Result<(), EngineError> {
+        if self.gpu.info.kind == DeviceKind::DiscreteGpu && self.work.get().is_none() {
+            let work = arithmetic(self.gpu, GROUPS)?;
+            self.fastest.set(best_time(self.gpu, self.work.get_or_init(|| work))?);
+        }
+        Ok(())
     }
 
     /// Keeps the device busy while the host does `job`.
@@ -62,7 +69,7 @@ impl<'a> Clocks<'a> {
 
     /// Keeps the device busy until it is as fast as it has been.
     pub fn raise(&self) -> Result<(), EngineError> {
-        let (Some(work), Some(pulse)) = (&self.work, self.pulse()) else { return Ok(()) };
+        let (Some(work), Some(pulse)) = (self.work.get(), self.pulse()) else { return Ok(()) };
         let (start, timeline) = (Instant::now(), Timeline::new(self.gpu, 1)?);
         loop {
             let time = timeline.measure(self.gpu, &[std::slice::from_ref(work)])?[0];
@@ -78,7 +85,7 @@ impl<'a> Clocks<'a> {
 
     fn pulse(&self) -> Option<Vec<Dispatch>> {
         let repeats = (PULSE.div_duration_f32(self.fastest.get()) as usize).clamp(1, 100);
-        self.work.clone().map(|work| vec![work; repeats])
+        self.work.get().map(|work| vec![work.clone(); repeats])
     }
 }
 

@@ -45,7 +45,7 @@ impl Model {
         let (graph, zeroed) = graph.without_subnormal_weights();
         let (part, parts) = split(&gpu, &graph, precision)?;
         let site = Site::new(&part, &gpu.abilities, precision);
-        let clocks = Clocks::new(&gpu)?;
+        let clocks = Clocks::new(&gpu);
         let (choices, notices) = tune::choose(&gpu, &clocks, &site, tuner)?;
         let steps: Vec<_> = choices.into_iter().map(|choice| step(&site, choice, parts)).collect();
         let kernels: Vec<_> = steps.iter().flat_map(|step| &step.kernels).collect();

@@ -94,6 +94,7 @@ pub fn choose(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tuner) -> 
             return Ok((index == 0).then_some(Duration::ZERO));
         }
         if streams.is_empty() {
+            clocks.start()?;
             streams = clocks.held_up(|| checked_streams(&plain, &models))?;
             clocks.raise()?;
         }

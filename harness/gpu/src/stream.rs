@@ -27,6 +27,11 @@ impl Part {
     fn sections(&self) -> [&[Dispatch]; 3] {
         [&self.upload, &self.compute, &self.readback]
     }
+
+    fn steps(&self, model: &Model) -> Vec<&[Dispatch]> {
+        let mut rest = &self.layers[..];
+        model.steps.iter().filter_map(|step| rest.split_off(..step.kernels.len())).collect()
+    }
 }
 
 pub struct GpuStream {
@@ -37,6 +42,8 @@ pub struct GpuStream {
     probes: Vec<Vec<wgpu::Buffer>>,
     parts: Vec<Part>,
     replay: Option<Replay>,
+    /// A replay with a timestamp after each step, once a profile has asked for it.
+    profiler: Option<Replay>,
     timeline: Timeline,
     next: Option<wgpu::CommandBuffer>,
 }
@@ -93,7 +100,7 @@ impl GpuStream {
         let pinned = inputs.iter().chain(&outputs).all(|port| port.pinned().is_some());
         let replay = if pinned { Replay::new(gpu, &sections)? } else { None };
         let timeline = if replay.is_some() { Timeline::untimed() } else { Timeline::new(gpu, sections.len())? };
-        Ok(Self { model, inputs, outputs, probes, parts, replay, timeline, next: None })
+        Ok(Self { model, inputs, outputs, probes, parts, replay, profiler: None, timeline, next: None })
     }
 
     fn encode(&self) -> wgpu::CommandBuffer {
@@ -105,6 +112,44 @@ impl GpuStream {
         }
         self.timeline.resolve(&mut encoder);
         encoder.finish()
+    }
+
+    /// The time of each step of each part, where a replay can tell. Its timestamps cost less than wgpu's.
+    fn replay_steps(&mut self) -> Result<Option<Vec<Vec<Duration>>>, EngineError> {
+        let (gpu, steps) = (&self.model.gpu, self.model.steps.len());
+        if self.replay.is_some() && self.profiler.is_none() && gpu.abilities.has(wgpu::Features::TIMESTAMP_QUERY) {
+            let mut sections: Vec<&[Dispatch]> = Vec::new();
+            for part in &self.parts {
+                sections.push(&part.plain_upload);
+                sections.extend(part.steps(&self.model));
+                sections.push(&part.readback);
+            }
+            self.profiler = Replay::new(gpu, &sections)?;
+        }
+        let Some(profiler) = &mut self.profiler else { return Ok(None) };
+        Ok(profiler.run(gpu)?.map(|times| times.chunks(steps + 2).map(|part| part[1..=steps].to_vec()).collect()))
+    }
+
+    /// The time of each step of each part.
+    fn encode_steps(&mut self) -> Result<Vec<Vec<Duration>>, EngineError> {
+        let (gpu, mut times) = (&self.model.gpu, Vec::new());
+        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        for (index, part) in self.parts.iter().enumerate() {
+            let mut encoder = gpu.encoder();
+            self.inputs.iter().for_each(|port| port.record(&mut encoder, index));
+            Timeline::untimed().record(&mut encoder, 0, &[&part.plain_upload]);
+            gpu.run(encoder)?;
+
+            let steps = part.steps(&self.model);
+            times.push(Timeline::new(gpu, steps.len())?.measure(gpu, &steps)?);
+
+            let mut encoder = gpu.encoder();
+            Timeline::untimed().record(&mut encoder, 0, &[&part.readback]);
+            self.outputs.iter().for_each(|port| port.record(&mut encoder, index));
+            gpu.run(encoder)?;
+        }
+        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        Ok(times)
     }
 
     /// Staged transfers are copies outside the timed passes, and have no time of their own.
@@ -168,27 +213,14 @@ impl Stream for GpuStream {
     }
 
     fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError> {
-        let gpu = &self.model.gpu;
-        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
         let mut lines: Vec<_> = self.model.steps.iter().map(|step| step.line.clone()).collect();
-        for (index, part) in self.parts.iter().enumerate() {
-            let mut encoder = gpu.encoder();
-            self.inputs.iter().for_each(|port| port.record(&mut encoder, index));
-            Timeline::untimed().record(&mut encoder, 0, &[&part.plain_upload]);
-            gpu.run(encoder)?;
-
-            let mut rest = &part.layers[..];
-            let sections: Vec<_> =
-                self.model.steps.iter().filter_map(|step| rest.split_off(..step.kernels.len())).collect();
-            let times = Timeline::new(gpu, sections.len())?.measure(gpu, &sections)?;
+        let parts = match self.replay_steps()? {
+            Some(parts) => parts,
+            None => self.encode_steps()?,
+        };
+        for times in parts {
             lines.iter_mut().zip(times).for_each(|(line, time)| line.time += time);
-
-            let mut encoder = gpu.encoder();
-            Timeline::untimed().record(&mut encoder, 0, &[&part.readback]);
-            self.outputs.iter().for_each(|port| port.record(&mut encoder, index));
-            gpu.run(encoder)?;
         }
-        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
         Ok(lines)
     }
 }

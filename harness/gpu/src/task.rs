@@ -133,8 +133,8 @@ impl Load {
         let by_registers = 65_536 / (self.threads * self.registers);
         let resident = by_registers.min(2048 / self.threads).min(200_000 / self.shared_bytes.max(8192)).max(1);
         let per_unit = self.groups.div_ceil(UNITS);
-        // A unit needs a few hundred threads to issue an instruction every cycle.
-        let starved = (256.0 / (resident.min(per_unit) * self.threads) as f64).max(1.0).powf(0.75);
+        // A unit needs four subgroups to issue all the instructions that it could.
+        let starved = (128.0 / (resident.min(per_unit) * self.threads) as f64).max(1.0).powf(0.75);
         per_unit as f64 * self.busy * starved + per_unit.div_ceil(resident) as f64 * self.waiting
     }
 }

@@ -3,7 +3,7 @@
 mod contest;
 mod trial;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use icbench_engine::{DeviceKind, EngineError, Notice, Scope, Tuner, TuningLevel};
@@ -19,7 +19,10 @@ use crate::site::Site;
 use crate::task::{Task, Tiling};
 
 /// What starting a dispatch costs, in the cycles of [`Task::estimate`].
-const DISPATCH_CYCLES: f64 = 4000.0;
+const DISPATCH_CYCLES: f64 = 5600.0;
+
+/// Refining gains less than this factor, so a route that is this much slower than another is not refined.
+const OUT_OF_REACH: f64 = 1.2;
 
 /// How far a level searches.
 struct Effort {
@@ -34,7 +37,7 @@ struct Effort {
 impl Effort {
     fn of(level: TuningLevel, kind: DeviceKind) -> Self {
         let (presets, refinements, neighbours, seconds) = match level {
-            TuningLevel::None | TuningLevel::Rapid => (6, 1, 6, 12.0),
+            TuningLevel::None | TuningLevel::Rapid => (6, 2, 6, 12.0),
             TuningLevel::Normal => (12, 4, 14, 80.0),
             TuningLevel::Exhaustive => (usize::MAX, 6, 40, 900.0),
         };
@@ -60,6 +63,8 @@ struct Search<'a> {
     trusted: Tiling,
     tried: Vec<Tiling>,
     open: bool,
+    /// What `best` took when it was last raced.
+    time: Option<Duration>,
 }
 
 struct Session<'a> {
@@ -136,8 +141,10 @@ impl Session<'_> {
         }
         let rounds = self.effort.refinements;
         for round in 0..=rounds {
+            let contenders = contenders(segments, &searches);
             let mut open: Vec<_> = searches.iter_mut().filter(|search| search.open).collect();
-            let fields: Vec<_> = open.iter().map(|search| self.field(search, round)).collect();
+            let fields: Vec<_> =
+                open.iter().map(|search| self.field(search, round, contenders.contains(&search.task.key()))).collect();
             // Only the last round's choice has the plain key, under which the next run finds it.
             let suffix = if round < rounds { format!(" (round {round})") } else { String::new() };
             let contests: Vec<_> =
@@ -147,7 +154,8 @@ impl Session<'_> {
             drop(contests);
             for (index, (search, field)) in open.iter_mut().zip(fields).enumerate() {
                 search.best = field[outcome.winners[index]].clone();
-                search.open = outcome.timed[index];
+                search.open = outcome.timed[index] || field.len() == 1;
+                search.time = outcome.times[index].or(search.time);
                 search.tried.extend(field);
             }
         }
@@ -159,7 +167,7 @@ impl Session<'_> {
         let (presets, key) = (task.ranked(task.presets()), task.key());
         let best = presets[0].clone();
         let trusted = presets.iter().find(|tiling| !tiling.family.experimental).unwrap_or(&best).clone();
-        let mut search = Search { task, output, best, trusted, tried: Vec::new(), open: true };
+        let mut search = Search { task, output, best, trusted, tried: Vec::new(), open: true, time: None };
         let stored =
             tuner.stored(&self.scope, &key).and_then(|text| presets.iter().find_map(|like| like.parse_sibling(text)));
         if let Some(stored) = stored.filter(|tiling| task.estimate(tiling).is_some()) {
@@ -173,20 +181,21 @@ impl Session<'_> {
     }
 
     /// The candidates of one round: the best so far, presets or its untried neighbours, and the trusted tiling.
-    fn field(&self, search: &Search, round: u32) -> Vec<Tiling> {
+    fn field(&self, search: &Search, round: u32, contends: bool) -> Vec<Tiling> {
         let Search { task, best, trusted, tried, .. } = search;
         let mut field = vec![best.clone()];
         if round == 0 {
             field.extend(task.ranked(task.presets()).into_iter().take(self.effort.presets).skip(1));
-        } else {
+        } else if contends {
             let untried =
                 |tilings: Vec<Tiling>| task.ranked(tilings).into_iter().filter(|tiling| !tried.contains(tiling));
             let [singles, pairs] = best.neighbours().map(untried);
             let singles = singles.take(self.effort.neighbours * 2 / 3);
             field.extend(singles.chain(pairs).take(self.effort.neighbours));
         }
-        // A round with nothing left to try still needs two candidates for its choice to be stored.
-        if !field.contains(trusted) || (round > 0 && field.len() == 1) {
+        // The last round needs two candidates for its choice to be stored, even with nothing left to try.
+        let races = field.len() > 1 || round == self.effort.refinements;
+        if races && (!field.contains(trusted) || field.len() == 1) {
             field.push(trusted.clone());
         }
         field
@@ -252,6 +261,20 @@ impl Session<'_> {
         });
         skipped.into_iter().chain(rejected).collect()
     }
+}
+
+/// The keys of the tasks on routes that may yet be the fastest through their segments.
+fn contenders(segments: &[Segment], searches: &[Search]) -> HashSet<String> {
+    let key = |stage: &Stage| if let Work::Tuned(task) = &stage.work { Some(task.key()) } else { None };
+    let times: HashMap<_, _> = searches.iter().map(|search| (search.task.key(), search.time)).collect();
+    let total = |route: &[Stage]| route.iter().map(|stage| times[&key(stage)?]).sum::<Option<Duration>>();
+    let mut keys = HashSet::new();
+    for Segment { routes } in segments {
+        let reach = routes.iter().filter_map(|route| total(route)).min().map(|best| best.mul_f64(OUT_OF_REACH));
+        let near = routes.iter().filter(|route| total(route).zip(reach).is_none_or(|(total, reach)| total <= reach));
+        keys.extend(near.flatten().filter_map(key));
+    }
+    keys
 }
 
 fn tiling_contest<'a>(search: &Search<'a>, field: &'a [Tiling], suffix: &str) -> Contest<'a> {

@@ -70,18 +70,10 @@ fn shelve(stage: u32, thread: u32) {
     }
 }
 
-fn strip_barrier() {
-    if DEPTH_LANES > 1u {
-        workgroupBarrier();
-    } else {
-        subgroupBarrier();
-    }
-}
-
 // Emits the strip that this subgroup, and those with the rest of its depth, have just put in the outbox.
 fn emit_strip(row: u32, column: u32, thread: u32) {
     const SHARERS = SUBGROUP * DEPTH_LANES;
-    strip_barrier();
+    workgroupBarrier();
     for (var round = 0u; round < STRIP_ROUNDS; round++) { // unroll
         let item = round * SHARERS + thread % SHARERS;
         if (round + 1u) * SHARERS <= 16u * STRIP_WIDTH || item < 16u * STRIP_WIDTH {
@@ -93,7 +85,7 @@ fn emit_strip(row: u32, column: u32, thread: u32) {
             block_emit(row + item / STRIP_WIDTH, column + item % STRIP_WIDTH, total);
         }
     }
-    strip_barrier();
+    workgroupBarrier();
 }
 
 fn run(group: u32, thread: u32) {

@@ -12,8 +12,8 @@ use crate::task::{Family, Load, Task, Tiling};
 static WINDOWS: Family =
     Family { name: "windows", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[32, 64, 128, 256, 512]], experimental: false };
 
-const PRESETS: [[usize; 3]; 7] =
-    [[1, 1, 128], [1, 2, 128], [2, 2, 128], [1, 4, 64], [2, 4, 128], [4, 2, 128], [1, 7, 128]];
+const PRESETS: [[usize; 3]; 8] =
+    [[1, 1, 128], [2, 1, 128], [2, 2, 128], [1, 4, 64], [2, 4, 128], [4, 2, 128], [1, 7, 128], [2, 7, 128]];
 
 /// The most multiply-adds of quads that a thread's unrolled code may have.
 const MOST_WORK: usize = 256;

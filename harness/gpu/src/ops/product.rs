@@ -275,18 +275,19 @@ impl Task for Product<'_> {
         }
         let chunks = self.depth.div_ceil(4 * blocks.chunk()) as f64;
         let sharers = if blocks.is_staged() { 1.0 } else { (blocks.row_lanes as f64).sqrt() };
-        let quads =
-            blocks.chunk() as f64 * (blocks.rows() as f64 * left + 4.0 * blocks.columns() as f64 * right * sharers);
-        let cycles_per_quad = if self.site.precision == Precision::F16 { 0.2 } else { 0.3 };
-        let emitting = (blocks.rows() * blocks.columns() * (blocks.depth_lanes + 1)) as f64 * 0.25;
+        let [left_width, right_width] = blocks.widths.map(|width| width as f64);
+        let loads = blocks.chunk() as f64
+            * (blocks.rows() as f64 * left / left_width + 4.0 * blocks.columns() as f64 * right * sharers / right_width);
+        // The factors here and in `chunk_cycles` are fitted to the tuner's times for MobileNets on an H100.
+        let emitting = (blocks.rows() * blocks.columns()) as f64 * (0.6 + 0.4 * blocks.depth_lanes as f64);
         let load = Load {
             groups: self.groups(&blocks),
             threads,
             registers,
             shared_bytes,
             accesses: (4.0 * unrolled + 3.0 * right * blocks.right_rounds() as f64) as usize + blocks.accesses(),
-            busy: chunks * (blocks.chunk_cycles() + quads * cycles_per_quad) + emitting,
-            waiting: 600.0 + chunks * 250.0,
+            busy: chunks * (blocks.chunk_cycles() + 0.2 * loads) + emitting,
+            waiting: chunks * (170.0 + 70.0 * unrolled),
         };
         load.cycles(self.site)
     }

@@ -38,6 +38,8 @@ pub struct Outcome {
     pub winners: Vec<usize>,
     /// Whether each choice was made by timing, rather than stored, forced or left at the default.
     pub timed: Vec<bool>,
+    /// Each winner's last time, where it has one.
+    pub times: Vec<Option<Duration>>,
     /// Candidates that there was no time for.
     pub skipped: usize,
     /// Candidates that the driver refused or computed wrongly.
@@ -56,11 +58,13 @@ impl Round<'_> {
         for (index, contest) in contests.iter().enumerate() {
             let mut race = None;
             let winner = tuner.choose(self.scope, &contest.key, &contest.names, |candidate| {
+                self.clocks.start()?;
                 let kernels = &compiled.get_or_init(|| self.compile(contests, &open))[index];
                 race.get_or_insert_with(|| Race::new(contest.names.len())).time(self, contest, kernels, candidate)
             })?;
             outcome.winners.push(winner);
             outcome.timed.push(race.is_some());
+            outcome.times.push(race.as_ref().and_then(|race| race.last[winner]));
             outcome.skipped += race.as_ref().map_or(0, |race| race.skipped);
             outcome.rejected += race.as_ref().map_or(0, |race| race.rejected);
         }

@@ -1,26 +1,17 @@
-"""Time icbench's CPU back end beside LiteRT, ONNX Runtime and OpenVINO, and print a Markdown table.
+"""Time icbench's CPU back end beside LiteRT, ONNX Runtime and OpenVINO, and print Markdown tables.
 
-Every contender gets the same network and weights, at batch 1. They take turns, round after round, so that a change
-in the machine's speed hits all alike. A figure is the median of a contender's medians.
+Every contender runs through `icbench run` with the same network and weights. They take turns, round after round, and
+a figure is the median of a contender's medians, in milliseconds. The mark is the fastest peer, but a peer whose top-1
+on a model file is more than 0.025 below that of icbench's exact arithmetic is shown in brackets and does not set it.
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
+import sys
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
-#: Runs for some seconds and gives the median milliseconds.
-Contender = Callable[[float], float]
+from contest import RUNTIMES, RunFailed, add_arguments, print_header, print_row, result, take_turns, through_icbench
 
 BUILT_IN = {
     "v1-1.0-224": "--model mobilenet-v1",
@@ -30,123 +21,104 @@ BUILT_IN = {
     "v3-small": "--model mobilenet-v3-small",
     "resnet50": "--model resnet50",
 }
-PEERS = ["LiteRT", "ONNX Runtime", "OpenVINO"]
+READERS = {".tflite": ["litert", "openvino"], ".onnx": ["onnxruntime", "openvino"]}
+ALLOWED_LOSS = 0.025
+EXACT, FAST = "icbench", "icbench --fast-math"
 
 
 @dataclass
 class Network:
     name: str
-    flags: list[str]
-    tflite: Path
-    onnx: Path | None
+    #: The flags of each contender that runs it: ours, and the peers under their back ends' names.
+    flags: dict[str, list[str]]
+    #: Each contender's, if it is a model file.
+    top1: dict[str, float]
+
+    def is_accurate(self, peer: str) -> bool:
+        return not self.top1 or round(self.top1[EXACT] - self.top1[peer], 9) <= ALLOWED_LOSS
 
 
-def ours(icbench: Path, flags: list[str]) -> Contender:
-    def measure(seconds: float) -> float:
-        command = [str(icbench), "run", "--dataset", "synthetic", "--duration", str(seconds), "--output", "-", *flags]
-        result = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-        if result["verification"]["status"] != "passed":
-            raise SystemExit(f"{command}: verification did not pass")
-        return float(result["timing"]["predict"]["median_ms"])
-
-    return measure
+def built_in(name: str) -> Network:
+    model = BUILT_IN[name].split()
+    return Network(name, {EXACT: model} | {peer: [*model, "--backend", peer] for peer in RUNTIMES}, {})
 
 
-def timed(run: Callable[[], object]) -> Contender:
-    def measure(seconds: float) -> float:
-        for _ in range(3):
-            run()
-        samples, end = [], time.perf_counter() + seconds
-        while (start := time.perf_counter()) < end:
-            run()
-            samples.append(time.perf_counter() - start)
-        time.sleep(0.15)  # Lets its spinning threads go to sleep before the next turn.
-        return statistics.median(samples) * 1e3
-
-    return measure
-
-
-def noise(shape: list[int], dtype: np.dtype[np.generic]) -> np.typing.NDArray[np.generic]:
-    pixels = np.random.default_rng(0).integers(0, 256, shape)
-    return np.asarray(pixels / 127.5 - 1 if dtype == np.float32 else pixels).astype(dtype)
+def model_file(path: Path, options: argparse.Namespace) -> Network:
+    """Measures each contender's accuracy. Quantized answers on a peer cannot be verified in any other way."""
+    model = ["--model", str(path)]
+    flags = {EXACT: model, FAST: [*model, "--fast-math"]}
+    flags |= {peer: [*model, "--backend", peer] for peer in READERS[path.suffix.lower()]}
+    top1 = {}
+    for name, own in flags.items():
+        run = result(options.icbench, *own, "--dataset", options.dataset, "--duration", 0, "--tuning", "none")
+        if run["accuracy"] is None:
+            raise RunFailed(f"{options.dataset} has no labels")
+        top1[name] = run["accuracy"]["top1"]
+    return Network(path.stem, flags, top1)
 
 
-def litert(model: Path, threads: int) -> Contender:
-    from ai_edge_litert.interpreter import Interpreter
-
-    net = Interpreter(str(model), num_threads=threads)
-    net.allocate_tensors()
-    source = net.get_input_details()[0]
-    net.set_tensor(source["index"], noise(source["shape"], source["dtype"]))
-    return timed(net.invoke)
-
-
-def onnxruntime(model: Path, threads: int) -> Contender:
-    import onnxruntime as ort
-
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    net = ort.InferenceSession(model, options)
-    feed = {source.name: noise(source.shape, np.dtype("f4")) for source in net.get_inputs()}
-    return timed(lambda: net.run(None, feed))
-
-
-def openvino(model: Path, threads: int) -> Contender:
-    import openvino as ov
-
-    config = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}
-    request = ov.Core().compile_model(model, "CPU", config).create_infer_request()
-    source = request.get_input_tensor().data
-    source[:] = noise(source.shape, source.dtype)
-    return timed(lambda: request.infer(share_outputs=True))
-
-
-def built_in(icbench: Path, name: str, folder: Path) -> Network:
-    flags, files = BUILT_IN[name].split(), [folder / f"{name}.{kind}" for kind in ("tflite", "onnx")]
-    for file in files:
-        subprocess.run([icbench, "export-model", *flags, "--output", file], check=True, capture_output=True)
-    return Network(name, flags, files[0], files[1])
-
-
-def row(network: Network, threads: int, options: argparse.Namespace, folder: Path) -> str:
-    flags = [*network.flags, "--threads", str(threads), "--tuning-file", str(folder / "tuning.json")]
+def print_times(network: Network, threads: int, options: argparse.Namespace, tuning_file: Path) -> None:
+    shared = ["--threads", threads, "--batch-size", options.batch_size, "--tuning-file", tuning_file]
     contenders = {
-        "icbench": ours(options.icbench, flags),
-        "LiteRT": litert(network.tflite, threads),
-        "OpenVINO": openvino(network.onnx or network.tflite, threads),
+        name: through_icbench(options.icbench, *flags, *shared, must_verify=not (network.top1 and name in RUNTIMES))
+        for name, flags in network.flags.items()
     }
-    if network.onnx:
-        contenders["ONNX Runtime"] = onnxruntime(network.onnx, threads)
-    else:
-        contenders["fast"] = ours(options.icbench, [*flags, "--fast-math"])
-    rounds = [{name: run(options.seconds) for name, run in contenders.items()} for _ in range(options.rounds)]
-    medians = {name: statistics.median(times[name] for times in rounds) for name in contenders}
-    best = min(medians[peer] for peer in PEERS if peer in medians)
-    own = [medians[name] for name in ("icbench", "fast") if name in medians]
-    cells = [network.name, str(threads), " / ".join(f"{time:.3f}" for time in own)]
-    cells += [f"{medians[peer]:.3f}" if peer in medians else "" for peer in PEERS]
-    return f"| {' | '.join(cells)} | {' / '.join(f'{time / best:.2f}' for time in own)} |"
+    # This also fills the tuning file.
+    profiled = result(
+        options.icbench, *network.flags[EXACT], *shared, "--dataset", "synthetic", "--batch-count", 1, "--profile"
+    )
+    times = take_turns(contenders, options.rounds, options.seconds)
+
+    def peer_cell(peer: str) -> str:
+        if peer not in times:
+            return "–"
+        return f"{times[peer]:.3f}" if network.is_accurate(peer) else f"({times[peer]:.3f})"
+
+    mark = min((times[peer] for peer in RUNTIMES if peer in times and network.is_accurate(peer)), default=None)
+    is_float = profiled["verification"]["tolerance"] > 0 and profiled["model"]["input_type"] == "f32"
+    limit_ms = 1e3 * options.batch_size * profiled["model"]["macs"] / profiled["profile"]["peak_macs_per_second"]
+    for ours, label in [(EXACT, network.name), (FAST, f"{network.name}, `--fast-math`")]:
+        if ours in times:
+            ratio = f"{times[ours] / mark:.2f}" if mark else "–"
+            to_litert = f"{times[ours] / times['litert']:.2f}" if "litert" in times else "–"
+            share = f"{limit_ms / times[ours]:.0%}" if is_float else "–"
+            print_row(label, threads, f"{times[ours]:.3f}", *map(peer_cell, RUNTIMES), ratio, to_litert, share)
+
+
+def print_accuracy(networks: list[Network]) -> None:
+    columns = {EXACT: EXACT, FAST: "`--fast-math`"} | RUNTIMES
+    print_header("Top-1", *columns.values())
+    for network in networks:
+        print_row(network.name, *(f"{network.top1[name]:.3f}" if name in network.top1 else "–" for name in columns))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", nargs="*", default=list(BUILT_IN), help=f"{', '.join(BUILT_IN)} or .tflite files")
-    parser.add_argument("--icbench", type=Path, default=Path(__file__).parents[1] / "target/release/icbench")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each contender in each round")
+    parser.add_argument("networks", nargs="*", default=list(BUILT_IN), help=f"{', '.join(BUILT_IN)}, or model files")
+    parser.add_argument("--dataset", type=Path, help="labelled images, on which model files' accuracy is measured")
+    parser.add_argument("--batch-size", type=int, default=1)
+    add_arguments(parser, rounds=5)
     options = parser.parse_args()
-    print(f"| Network | Threads | icbench (exact / --fast-math) | {' | '.join(PEERS)} | Ratio to the fastest |")
-    print("|---" * 7 + "|")
+    for name in options.networks:
+        if name not in BUILT_IN and Path(name).suffix.lower() not in READERS:
+            parser.error(f"{name} is no .tflite or .onnx file, and none of {', '.join(BUILT_IN)}")
+        if name not in BUILT_IN and not options.dataset:
+            parser.error(f"{name} needs --dataset, to see which peers keep its accuracy")
+
+    networks = [built_in(name) if name in BUILT_IN else model_file(Path(name), options) for name in options.networks]
+    ratios = ["Ratio to the mark", "Ratio to LiteRT", "Share of the FMA limit"]
+    print_header("Network", "Threads", "icbench", *RUNTIMES.values(), *ratios)
     with tempfile.TemporaryDirectory() as scratch:
-        for name in options.networks:
-            if name in BUILT_IN:
-                network = built_in(options.icbench, name, Path(scratch))
-            else:
-                network = Network(Path(name).stem, ["--model", name], Path(name), None)
+        for network in networks:
             for threads in options.threads:
-                print(row(network, threads, options, Path(scratch)), flush=True)
+                print_times(network, threads, options, Path(scratch, "tuning.json"))
+    if files := [network for network in networks if network.top1]:
+        print()
+        print_accuracy(files)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except RunFailed as failure:
+        sys.exit(str(failure))

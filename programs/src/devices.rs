@@ -3,10 +3,13 @@
 use icbench_bench::internal::record::Device;
 use icbench_bench::internal::{open_backend, usable_cores};
 use icbench_engine::{Backend, DeviceInfo, DeviceKind, Reference};
+use icbench_runtimes::{Runtime, RuntimeKind};
 
 use crate::console;
 
 pub fn main() -> anyhow::Result<()> {
+    // Loading one sets a variable, which is best done before a GPU driver has threads.
+    let runtimes = RuntimeKind::ALL.map(|kind| Runtime::open(kind, &[]));
     let cpu = open_backend(&icbench_bench::Settings::default())?.device();
     let adapters = icbench_gpu::adapters();
     let mut rows = vec![
@@ -22,7 +25,14 @@ pub fn main() -> anyhow::Result<()> {
             details.chain(adapter.features.iter().copied()).collect::<Vec<_>>().join(", "),
         )
     }));
+    rows.extend(runtimes.iter().flatten().map(|runtime| {
+        let device = runtime.device();
+        row(&device, None, format!("{}, {}", device.driver.as_deref().unwrap_or_default(), runtime.path().display()))
+    }));
     console::print(&console::table("lllll", rows))?;
+    for cause in runtimes.iter().filter_map(|runtime| runtime.as_ref().err()) {
+        console::message(&format!("{cause}\n"));
+    }
     if adapters.is_empty() {
         console::message("No GPU was found. On Linux, the gpu back end needs a Vulkan driver.\n");
     } else if adapters.iter().all(|adapter| adapter.info.kind == DeviceKind::Software) {

@@ -3,9 +3,8 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use anyhow::Context;
 use icbench_bench::Error;
-use icbench_bench::internal::{Flag, Model, Origin, check_writable, write_file};
+use icbench_bench::internal::{Flag, Model, Origin, check_writable, export, write_file};
 use icbench_graph::{Layout, passes};
 use icbench_import::Format;
 
@@ -54,11 +53,7 @@ pub fn main(Arguments { output, batch_size, flags }: &Arguments) -> anyhow::Resu
     };
     console::warn(&model.warnings);
     let graph = passes::to_layout_with_input(&model.graph, layout, network.layout)?.with_batch(batch_size.get())?;
-    let bytes = match layout {
-        Layout::Nchw => icbench_import::onnx::write(&graph, &model.name),
-        Layout::Nhwc => icbench_import::tflite::write(&graph),
-    };
-    let bytes = bytes.with_context(|| format!("cannot export {}", model.name))?;
+    let bytes = export(&graph, layout, &model.name)?;
     write_file(output, |file| file.write_all(&bytes))?;
     let input = graph.ty(graph.inputs()[0]);
     console::message(&format!("wrote {} to {}: its input is {input}\n", model.name, output.display()));

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use icbench_engine::{Backend, DeviceKind, Fallback, Prepared, Reference, Tuner, TuningStats, require_support};
 use icbench_gpu::{GpuBackend, GpuOptions};
+use icbench_runtimes::{Delegate, Runtime, RuntimeKind};
 
 use crate::monitor::{Event, Monitor};
 use crate::plan::Plan;
 use crate::record::Warning;
 use crate::settings::values::BackendChoice;
-use crate::{Error, Settings};
+use crate::{Error, Settings, runtime};
 
 /// The back end that the settings name, or their list as one. Each must open: only layers fall back.
 pub fn open_backend(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
@@ -24,6 +25,12 @@ fn open_one(choice: BackendChoice, settings: &Settings) -> Result<Box<dyn Backen
     Ok(match choice {
         BackendChoice::Cpu => Box::new(icbench_cpu::Cpu::new()?),
         BackendChoice::Reference => Box::new(Reference),
+        BackendChoice::Runtime(kind @ RuntimeKind::LiteRt) if settings.device.is_some() => {
+            let adapter = open_one(BackendChoice::Gpu, settings)?.device();
+            runtime::check_webgpu(&adapter, &icbench_gpu::adapters(), settings.precision)?;
+            Box::new(Runtime::open(kind, &[])?.with_webgpu(adapter))
+        }
+        BackendChoice::Runtime(kind) => Box::new(Runtime::open(kind, &[])?),
         BackendChoice::Gpu => {
             let pipeline_cache = dirs::cache_dir().map(|cache| cache.join("icbench").join("pipelines"));
             Box::new(GpuBackend::open(&GpuOptions {
@@ -42,6 +49,20 @@ pub fn open_gpu_else_cpu(settings: &Settings) -> Result<Box<dyn Backend>, Error>
     open_one(backend, settings)
 }
 
+/// A TFLite delegate that computes on the back end that the settings name, and as they say.
+pub fn open_delegate(settings: &Settings) -> Result<Delegate, Error> {
+    if let Some(kind) = settings.backend.runtime() {
+        return Err(Error::Usage(format!("the delegate runs on icbench's own back ends, and not on {}", kind.name())));
+    }
+    Ok(Delegate {
+        options: settings.engine_options(),
+        fast_math: settings.fast_math,
+        tuning: settings.tuning,
+        tuning_file: settings.tuning_path(),
+        ..Delegate::new(open_backend(settings)?.into())
+    })
+}
+
 /// A prepared model, and what preparing it involved.
 pub struct Ready {
     pub model: Arc<dyn Prepared>,
@@ -56,7 +77,8 @@ pub fn prepare(backend: &dyn Backend, plan: &Plan, settings: &Settings, monitor:
     let mut tuner = settings.tuning_path().map_or_else(|| Tuner::new(level), |path| Tuner::open(level, path));
     let monitor = monitor.clone();
     tuner.on_progress(move |layer| monitor.tell(Event::Tuning { layer }));
-    let model = backend.prepare((&plan.graph).into(), &plan.options, &mut tuner)?;
+    let source = plan.handover.as_ref().map_or((&plan.graph).into(), |file| file.source(Some(&plan.graph)));
+    let model = backend.prepare(source, &plan.options, &mut tuner)?;
     tuner.save();
     let warnings = tuner.notices().iter().cloned().chain(model.notices()).map(Warning::from).collect();
     Ok(Ready { model, tuning: tuner.stats(), warnings })

@@ -29,6 +29,7 @@ mod pool;
 mod profile;
 mod record;
 mod run;
+mod runtime;
 mod scoring;
 mod session;
 mod settings;
@@ -87,7 +88,7 @@ impl RunResult {
 /// The parts that icbench's own programs are built from. They change without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backend::{Ready, open_backend, open_gpu_else_cpu, prepare};
+    pub use crate::backend::{Ready, open_backend, open_delegate, open_gpu_else_cpu, prepare};
     pub use crate::host::{available_memory, usable_cores};
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
@@ -95,6 +96,7 @@ pub mod internal {
     pub use crate::plan::Plan;
     pub use crate::pool::run_in_order;
     pub use crate::run::{Outcome, destination, execute};
+    pub use crate::runtime::export;
     pub use crate::scoring::top_five;
     pub use crate::session::{Batch, BatchSource, Clock, Length, Measurements, Sample, Session};
     pub use crate::settings::flags::{FLAGS, Flag};

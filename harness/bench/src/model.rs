@@ -10,10 +10,12 @@ use icbench_graph::{Graph, Layout, Op};
 use icbench_import::checkpoint::{CentreCrop, Checkpoint, CropScale, Description};
 use icbench_import::hub::{Hub, Progress};
 use icbench_import::{Fault, Format, ImportError, Normalization, Operation, ReadOptions};
+use icbench_runtimes::RuntimeKind;
 use sha2::{Digest, Sha256};
 
 use crate::monitor::{Event, Monitor};
 use crate::record::{Warning, WeightsKind};
+use crate::runtime::{self, Handover};
 use crate::settings::values::{ModelChoice, Weights};
 use crate::{Error, Settings};
 
@@ -29,6 +31,8 @@ pub struct Model {
     pub origin: Origin,
     pub weights: WeightsKind,
     stored_sha256: Option<String>,
+    /// Its file, if another runtime is to read that.
+    pub(crate) handover: Option<Handover>,
     pub recipe: Option<Recipe>,
     pub normalization: Option<Normalization>,
     pub class_names: Option<Vec<String>>,
@@ -45,7 +49,10 @@ impl Model {
     pub fn load(settings: &Settings, monitor: &Monitor) -> Result<Self, Error> {
         settings.check()?;
         let architecture = match &settings.model {
-            Some(ModelChoice::File(path)) => return Ok(Self::read(path, settings)?),
+            Some(ModelChoice::File(path)) => match settings.backend.runtime() {
+                Some(kind) => return Self::read_for(kind, path, settings),
+                None => return Ok(Self::read(path, settings)?),
+            },
             Some(ModelChoice::BuiltIn(architecture)) => Some(*architecture),
             None => None,
         };
@@ -62,22 +69,43 @@ impl Model {
 
     /// Reads a model file. The settings fill in a batch size or resolution that it leaves open.
     pub fn read(path: &Path, settings: &Settings) -> Result<Self, ImportError> {
-        let unknown = || Fault::Unsupported("this is no .tflite, .onnx or .armnn file".into()).in_file(path);
-        let format = Format::of(path).ok_or_else(unknown)?;
         let bytes = icbench_import::read_bytes(path)?;
-        let options = ReadOptions { batch: settings.batch_size, resolution: settings.resolution, ..Default::default() };
-        let file = icbench_import::parse(format, &bytes, path, &options)?;
-        Ok(Self {
+        Ok(Self::of_file(parse(&bytes, path, settings)?, path, sha256(&bytes), None))
+    }
+
+    /// Reads a file for another runtime, which may run what we cannot. A damaged file is not passed on.
+    fn read_for(kind: RuntimeKind, path: &Path, settings: &Settings) -> Result<Self, Error> {
+        runtime::check_format(kind, path)?;
+        let bytes = icbench_import::read_bytes(path)?;
+        let sha256 = sha256(&bytes);
+        let (handover, file) = match parse(&bytes, path, settings) {
+            Ok(mut file) => {
+                let handover = Handover::stored(bytes, path, &file);
+                file.notices.retain(|notice| notice.code != runtime::DYNAMIC_RANGE);
+                (handover, file)
+            }
+            Err(ImportError { fault: refusal @ (Fault::Unsupported(_) | Fault::UnsupportedOperations(_)), .. }) => {
+                let (handover, graph) = Handover::unreadable(kind, (bytes, path), refusal.to_string(), settings)?;
+                (handover, icbench_import::Model { graph, ..Default::default() })
+            }
+            Err(error) => return Err(error.into()),
+        };
+        Ok(Self::of_file(file, path, sha256, Some(handover)))
+    }
+
+    fn of_file(file: icbench_import::Model, path: &Path, sha256: String, handover: Option<Handover>) -> Self {
+        Self {
             name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             graph: file.graph,
             origin: Origin::File { path: path.to_owned(), operations: file.operations },
-            stored_sha256: Some(format!("{:x}", Sha256::digest(&bytes))),
+            stored_sha256: Some(sha256),
+            handover,
             weights: WeightsKind::Trained,
             recipe: None,
             normalization: file.normalization,
             class_names: file.class_names,
             warnings: file.notices.into_iter().map(Warning::from).collect(),
-        })
+        }
     }
 
     fn seeded(architecture: Architecture, settings: &Settings) -> Result<Self, Error> {
@@ -89,6 +117,7 @@ impl Model {
             origin: Origin::BuiltIn(network),
             weights: WeightsKind::Seeded,
             stored_sha256: None,
+            handover: None,
             recipe: None,
             normalization: Some(SYMMETRIC),
             class_names: None,
@@ -118,6 +147,7 @@ impl Model {
             graph: checkpoint.build(&network)?,
             weights: WeightsKind::Trained,
             stored_sha256: Some(checkpoint.sha256.clone()),
+            handover: None,
             recipe: crop.map(|crop| recipe(crop, own.resolution, network.resolution)),
             origin: Origin::BuiltIn(network),
             normalization: *normalization,
@@ -139,6 +169,16 @@ impl Model {
             format!("{:x}", hash.finalize())
         })
     }
+}
+
+fn parse(bytes: &[u8], path: &Path, settings: &Settings) -> Result<icbench_import::Model, ImportError> {
+    let unknown = || Fault::Unsupported("this is no .tflite, .onnx or .armnn file".into()).in_file(path);
+    let options = ReadOptions { batch: settings.batch_size, resolution: settings.resolution, ..Default::default() };
+    icbench_import::parse(Format::of(path).ok_or_else(unknown)?, bytes, path, &options)
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
 }
 
 /// `network` at the resolution and in the layout that the settings ask for.

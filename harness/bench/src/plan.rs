@@ -9,6 +9,7 @@ use icbench_graph::{Graph, Layout, passes};
 
 use crate::model::{Model, Origin};
 use crate::record::Warning;
+use crate::runtime::{self, Handover};
 use crate::settings::flags::MAX_RESOLUTION;
 use crate::{Error, Settings, host};
 
@@ -19,6 +20,8 @@ pub struct Plan {
     pub graph: Graph,
     /// The same graph for one image, where that is sound.
     pub reference: Graph,
+    /// What another runtime is given in the place of `graph`.
+    pub(crate) handover: Option<Handover>,
     pub options: Options,
     /// The layout of the input, and the one that kernels compute in.
     pub layout: Layout,
@@ -48,7 +51,10 @@ impl Plan {
         let normalize = settings.normalize.unwrap_or_else(stated);
 
         // Images are stored straight into the layout that the kernels use, so that no transpose is timed.
-        let layout = settings.layout.unwrap_or(Layout::Nhwc);
+        let layout = match settings.backend.runtime() {
+            Some(kind) => runtime::layout(kind, model, input_layout, settings.layout)?,
+            None => settings.layout.unwrap_or(Layout::Nhwc),
+        };
         let mut graph = passes::to_layout_with_input(&model.graph, layout, input_layout)?;
         let mut format = input::format(graph.ty(graph.inputs()[0]), layout, settings.channel_order, normalize)?;
         check_resolution(model, &format, settings.resolution)?;
@@ -72,8 +78,14 @@ impl Plan {
             memory::check(&graph, batch_size, settings.streams, available)?;
         }
         let refuse = |cause| Error::Failed(format!("{} cannot run at --batch-size {batch_size}: {cause}", model.name));
+        let batched = graph.with_batch(batch_size).map_err(refuse)?;
+        let handover = match (&model.handover, settings.backend.runtime()) {
+            (None, Some(_)) => Some(Handover::exported(&batched, layout, &model.name)?),
+            (stored, _) => stored.clone(),
+        };
         Ok(Self {
-            graph: graph.with_batch(batch_size).map_err(refuse)?,
+            graph: batched,
+            handover,
             reference: graph.with_batch(1).unwrap_or(graph),
             options: settings.engine_options(),
             layout,

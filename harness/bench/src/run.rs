@@ -26,7 +26,7 @@ use crate::source::Source;
 use crate::timing::{self, Prelude};
 use crate::trace::{self, Span};
 use crate::verify::{Check, verify};
-use crate::{Error, Settings, profile};
+use crate::{Error, Settings, profile, runtime};
 
 /// A result, and what a summary needs besides.
 #[derive(Debug)]
@@ -113,6 +113,9 @@ impl<'a> Run<'a> {
         self.warn(describe::skipped(&measured));
         let accuracy = self.accuracy(&model, &predictions);
         let profile = self.profile(&mut session, backend, &plan, &measured)?;
+        if !measured.interrupted {
+            self.warn(runtime::low_agreement(&plan, &source, &predictions)?);
+        }
         self.write_trace(&measured, profile.as_ref());
 
         let (status, error) = status(&check, &measured);

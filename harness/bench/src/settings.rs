@@ -119,6 +119,7 @@ impl Settings {
             ),
             (is_file && self.multiplier.is_some(), "--multiplier is for built-in networks: a model file has its own"),
             (self.trace.is_some() && self.trace == self.output, "--trace and --output cannot be the same"),
+            (self.fast_math && self.backend.runtime().is_some(), "--fast-math is for icbench's own back ends"),
             (is_synthetic && self.class_names.is_some(), "--class-names cannot be used with --dataset synthetic"),
             (is_synthetic && self.labels.is_some(), "--labels cannot be used with --dataset synthetic"),
             (is_synthetic && self.skip_images > 0, "--skip-images cannot be used with --dataset synthetic"),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use icbench_bench::internal::Outcome;
 use icbench_bench::internal::record::{Distribution, Layer, Profile, Record, TuningCache, Verdict, WeightsKind};
+use icbench_runtimes::RuntimeKind;
 
 use crate::console::{figure, layer_name, shape, table, with_prefix};
 
@@ -37,16 +38,19 @@ pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
 
 fn model(Record { model, config, .. }: &Record) -> String {
     let (input, macs) = (shape(&model.input_shape), with_prefix(model.macs as f64));
-    format!("{}, {} {input}, {}, {macs}MAC an image", model.name, model.input_type, config.layout)
+    let work = if model.macs == 0 { String::new() } else { format!(", {macs}MAC an image") };
+    format!("{}, {} {input}, {}{work}", model.name, model.input_type, config.layout)
 }
 
 fn device(Record { device, host, config, .. }: &Record) -> String {
     let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let is_runtime = RuntimeKind::ALL.iter().any(|kind| kind.name() == device.backend);
     let parts = [
         Some(format!("{}: {}", device.backend, device.name)),
         (device.partitions.len() > 1).then(|| format!("{} partitions on {}", device.partitions.len(), config.backend)),
+        device.driver.as_ref().filter(|_| is_runtime).map(|version| format!("version {version}")),
         host.isa.clone(),
-        (device.backend == "cpu").then(|| count(config.threads, "thread")),
+        (device.kind == "cpu" && device.backend != "reference").then(|| count(config.threads, "thread")),
         (config.streams > 1).then(|| count(config.streams, "stream")),
         (config.precision != "f32").then(|| config.precision.clone()),
     ];

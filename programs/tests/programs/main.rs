@@ -7,6 +7,7 @@ mod limits;
 mod models;
 mod reports;
 mod run;
+mod runtimes;
 mod shell;
 mod storage;
 mod support;

@@ -11,7 +11,7 @@ use icbench_dataset::Packer;
 use icbench_graph::{DType, Tensor};
 use serde_json::json;
 
-use crate::support::{Finished, Sandbox, data, has_warning, number};
+use crate::support::{Finished, Sandbox, data, has_warning, number, rows};
 
 const SHARK: &str = "n01491361_tiger_shark";
 const IMAGES: [&str; 2] = [SHARK, "n03062245_cocktail_shaker"];
@@ -35,12 +35,6 @@ fn npy_numbers(path: &Path) -> Vec<f32> {
         "|i1" => bytes.iter().map(|&value| f32::from(value as i8)).collect(),
         _ => bytes.iter().map(|&value| f32::from(value)).collect(),
     }
-}
-
-/// The rows of a CSV file without quotes, after its header.
-fn rows(path: &str) -> Vec<Vec<String>> {
-    let text = fs::read_to_string(data(path)).unwrap();
-    text.lines().skip(1).map(|line| line.split(',').map(String::from).collect()).collect()
 }
 
 /// The resized pixels that the reference outputs were computed from.

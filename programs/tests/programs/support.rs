@@ -16,6 +16,12 @@ pub fn data(path: &str) -> PathBuf {
     Path::new(&std::env::var_os("ICBENCH_TEST_DATA").expect("ICBENCH_TEST_DATA names the test data")).join(path)
 }
 
+/// The rows of a CSV file in the test data, which has no quotes, after its header.
+pub fn rows(path: &str) -> Vec<Vec<String>> {
+    let text = fs::read_to_string(data(path)).unwrap();
+    text.lines().skip(1).map(|line| line.split(',').map(String::from).collect()).collect()
+}
+
 /// Runs a script from `tests/python`, and fails with its output unless it succeeds.
 pub fn python(script: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
     let interpreter = std::env::var_os("ICBENCH_TEST_PYTHON").expect("ICBENCH_TEST_PYTHON names an interpreter");

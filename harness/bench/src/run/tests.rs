@@ -90,7 +90,13 @@ impl Stream for FaultyStream {
 }
 
 fn run_with(fault: Fault) -> Record {
+    run_as("cpu", fault)
+}
+
+/// The run is planned and checked as it is for `backend`.
+fn run_as(backend: &str, fault: Fault) -> Record {
     let mut settings = Settings::default();
+    settings.set("backend", backend).unwrap();
     for (name, value) in [("multiplier", "0.25"), ("resolution", "32"), ("batch-size", "2"), ("batch-count", "1")] {
         settings.set(name, value).unwrap();
     }
@@ -114,6 +120,13 @@ fn every_kind_of_wrong_answer_marks_the_result() {
         assert_eq!((record.status, record.verification.status), (Status::Failed, Verdict::Failed), "{fault:?}");
         assert!(record.error.unwrap().starts_with("wrong answers"));
     }
+}
+
+#[test]
+fn another_runtime_is_checked_by_its_scores_alone() {
+    let verdicts =
+        [Fault::None, Fault::LostOutput, Fault::Stale].map(|fault| run_as("litert", fault).verification.status);
+    assert_eq!(verdicts, [Verdict::Passed, Verdict::Failed, Verdict::Failed]);
 }
 
 #[test]

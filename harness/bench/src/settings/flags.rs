@@ -65,7 +65,7 @@ pub static FLAGS: &[Flag] = &[
     flag(MODEL, "layout", "LAYOUT", "The layout that kernels compute in: nhwc (default), nchw",
         |s, v| Named::parse(v).map(|v| s.layout = Some(v))),
 
-    flag(DEVICE, "backend", "NAME", "cpu (default), gpu, reference; also CpuAcc, GpuAcc, CpuRef. A list like gpu,cpu falls back by layer",
+    flag(DEVICE, "backend", "NAME", "cpu (default), gpu, reference, litert, onnxruntime, openvino; also CpuAcc, GpuAcc, CpuRef. A list like gpu,cpu falls back by layer",
         |s, v| backend_list(v).map(|v| (s.backend, s.fallbacks) = v)),
     flag(DEVICE, "device", "GPU",
         "An index or part of a name from `icbench devices`, or software (default: the best real GPU)",

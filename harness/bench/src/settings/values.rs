@@ -10,6 +10,7 @@ use icbench_engine::{Precision, TuningLevel};
 use icbench_graph::Layout;
 use icbench_graph::networks::Architecture;
 use icbench_import::Format;
+use icbench_runtimes::RuntimeKind;
 
 /// A value that is chosen by name, in any letter case.
 pub trait Named: Copy + PartialEq + 'static {
@@ -34,6 +35,18 @@ pub enum BackendChoice {
     Cpu,
     Gpu,
     Reference,
+    Runtime(RuntimeKind),
+}
+
+impl BackendChoice {
+    pub fn runtime(self) -> Option<RuntimeKind> {
+        if let Self::Runtime(kind) = self { Some(kind) } else { None }
+    }
+
+    /// Whether `--device` means anything to it.
+    pub fn takes_device(self) -> bool {
+        matches!(self, Self::Gpu | Self::Runtime(RuntimeKind::LiteRt))
+    }
 }
 
 impl Named for BackendChoice {
@@ -41,6 +54,9 @@ impl Named for BackendChoice {
         ("cpu", Self::Cpu),
         ("gpu", Self::Gpu),
         ("reference", Self::Reference),
+        ("litert", Self::Runtime(RuntimeKind::LiteRt)),
+        ("onnxruntime", Self::Runtime(RuntimeKind::OnnxRuntime)),
+        ("openvino", Self::Runtime(RuntimeKind::OpenVino)),
         ("CpuAcc", Self::Cpu),
         ("GpuAcc", Self::Gpu),
         ("CpuRef", Self::Reference),

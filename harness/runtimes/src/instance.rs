@@ -1,0 +1,135 @@
+//! What each runtime's module provides.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use icbench_engine::{DeviceInfo, Port, Precision, Signature};
+use icbench_graph::{Tensor, TensorType};
+
+use crate::Delegate;
+
+/// The height and width of an image where neither the file nor the user gives them.
+const USUAL_RESOLUTION: usize = 224;
+
+/// A runtime's errors are only passed on.
+pub type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// A loaded runtime.
+pub trait Library: Send + Sync {
+    fn version(&self) -> &str;
+
+    /// `is_first` unless another instance of the job may run at the same time.
+    fn compile(&self, job: &Job, is_first: bool) -> Fallible<Box<dyn Instance>>;
+}
+
+/// A compiled model with threads and memory of its own. Its ports are in the runtime's order.
+pub trait Instance: Send {
+    fn inputs(&self) -> &[Port];
+
+    fn output_names(&self) -> &[String];
+
+    fn input_mut(&mut self, index: usize) -> Fallible<&mut [u8]>;
+
+    /// Runs the model, and hands each output in turn to [`Outputs::store`].
+    fn run(&mut self, outputs: &mut Outputs) -> Fallible<()>;
+}
+
+/// A model file, and how to run it.
+pub struct Job {
+    pub bytes: Arc<[u8]>,
+    pub path: Option<PathBuf>,
+    pub shapes: Shapes,
+    pub threads: usize,
+    pub precision: Precision,
+    pub target: Target,
+}
+
+/// What computes. Only LiteRT has more than the first.
+#[derive(Clone)]
+pub enum Target {
+    Cpu,
+    /// Our delegate, and the CPU for the nodes that it leaves.
+    Delegate(Arc<Delegate>),
+    /// LiteRT's WebGPU accelerator, which will choose this adapter.
+    WebGpu(DeviceInfo),
+}
+
+/// The lengths that a user asked for.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Lengths {
+    pub batch: Option<usize>,
+    /// Used where the file leaves the height and width open.
+    pub resolution: Option<usize>,
+}
+
+/// The shapes to give a model's inputs.
+pub enum Shapes {
+    Exact(Vec<Port>),
+    Open(Lengths),
+}
+
+impl Shapes {
+    /// The shape for the runtime's input `index`, whose `declared` shape is negative where it is open.
+    pub fn of(&self, index: usize, name: &str, declared: &[i64]) -> Fallible<Vec<usize>> {
+        match self {
+            Self::Exact(ports) => {
+                let port = ports.iter().find(|port| port.name == name && !name.is_empty()).or(ports.get(index));
+                Ok(port.ok_or_else(|| format!("its input `{name}` was not expected"))?.ty.shape.clone())
+            }
+            Self::Open(Lengths { batch, resolution }) => {
+                let length = |(axis, &declared): (usize, &i64)| match (axis, usize::try_from(declared).ok()) {
+                    (0, fixed) => batch.or(fixed).unwrap_or(1),
+                    (_, fixed) => fixed.or(*resolution).unwrap_or(USUAL_RESOLUTION),
+                };
+                Ok(declared.iter().enumerate().map(length).collect())
+            }
+        }
+    }
+}
+
+/// A run's outputs in our own memory, in the runtime's order.
+#[derive(Default)]
+pub struct Outputs(pub Vec<Tensor>);
+
+impl Outputs {
+    /// Copies output `index`, which must fit the tensor that is there. If there is none yet, `ty` describes it.
+    pub fn store(&mut self, index: usize, bytes: &[u8], ty: impl FnOnce() -> Fallible<TensorType>) -> Fallible<()> {
+        match self.0.get_mut(index) {
+            Some(tensor) if tensor.bytes().len() == bytes.len() => tensor.bytes_mut().copy_from_slice(bytes),
+            Some(tensor) => return Err(format!("it gave {}, and {} was expected", ty()?, tensor.ty()).into()),
+            None => self.0.push(Tensor::from_bytes(ty()?, bytes)?),
+        }
+        Ok(())
+    }
+}
+
+/// Runs on zeros to see the outputs, whose shapes a file may leave open.
+pub fn observe(instance: &mut dyn Instance) -> Fallible<Signature> {
+    let mut outputs = Outputs::default();
+    instance.run(&mut outputs)?;
+    let port = |(name, tensor): (&String, &Tensor)| Port { name: name.clone(), ty: tensor.ty().clone() };
+    let outputs = instance.output_names().iter().zip(&outputs.0).map(port).collect();
+    Ok(Signature { inputs: instance.inputs().to_vec(), outputs, probes: Vec::new() })
+}
+
+/// A shape without open lengths.
+pub fn fixed(shape: &[i64]) -> Fallible<Vec<usize>> {
+    let lengths = shape.iter().map(|&length| usize::try_from(length));
+    lengths.collect::<Result<_, _>>().map_err(|_| format!("the shape {shape:?} is not fixed").into())
+}
+
+/// A shape as C interfaces take it.
+pub fn signed(shape: &[usize]) -> Vec<i64> {
+    shape.iter().map(|&length| length as i64).collect()
+}
+
+/// A checked type, so that its size can be trusted.
+pub fn checked(ty: TensorType) -> Fallible<TensorType> {
+    ty.check()?;
+    Ok(ty)
+}
+
+/// The refusal of an input or output whose elements icbench has no type for.
+pub fn unusable(element: impl std::fmt::Debug) -> Box<dyn std::error::Error> {
+    format!("icbench cannot feed or read tensors of type {element:?}").into()
+}

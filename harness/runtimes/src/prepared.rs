@@ -1,0 +1,98 @@
+//! A runtime's instances as a prepared model and its streams.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use icbench_engine::{DeviceTimes, EngineError, LayerTime, Port, Prepared, Signature, Stream};
+use icbench_graph::Tensor;
+
+use crate::Runtime;
+use crate::instance::{Instance, Job, Outputs};
+
+/// Each stream has an instance of its own, and so its own threads and its own copy of the weights.
+pub struct Model {
+    runtime: Runtime,
+    job: Job,
+    signature: Signature,
+    macs: u64,
+    /// For each of the signature's ports, the runtime's index.
+    inputs: Vec<usize>,
+    outputs: Vec<usize>,
+    /// The instance that showed that the model loads, until a stream takes it.
+    first: Mutex<Option<Box<dyn Instance>>>,
+}
+
+impl Model {
+    pub fn new(runtime: Runtime, job: Job, signature: Signature, macs: u64) -> Result<Self, EngineError> {
+        let first = runtime.compile(&job, true)?;
+        let refuse = |cause: String| runtime.failure("load", cause);
+        let names: Vec<_> = first.inputs().iter().map(|port| port.name.clone()).collect();
+        let inputs = positions(&signature.inputs, &names).map_err(refuse)?;
+        let outputs = positions(&signature.outputs, first.output_names()).map_err(refuse)?;
+        for (Port { name, ty }, &index) in signature.inputs.iter().zip(&inputs) {
+            let taken = &first.inputs()[index].ty;
+            if (&taken.shape, taken.dtype()) != (&ty.shape, ty.dtype()) {
+                return Err(refuse(format!("it takes {taken} as `{name}`, and {ty} was expected")));
+            }
+        }
+        Ok(Self { runtime, job, signature, macs, inputs, outputs, first: Mutex::new(Some(first)) })
+    }
+}
+
+/// Where each port is among `names`. Runtimes may reorder ports, or rename them, but they do not do both.
+fn positions(ports: &[Port], names: &[String]) -> Result<Vec<usize>, String> {
+    if ports.len() != names.len() {
+        return Err(format!("it has the tensors {names:?} where {} were expected", ports.len()));
+    }
+    let by_name: Vec<_> = ports.iter().filter_map(|port| names.iter().position(|name| *name == port.name)).collect();
+    let in_order = 0..names.len();
+    Ok(if in_order.clone().all(|index| by_name.contains(&index)) { by_name } else { in_order.collect() })
+}
+
+impl Prepared for Model {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {
+        let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let instance = first.map_or_else(|| self.runtime.compile(&self.job, false), Ok)?;
+        let mut ports: Vec<_> = self.outputs.iter().zip(&self.signature.outputs).collect();
+        ports.sort_by_key(|&(index, _)| index);
+        let outputs = Outputs(ports.into_iter().map(|(_, port)| Tensor::zeros(port.ty.clone())).collect());
+        Ok(Box::new(ModelStream { instance, outputs, model: self }))
+    }
+}
+
+struct ModelStream {
+    instance: Box<dyn Instance>,
+    outputs: Outputs,
+    model: Arc<Model>,
+}
+
+impl Stream for ModelStream {
+    fn input_mut(&mut self, index: usize) -> Result<&mut [u8], EngineError> {
+        self.instance.input_mut(self.model.inputs[index]).map_err(|cause| self.model.runtime.failure("feed", cause))
+    }
+
+    fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
+        self.instance.run(&mut self.outputs).map_err(|cause| self.model.runtime.failure("run", cause))?;
+        Ok(None)
+    }
+
+    fn output(&self, index: usize) -> &[u8] {
+        self.outputs.0[self.model.outputs[index]].bytes()
+    }
+
+    fn probe(&mut self, _: usize) -> Result<Tensor, EngineError> {
+        Err(EngineError::Unsupported("another runtime shows only a model's outputs".into()))
+    }
+
+    /// The whole model, as one kernel.
+    fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError> {
+        let start = Instant::now();
+        self.run()?;
+        let (time, kernel) = (start.elapsed(), self.model.runtime.loaded.kind.name().to_owned());
+        Ok(vec![LayerTime { nodes: vec!["model".into()], kernel, time, macs: self.model.macs, bytes: 0 }])
+    }
+}

@@ -6,12 +6,15 @@ pub mod ck;
 mod completions;
 mod console;
 mod devices;
+pub mod execute_network;
 mod export_model;
 mod flags;
 mod inspect;
+pub mod nn_driver;
 mod progress;
 mod reports;
 mod run;
+mod tensor_file;
 
 use std::process::ExitCode;
 

@@ -18,7 +18,9 @@
 
 #![forbid(unsafe_code)]
 
+mod armnn;
 mod backend;
+pub mod driver;
 mod error;
 mod host;
 mod model;
@@ -102,6 +104,10 @@ pub mod internal {
     pub use crate::settings::flags::{FLAGS, Flag};
     pub use crate::stats::{Distribution, milliseconds, quantile, sorted};
     pub use crate::verify::{Check, verify};
+
+    pub mod armnn {
+        pub use crate::armnn::*;
+    }
 
     pub mod record {
         pub use crate::record::*;

@@ -19,13 +19,17 @@ pub struct Flags<S> {
 }
 
 impl<S> Flags<S> {
-    /// A flag wins over its variable, and an empty variable counts as unset.
+    /// A flag wins over its variable.
     pub fn settings(&self) -> Result<Settings, Error> {
-        let mut settings = Settings::default();
+        self.applied_to(Settings::default(), |_| true)
+    }
+
+    /// `settings` with the typed flags, and with the variables of the flags that `reads_variable` accepts.
+    pub fn applied_to(&self, mut settings: Settings, reads_variable: fn(&Flag) -> bool) -> Result<Settings, Error> {
         for (flag, values) in &self.typed {
-            let variable = flag.variable();
-            if let Some(value) = env::var_os(&variable).filter(|value| values.is_empty() && !value.is_empty()) {
-                flag.apply(&mut settings, &value).map_err(|cause| Error::Usage(format!("{variable}: {cause}")))?;
+            let name = flag.variable();
+            if let Some(value) = variable(&name).filter(|_| values.is_empty() && reads_variable(flag)) {
+                flag.apply(&mut settings, &value).map_err(|cause| Error::Usage(format!("{name}: {cause}")))?;
             }
             for value in values {
                 settings.set(flag.name, value)?;
@@ -33,6 +37,21 @@ impl<S> Flags<S> {
         }
         Ok(settings)
     }
+
+    /// Every flag of the selection, with whatever was typed for it.
+    pub fn typed(&self) -> &[(&'static Flag, Vec<OsString>)] {
+        &self.typed
+    }
+}
+
+/// An empty variable counts as unset.
+pub fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The flag that a file means by `key`, which has `_` between its words.
+pub fn flag_of_key(key: &str) -> Option<&'static Flag> {
+    FLAGS.iter().find(|flag| flag.name.split('-').eq(key.split('_')))
 }
 
 fn argument(flag: &Flag) -> Arg {

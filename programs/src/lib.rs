@@ -14,6 +14,7 @@ pub mod nn_driver;
 mod progress;
 mod reports;
 mod run;
+mod sweep;
 mod tensor_file;
 
 use std::process::ExitCode;
@@ -45,6 +46,8 @@ struct Arguments {
 enum Command {
     /// Time a model, check its answers, and write a result file
     Run(run::Arguments),
+    /// Run every combination of the settings in a file, on one machine or many
+    Sweep(sweep::Arguments),
     /// Say whether new results are slower than earlier ones, allowing for noise
     Compare(reports::CompareArguments),
     /// Convert results for a spreadsheet or a dashboard
@@ -68,6 +71,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::main(&arguments),
+        Command::Sweep(arguments) => sweep::main(&arguments),
         Command::Compare(arguments) => reports::compare(&arguments),
         Command::Export(arguments) => reports::export(&arguments),
         Command::Report(arguments) => reports::report(&arguments),

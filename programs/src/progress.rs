@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use icbench_bench::internal::record::Warning;
 use icbench_bench::internal::{Event, Monitor, Stage};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -12,6 +13,10 @@ const STEPS: u64 = 10_000;
 
 /// Codes of facts that belong in the result, but call for no attention.
 const FACTS: [&str; 1] = ["encoded_ahead"];
+
+pub fn is_fact(warning: &Warning) -> bool {
+    FACTS.contains(&warning.code.as_str())
+}
 
 /// A monitor for loading a model outside a run, which shows any download.
 pub fn monitor() -> Monitor {
@@ -38,7 +43,7 @@ impl Progress {
             }
             Event::Tuning { layer } => bar.set_message(format!("tuning {}", console::printable(layer))),
             Event::Measured { share } => bar.set_position((share * STEPS as f64) as u64),
-            Event::Warning(warning) if FACTS.contains(&warning.code.as_str()) => {}
+            Event::Warning(warning) if is_fact(warning) => {}
             Event::Warning(warning) => bar.suspend(|| console::warn([warning])),
         }
     }
@@ -47,7 +52,7 @@ impl Progress {
     fn enter(&self, stage: Stage) {
         let bar = &self.0;
         self.set_style(match stage {
-            Stage::Measure => "{prefix} {bar:30} {percent}%, {eta} left",
+            Stage::Cache | Stage::Measure => "{prefix} {bar:30} {percent}%, {eta} left",
             _ => "{spinner} {prefix} {wide_msg}",
         });
         bar.reset();

@@ -1,18 +1,23 @@
 //! `icbench run`: one benchmark, a summary for people and a result file for programs.
 
+mod repeat;
 mod summary;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::anyhow;
-use icbench_bench::internal::record::{Record, Status};
+use icbench_bench::internal::record::{Record, Status, Tool};
 use icbench_bench::internal::{Destination, Event, Flag, Monitor, Stage, destination, execute};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::flags::{Flags, Selection};
+use self::repeat::Earlier;
+use crate::flags::{self, Flags, Selection};
 use crate::progress::Progress;
-use crate::{CheckFailed, console};
+use crate::{CheckFailed, console, sweep};
+
+pub const FROM_VARIABLE: &str = "ICBENCH_FROM";
 
 const EXAMPLES: &str = "\
 Each flag can also be set as a variable: ICBENCH_BATCH_SIZE=8 for --batch-size 8. The flag wins.
@@ -22,11 +27,18 @@ Examples:
   icbench run --backend gpu --batch-size 64 --dataset synthetic
   icbench run --model classifier.tflite --dataset imagenet/val
   icbench run --weights hf:timm/resnet18.a1_in1k --dataset cat.jpg
-  icbench run --profile --trace trace.json";
+  icbench run --profile --trace trace.json
+  icbench run --from results/runs/earlier.json";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
+    /// Repeat the run in this result file, and say what has changed since. Other flags override its settings
+    #[arg(long, value_name = "RESULT")]
+    from: Option<PathBuf>,
+    /// How a sweep starts its runs: leave the result in this file, and obey standard input
+    #[arg(long, hide = true)]
+    for_sweep: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags<Self>,
 }
@@ -38,20 +50,37 @@ impl Selection for Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
-    let settings = arguments.flags.settings()?;
-    let destination = destination(&settings)?;
-    let mut outcome = execute(&settings, &monitor())?;
-    outcome.record.tool.commit = option_env!("BUILT_FROM_COMMIT").map(String::from);
+    let from = arguments.from.clone().or_else(|| flags::variable(FROM_VARIABLE).map(PathBuf::from));
+    let earlier = from.map(Earlier::read).transpose()?;
+    let settings = earlier.as_ref().map_or_else(|| arguments.flags.settings(), |run| run.settings(&arguments.flags))?;
+    let monitor = monitor();
+    let destination = match &arguments.for_sweep {
+        Some(file) => {
+            sweep::obey(monitor.stop.clone());
+            Destination::File(file.clone())
+        }
+        None => destination(&settings)?,
+    };
+    earlier.iter().try_for_each(|earlier| earlier.check_is_kept(&destination))?;
+    let mut outcome = execute(&settings, &monitor)?;
+    drop(monitor);
+    outcome.record.tool = tool();
+    let repeated = earlier.map(|earlier| earlier.compare(&mut outcome.record)).transpose()?;
 
     // The summary is shown even if the result cannot be saved: it is then all that is left of the run.
     let saved = destination.save(&outcome.record);
-    let summary = summary::text(&outcome, saved.as_ref().ok().and_then(Option::as_deref));
+    let summary = summary::text(&outcome, repeated, saved.as_ref().ok().and_then(Option::as_deref));
     match destination {
         Destination::StandardOutput => console::message(&summary),
         _ => console::print(&summary)?,
     }
     saved?;
     verdict(&outcome.record)
+}
+
+/// This build.
+pub fn tool() -> Tool {
+    Tool { version: env!("CARGO_PKG_VERSION").into(), commit: option_env!("BUILT_FROM_COMMIT").map(String::from) }
 }
 
 fn verdict(record: &Record) -> anyhow::Result<()> {
@@ -75,7 +104,7 @@ fn monitor() -> Monitor {
 }
 
 /// Sets `stop` on Ctrl-C or a request to terminate. A second Ctrl-C ends the program at once.
-fn stop_on_signals(stop: &Arc<AtomicBool>) {
+pub fn stop_on_signals(stop: &Arc<AtomicBool>) {
     use signal_hook::flag::{register, register_conditional_default};
     let pressed = Arc::<AtomicBool>::default();
     let registered = register_conditional_default(SIGINT, pressed.clone())

@@ -105,6 +105,11 @@ pub mod internal {
     pub use crate::stats::{Distribution, milliseconds, quantile, sorted};
     pub use crate::verify::{Check, verify};
 
+    /// Refuses settings that contradict each other.
+    pub fn check(settings: &crate::Settings) -> Result<(), crate::Error> {
+        settings.check()
+    }
+
     pub mod armnn {
         pub use crate::armnn::*;
     }

@@ -18,7 +18,7 @@ pub enum Event<'a> {
     Tuning {
         layer: &'a str,
     },
-    /// A batch is done, and with it about this share of the loop.
+    /// A batch is done or an image is cached, and with it about this share of the stage.
     Measured {
         share: f64,
     },
@@ -29,6 +29,7 @@ pub enum Event<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Load,
+    Cache,
     Prepare,
     Verify,
     WarmUp,
@@ -40,6 +41,7 @@ impl Stage {
     pub fn name(self) -> &'static str {
         match self {
             Self::Load => "loading the model",
+            Self::Cache => "caching images",
             Self::Prepare => "preparing",
             Self::Verify => "checking answers",
             Self::WarmUp => "warming up",

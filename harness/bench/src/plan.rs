@@ -75,7 +75,8 @@ impl Plan {
             warnings.push(Warning::new("batch_from_model", format!("using the model's own batch size, {own_batch}")));
         }
         if let Some(available) = host::available_memory() {
-            memory::check(&graph, batch_size, settings.streams, available)?;
+            // The inputs that wait for a stream are counted as one more stream.
+            memory::check(&graph, batch_size, settings.streams * (1 + usize::from(settings.prefetch)), available)?;
         }
         let refuse = |cause| Error::Failed(format!("{} cannot run at --batch-size {batch_size}: {cause}", model.name));
         let batched = graph.with_batch(batch_size).map_err(refuse)?;

@@ -145,6 +145,8 @@ pub struct Config {
     pub skip_images: usize,
     pub duration: f64,
     pub on_bad_image: String,
+    pub image_cache: Option<String>,
+    pub prefetch: bool,
     pub profile: bool,
     pub trace: Option<String>,
     pub output: Option<String>,
@@ -155,6 +157,7 @@ pub struct Dataset {
     pub size: usize,
     pub fingerprint: String,
     pub labels: Option<String>,
+    pub cached: bool,
     pub skipped: Vec<SkippedFile>,
 }
 

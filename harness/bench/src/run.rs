@@ -94,14 +94,19 @@ impl<'a> Run<'a> {
         self.enter(Stage::Load);
         let model = self.setup(|| Model::load(settings, monitor))?;
         let plan = self.setup(|| Plan::new(&model, settings, backend.prefers_pixels()))?;
-        let source = Source::open(settings, &model, &plan)?;
+        let mut source = Source::open(settings, &model, &plan)?;
         self.warn(model.warnings.iter().chain(&plan.warnings).cloned());
         self.warn(source.dataset().iter().flat_map(|dataset| dataset.warnings()).map(Warning::from));
         self.warn(describe::conditions(settings, &backend.device()));
+        if let Some(folder) = settings.image_cache.as_deref().filter(|_| source.dataset().is_some()) {
+            self.enter(Stage::Cache);
+            self.warn(source.cache_in(folder, settings, &plan, monitor)?);
+        }
 
         self.enter(Stage::Prepare);
         let ready = self.setup(|| prepare(backend, &plan, settings, monitor))?;
-        let mut session = self.setup(|| Session::new(ready.model.clone(), &source, clock, settings.streams))?;
+        let session = self.setup(|| Session::new(ready.model.clone(), &source, clock, settings.streams))?;
+        let mut session = session.with_prefetch(settings.prefetch);
         self.prelude.tuning = ready.tuning.elapsed;
         self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
         self.warn(ready.warnings.iter().cloned());

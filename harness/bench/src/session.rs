@@ -1,18 +1,20 @@
 //! The one measuring loop. It sees only a source of batches, a prepared model and a clock.
 
+mod prefetch;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::iter;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use icbench_engine::{DeviceTimes, Prepared, Stream};
 use icbench_graph::Tensor;
 
+use self::prefetch::{Loaded, Prefetch};
 pub use self::schedule::Length;
 use self::schedule::Schedule;
 use crate::Error;
@@ -57,9 +59,11 @@ pub struct Sample {
     pub images: usize,
     /// Whether this was the stream's first inference.
     pub cold: bool,
-    /// The clock's time when loading ended and prediction began.
+    /// The clock's time when prediction began.
     pub predict_start: Duration,
     pub load: Duration,
+    /// `None` if the stream loaded the batch itself, just before predicting.
+    pub prefetch: Option<Prefetch>,
     pub predict: Duration,
     pub device: Option<DeviceTimes>,
 }
@@ -95,6 +99,7 @@ struct Worker {
 pub struct Session<'a> {
     bench: Workbench<'a>,
     workers: Vec<Worker>,
+    prefetch: bool,
 }
 
 /// What the workers share.
@@ -117,7 +122,7 @@ impl<'a> Session<'a> {
         let batch_size = batch_size.ok_or_else(|| Error::failed("the model has no input for images"))?;
         let open = |number| Ok(Worker { number, stream: model.clone().stream()?, filled: false, cold: true });
         let workers = (0..streams.max(1)).map(open).collect::<Result<_, Error>>()?;
-        Ok(Self { bench: Workbench { model, source, clock, batch_size }, workers })
+        Ok(Self { bench: Workbench { model, source, clock, batch_size }, workers, prefetch: false })
     }
 
     /// The first stream, which holds the input and the results of the last batch that it ran.
@@ -157,35 +162,43 @@ impl<'a> Session<'a> {
         Ok(clock.now() - start)
     }
 
+    /// Makes [`measure`](Self::measure) load each stream's next batch while it predicts.
+    pub fn with_prefetch(self, prefetch: bool) -> Self {
+        Self { prefetch, ..self }
+    }
+
     /// Loads and classifies batches until `length` is reached or `stop` is set.
     ///
-    /// `observe` is given each batch in order, outside the timers.
+    /// `observe` is given each batch outside the timers, in order unless several streams prefetch.
     pub fn measure(
         &mut self,
         length: Length,
         stop: &AtomicBool,
         mut observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
     ) -> Result<Measurements, Error> {
-        let bench = &self.bench;
+        let Self { bench, workers, prefetch } = self;
         let schedule = bench.schedule(length);
         let (mut samples, mut interrupted) = (Vec::new(), false);
         let start = bench.clock.now();
-        let jobs = iter::from_fn(|| {
-            let images = lock(&schedule).next(bench.clock.now() - start)?;
+        let mut goes_on = || {
             interrupted = stop.load(Ordering::Relaxed);
-            (!interrupted).then_some(images)
-        });
-        run_in_order(
-            &mut self.workers,
-            jobs.fuse(),
-            |worker, images| bench.classify(worker, images, &schedule),
-            |batch| {
-                batch.map_or(Ok(()), |batch| {
-                    samples.push(batch.sample);
-                    observe(&batch)
-                })
-            },
-        )?;
+            !interrupted
+        };
+        let deliver = |batch: Option<Batch>| {
+            batch.map_or(Ok(()), |batch| {
+                samples.push(batch.sample);
+                observe(&batch)
+            })
+        };
+        if *prefetch {
+            thread::scope(|scope| {
+                let jobs = bench.prefetch(scope, workers.len(), &schedule, start).take_while(|_| goes_on());
+                run_in_order(workers, jobs, |worker, loaded| bench.classify_loaded(worker, loaded?).map(Some), deliver)
+            })?;
+        } else {
+            let jobs = iter::from_fn(|| lock(&schedule).next(bench.clock.now() - start)).take_while(|_| goes_on());
+            run_in_order(workers, jobs.fuse(), |worker, images| bench.classify(worker, images, &schedule), deliver)?;
+        }
         let skipped = std::mem::take(&mut lock(&schedule).bad);
         Ok(Measurements { samples, wall: bench.clock.now() - start, skipped, interrupted })
     }
@@ -203,36 +216,53 @@ impl Workbench<'_> {
         mut images: Vec<usize>,
         schedule: &Mutex<Schedule>,
     ) -> Result<Option<Batch>, Error> {
-        let Some(load) = self.load(worker, &mut images, schedule)? else { return Ok(None) };
+        let load = if worker.filled && self.source.is_resident() {
+            Some(Duration::ZERO)
+        } else {
+            self.load(&mut images, schedule, |images| self.source.fill(images, worker.stream.input_mut(0)?))?
+        };
+        load.map(|load| self.predict(worker, images, load, None)).transpose()
+    }
+
+    /// Copying the input into the stream counts as load.
+    fn classify_loaded(&self, worker: &mut Worker, loaded: Loaded) -> Result<Batch, Error> {
+        let start = self.clock.now();
+        worker.stream.input_mut(0)?[..loaded.input.len()].copy_from_slice(&loaded.input);
+        let load = loaded.time + (self.clock.now() - start);
+        self.predict(worker, loaded.images, load, Some(loaded.by))
+    }
+
+    fn predict(
+        &self,
+        worker: &mut Worker,
+        images: Vec<usize>,
+        load: Duration,
+        prefetch: Option<Prefetch>,
+    ) -> Result<Batch, Error> {
         let predict_start = self.clock.now();
         let device = worker.stream.run()?;
         let predict = self.clock.now() - predict_start;
 
-        let cold = std::mem::take(&mut worker.cold);
-        let sample = Sample { stream: worker.number, images: images.len(), cold, predict_start, load, predict, device };
+        worker.filled = true;
+        let (stream, cold) = (worker.number, std::mem::take(&mut worker.cold));
+        let sample = Sample { stream, images: images.len(), cold, predict_start, load, prefetch, predict, device };
         let ty = self.model.signature().outputs[0].ty.clone();
         let output = Tensor::from_bytes(ty, worker.stream.output(0)).map_err(Error::Failed)?;
-        Ok(Some(Batch { images, output, sample }))
+        Ok(Batch { images, output, sample })
     }
 
-    /// Fills the input, replacing bad images by the next good ones. Only the attempt that succeeds is timed.
+    /// Fills an input, replacing bad images by the next good ones. Only the attempt that succeeds is timed.
     fn load(
         &self,
-        worker: &mut Worker,
         images: &mut Vec<usize>,
         schedule: &Mutex<Schedule>,
+        mut fill: impl FnMut(&[usize]) -> Result<Vec<(usize, String)>, Error>,
     ) -> Result<Option<Duration>, Error> {
-        if worker.filled && self.source.is_resident() {
-            return Ok(Some(Duration::ZERO));
-        }
         while !images.is_empty() {
             let start = self.clock.now();
-            let bad = self.source.fill(images, worker.stream.input_mut(0)?)?;
+            let bad = fill(images)?;
             let time = self.clock.now() - start;
-            let Some((_, cause)) = bad.last().cloned() else {
-                worker.filled = true;
-                return Ok(Some(time));
-            };
+            let Some((_, cause)) = bad.last().cloned() else { return Ok(Some(time)) };
             let mut schedule = lock(schedule);
             schedule.bad.extend(bad);
             if schedule.bad.len() == self.source.image_count() {

@@ -45,6 +45,8 @@ pub struct Settings {
     pub(crate) channel_order: ChannelOrder,
     pub(crate) exif: Exif,
     pub(crate) normalize: Option<Normalize>,
+    pub(crate) image_cache: Option<PathBuf>,
+    pub(crate) prefetch: bool,
     pub(crate) batch_size: Option<usize>,
     pub(crate) batch_count: Option<usize>,
     pub(crate) skip_images: usize,
@@ -80,6 +82,8 @@ impl Default for Settings {
             channel_order: ChannelOrder::Rgb,
             exif: Exif::Ignore,
             normalize: None,
+            image_cache: None,
+            prefetch: false,
             batch_size: None,
             batch_count: None,
             skip_images: 0,
@@ -123,6 +127,7 @@ impl Settings {
             (is_synthetic && self.class_names.is_some(), "--class-names cannot be used with --dataset synthetic"),
             (is_synthetic && self.labels.is_some(), "--labels cannot be used with --dataset synthetic"),
             (is_synthetic && self.skip_images > 0, "--skip-images cannot be used with --dataset synthetic"),
+            (is_synthetic && self.prefetch, "--prefetch cannot be used with --dataset synthetic"),
         ];
         conflicts.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, message)| Err(Error::Usage((*message).into())))
     }
@@ -132,9 +137,11 @@ impl Settings {
         [self.backend].into_iter().chain(self.fallbacks.iter().copied())
     }
 
-    /// The threads of each stream: by default, an equal share of the cores that this process may use.
+    /// The threads of each stream: by default, an equal share of the cores that this process may use, less one for
+    /// a thread that prefetches.
     pub(crate) fn threads(&self) -> usize {
-        self.threads.unwrap_or_else(|| (host::usable_cores() / self.streams).max(1))
+        let share = || (host::usable_cores() / self.streams).saturating_sub(self.prefetch.into());
+        self.threads.unwrap_or_else(|| share().max(1))
     }
 
     pub(crate) fn engine_options(&self) -> Options {

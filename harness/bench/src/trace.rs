@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::record::Profile;
 use crate::session::Sample;
 
-/// The tracks of the stages and the layers. Those of the streams follow.
+/// The tracks of the stages and the layers. Those of the streams follow, then those of any loaders.
 const STAGES: usize = 1;
 const LAYERS: usize = 2;
 const FIRST_STREAM: usize = 3;
@@ -27,6 +27,9 @@ pub fn write(out: &mut dyn Write, stages: &[Span], samples: &[Sample], profile: 
     let streams = samples.iter().map(|sample| sample.stream + 1).max().unwrap_or(0);
     let tracks = [(STAGES, "stages".to_owned()), (LAYERS, "layers (medians)".to_owned())].into_iter();
     let tracks = tracks.chain((0..streams).map(|stream| (FIRST_STREAM + stream, format!("stream {stream}"))));
+    let loaders = samples.iter().filter_map(|sample| Some(sample.prefetch?.loader + 1)).max().unwrap_or(0);
+    let first_loader = FIRST_STREAM + streams;
+    let tracks = tracks.chain((0..loaders).map(|loader| (first_loader + loader, format!("loader {loader}"))));
     let tracks = tracks
         .map(|(track, name)| json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": track, "args": {"name": name}}));
 
@@ -37,10 +40,13 @@ pub fn write(out: &mut dyn Write, stages: &[Span], samples: &[Sample], profile: 
         slice(LAYERS, &layer.nodes.join(" + "), start, length, layer)
     });
     let stages = stages.iter().map(|stage| slice(STAGES, stage.name, stage.start, stage.end - stage.start, json!({})));
-    let batches = samples.iter().flat_map(|&Sample { stream, images, predict_start, load, predict, .. }| {
-        [("load", predict_start.saturating_sub(load), load), ("predict", predict_start, predict)]
-            .map(|(name, start, length)| slice(FIRST_STREAM + stream, name, start, length, json!({"images": images})))
-    });
+    let batches =
+        samples.iter().flat_map(|&Sample { stream, images, predict_start, load, prefetch, predict, .. }| {
+            let own = (FIRST_STREAM + stream, predict_start.saturating_sub(load));
+            let (load_track, load_start) = prefetch.map_or(own, |by| (first_loader + by.loader, by.start));
+            [(load_track, "load", load_start, load), (FIRST_STREAM + stream, "predict", predict_start, predict)]
+                .map(|(track, name, start, length)| slice(track, name, start, length, json!({"images": images})))
+        });
 
     write!(out, r#"{{"displayTimeUnit":"ms","traceEvents":["#)?;
     for (index, event) in tracks.chain(stages).chain(layers).chain(batches).enumerate() {

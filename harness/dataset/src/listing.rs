@@ -61,7 +61,8 @@ impl Image {
         check_start(path).map_err(|fault| self.error(fault))
     }
 
-    pub(crate) fn bytes(&self) -> Result<Cow<'static, [u8]>, ImageFault> {
+    /// The file's contents.
+    pub fn bytes(&self) -> Result<Cow<'static, [u8]>, ImageFault> {
         match &self.content {
             Content::File(path) => {
                 if self.file_size > LARGE_BYTES {

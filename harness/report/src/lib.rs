@@ -18,7 +18,7 @@ mod text;
 use std::path::PathBuf;
 
 pub use read::{Detail, Results};
-pub use text::figure;
+pub use text::{count, figure};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

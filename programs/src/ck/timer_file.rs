@@ -83,6 +83,7 @@ mod tests {
 
     fn render_batches(predict_ms: &[u64]) -> String {
         let sample = |&predict| Sample {
+            prefetch: None,
             stream: 0,
             images: 1,
             cold: false,

@@ -4,20 +4,23 @@ use std::path::Path;
 
 use icbench_bench::internal::Outcome;
 use icbench_bench::internal::record::{Distribution, Layer, Profile, Record, TuningCache, Verdict, WeightsKind};
+use icbench_report::count;
 use icbench_runtimes::RuntimeKind;
 
 use crate::console::{figure, layer_name, shape, table, with_prefix};
 
-pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
+/// `repeated` says how the run stands to the one that it repeats.
+pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>) -> String {
     let record = &outcome.record;
     let timing = &record.timing;
     let per = if record.config.batch_size == 1 { "an image" } else { "a batch" };
     let load = timing.load.as_ref().filter(|load| load.total_ms > 0.0);
+    let cached = if record.dataset.cached { ", from the image cache" } else { "" };
     let lines = [
         ("model", Some(model(record))),
         ("device", Some(device(record))),
         ("setup", Some(setup(record))),
-        ("load", load.map(|load| format!("{} ms {per}", figure(load.median_ms)))),
+        ("load", load.map(|load| format!("{} ms {per}{cached}", figure(load.median_ms)))),
         (
             "predict",
             timing
@@ -29,6 +32,7 @@ pub fn text(outcome: &Outcome, saved_to: Option<&Path>) -> String {
         ("throughput", timing.images_per_second.map(|rate| format!("{} images/s", figure(rate)))),
         ("answers", Some(answers(record))),
         ("accuracy", accuracy(record)),
+        ("repeats", repeated),
     ];
     let lines = lines.into_iter().filter_map(|(name, line)| Some([name.to_owned(), line?]));
     let result = saved_to.map(|path| ["result".to_owned(), path.display().to_string()]);
@@ -43,7 +47,6 @@ fn model(Record { model, config, .. }: &Record) -> String {
 }
 
 fn device(Record { device, host, config, .. }: &Record) -> String {
-    let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let is_runtime = RuntimeKind::ALL.iter().any(|kind| kind.name() == device.backend);
     let parts = [
         Some(format!("{}: {}", device.backend, device.name)),

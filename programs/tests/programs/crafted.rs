@@ -36,7 +36,7 @@ fn write_layers(sandbox: &Sandbox, [height, width]: [usize; 2], layers: impl Int
 }
 
 /// A score for each pixel, with these weights for red, green and blue, and then `last`.
-fn write_model(sandbox: &Sandbox, size: [usize; 2], weights: [f32; 3], last: Option<Op>) {
+pub fn write_model(sandbox: &Sandbox, size: [usize; 2], weights: [f32; 3], last: Option<Op>) {
     let flatten = Op::Reshape { shape: vec![1, size[0] * size[1]] };
     write_layers(sandbox, size, [pointwise(3, weights.to_vec()), flatten].into_iter().chain(last));
 }

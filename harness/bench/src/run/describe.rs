@@ -13,7 +13,8 @@ use crate::{Settings, host};
 
 /// Doubts that are known before anything is measured.
 pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Item = Warning> + use<> {
-    let (threads, cores) = (settings.threads() * settings.streams, host::usable_cores());
+    let (threads, cores) =
+        ((settings.threads() + usize::from(settings.prefetch)) * settings.streams, host::usable_cores());
     let debug = "this is a debug build, whose times say little: build with --release";
     let crowded = format!("{threads} threads share the {cores} core(s) that this process may use");
     let software = format!("{} runs on the CPU: its times are not those of a GPU", device.name);
@@ -67,6 +68,8 @@ pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
         skip_images: settings.skip_images,
         duration: settings.duration.as_secs_f64(),
         on_bad_image: settings.on_bad_image.to_string(),
+        image_cache: text(&settings.image_cache),
+        prefetch: settings.prefetch,
         profile: settings.profile,
         trace: text(&settings.trace),
         output: text(&settings.output),
@@ -95,6 +98,7 @@ pub fn key(model: &Model, config: &Config, device: &DeviceInfo) -> String {
     let short = |value: &str| value.split('(').next().unwrap_or_default().to_owned();
     let extras = [
         (config.streams != 1, format!("streams={}", config.streams)),
+        (config.prefetch, "prefetch".into()),
         (config.fast_math, "fast-math".into()),
         (config.tuning != "rapid", format!("tuning={}", config.tuning)),
         (device.backend == "litert" && device.kind != DeviceKind::Cpu, "webgpu".into()),
@@ -135,6 +139,7 @@ pub fn dataset(source: &Source, measured: &Measurements) -> record::Dataset {
         size: dataset.map_or(source.image_count(), |dataset| dataset.images().len()),
         fingerprint: dataset.map_or("synthetic".into(), |dataset| dataset.fingerprint()),
         labels: dataset.and_then(|dataset| dataset.label_source()).map(str::to_owned),
+        cached: source.is_cached(),
         skipped: measured.skipped.iter().map(skipped).collect(),
     }
 }

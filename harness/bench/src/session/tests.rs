@@ -208,6 +208,44 @@ fn a_dataset_of_only_bad_images_is_an_error() {
 }
 
 #[test]
+fn prefetching_gives_each_image_its_own_answer_and_skips_the_same_ones() {
+    let source = Bytes::new((0..10).map(|image| (image != 2 && image != 9).then_some(image)));
+    for [batch_size, streams] in [[1, 1], [4, 1], [3, 2], [16, 1]] {
+        for length in [ONE_PASS, Length::Batches(25)] {
+            let mut answers = BTreeMap::new();
+            let observe = |batch: &Batch| {
+                let peak = |row: &[u8]| row.iter().position(|&score| score == 1).unwrap();
+                answers.extend(batch.images.iter().copied().zip(batch.output.bytes().chunks(10).map(peak)));
+                Ok(())
+            };
+            let mut session = source.session(batch_size, 10, streams).with_prefetch(true);
+            let measured = session.measure(length, &AtomicBool::new(false), observe).unwrap();
+            assert_eq!(answers, [0, 1, 3, 4, 5, 6, 7, 8].map(|image| (image, image)).into());
+            assert_eq!(measured.skipped.into_keys().collect::<Vec<_>>(), [2, 9]);
+            assert!(length == ONE_PASS || measured.samples.len() == 25);
+        }
+    }
+    let error = measure(&mut Bytes::new([None; 3]).session(2, 10, 1).with_prefetch(true), ONE_PASS).unwrap_err();
+    assert!(error.to_string().contains("none of the images"), "{error}");
+}
+
+#[test]
+fn prefetching_loads_while_the_stream_is_busy_but_not_far_ahead() {
+    let (source, stop) = (two_of_ten(), AtomicBool::new(false));
+    let loads = || (source.clock.now().as_millis() as u64 - 1000) / LOAD_MS;
+    let hold_the_first_batch = |_: &Batch| {
+        (0..10_000).take_while(|_| loads() < 3).for_each(|_| thread::sleep(Duration::from_millis(1)));
+        assert_eq!(loads(), 3);
+        stop.store(true, Ordering::Relaxed);
+        Ok(())
+    };
+    let mut session = source.session(1, 10, 1).with_prefetch(true);
+    let measured = session.measure(Length::Batches(usize::MAX), &stop, hold_the_first_batch).unwrap();
+    assert_eq!((measured.samples.len(), measured.interrupted), (1, true));
+    assert!(loads() <= 4);
+}
+
+#[test]
 fn stopping_keeps_what_was_measured() {
     let (source, stop) = (two_of_ten(), AtomicBool::new(false));
     let stop_at_third = |batch: &Batch| {

@@ -100,6 +100,10 @@ pub static FLAGS: &[Flag] = &[
         |s, v| parsed(v).map(|v| s.exif = v)),
     flag(IMAGES, "on-bad-image", "ACTION", "fail (default), skip",
         |s, v| parsed(v).map(|v| s.on_bad_image = v)),
+    flag(IMAGES, "image-cache", "PATH", "A folder that keeps decoded images, or none (default: none; in a sweep, a temporary one)",
+        |s, v| { s.image_cache = (!v.eq_ignore_ascii_case("none")).then(|| path(v)); Ok(()) }),
+    flag(IMAGES, "prefetch", "", "Load the next batch during predict: ends sooner, but disturbs the times",
+        |s, v| Named::parse(v).map(|v| s.prefetch = v)),
 
     flag(LOOP, "batch-size", "N", "Images in a batch (default: 1)",
         |s, v| whole(v, 1..=MAX_COUNT).map(|v| s.batch_size = Some(v))),

@@ -1,0 +1,141 @@
+//! `icbench run --from`: the settings of a stored result, and what has changed since it was made.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use icbench_bench::internal::record::{Record, SCHEMA_VERSION, Warning};
+use icbench_bench::internal::{Destination, Flag};
+use icbench_bench::{Error, Settings};
+use serde_json::Value;
+
+use crate::console::{self, figure};
+use crate::flags::{Flags, flag_of_key};
+
+/// Where the earlier run wrote to, which a repetition leaves alone.
+const NOT_REPEATED: [&str; 3] = ["output", "trace", "image-cache"];
+/// What a result's `config` holds besides settings.
+const DERIVED: [&str; 1] = ["normalize_in"];
+
+/// What may change while the settings stay, and the fields of a result that show it.
+const CIRCUMSTANCES: [(&str, &[&str]); 4] = [
+    ("model", &["model.sha256"]),
+    ("dataset", &["dataset.fingerprint", "dataset.size"]),
+    (
+        "machine",
+        &[
+            "host.cpu",
+            "host.arch",
+            "host.isa",
+            "host.cores",
+            "host.usable_cores",
+            "host.os",
+            "host.kernel",
+            "device.name",
+            "device.driver",
+        ],
+    ),
+    ("tool", &["tool.version", "tool.commit"]),
+];
+
+/// A stored result. It is not read into a [`Record`], since other releases have other fields.
+pub struct Earlier {
+    path: PathBuf,
+    result: Value,
+}
+
+impl Earlier {
+    pub fn read(path: PathBuf) -> anyhow::Result<Self> {
+        let (text, name) = (icbench_dataset::read_text(&path).context("--from")?, path.display());
+        let result: Value = serde_json::from_str(&text).with_context(|| format!("--from: {name} is not valid JSON"))?;
+        let version = result["schema_version"].as_u64();
+        let version = version.with_context(|| format!("--from: {name} is not a result of `icbench run`"))?;
+        ensure!(
+            version == u64::from(SCHEMA_VERSION),
+            "--from: {name} has schema version {version}, and this icbench reads version {SCHEMA_VERSION}"
+        );
+        ensure!(result["config"].is_object(), "--from: {name} holds no settings: its run failed before it began");
+        Ok(Self { path, result })
+    }
+
+    /// The stored settings and tags, with the typed flags over them. Variables set only what is not repeated.
+    pub fn settings<S>(&self, flags: &Flags<S>) -> Result<Settings, Error> {
+        let mut settings = Settings::default();
+        let unfit = |key, cause| Error::Failed(format!("--from: {}: {key}: {cause}", self.path.display()));
+        for (key, value) in self.fields("config").filter(|(key, _)| !DERIVED.contains(&key.as_str())) {
+            let is_unset = matches!(value, Value::Null | Value::Bool(false));
+            match flag_of_key(key) {
+                Some(flag) if is_unset || !is_repeated(flag) || is_models_own(flag, value) => {}
+                Some(flag) => flag.apply(&mut settings, text(value).as_ref()).map_err(|cause| unfit(key, cause))?,
+                None if is_unset => {}
+                None => return Err(unfit(key, "this icbench has no such setting".into())),
+            }
+        }
+        for (key, value) in self.fields("tags") {
+            settings.set("tag", format!("{key}={}", text(value)))?;
+        }
+        flags.applied_to(settings, |flag| !is_repeated(flag))
+    }
+
+    pub fn check_is_kept(&self, destination: &Destination) -> Result<(), Error> {
+        let Destination::File(output) = destination else { return Ok(()) };
+        match (fs::canonicalize(output), fs::canonicalize(&self.path)) {
+            (Ok(file), Ok(own)) if file == own => {
+                Err(Error::Usage(format!("--output would overwrite {}, which this run repeats", output.display())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Warns of each change, also in `record`, and returns a line for the summary.
+    pub fn compare(&self, record: &mut Record) -> anyhow::Result<String> {
+        // These are long, and of no use here.
+        let predictions = std::mem::take(&mut record.predictions);
+        let now = serde_json::to_value(&*record)?;
+        record.predictions = predictions;
+
+        let repeated = self.fields("config").filter(|(key, _)| flag_of_key(key).is_some_and(is_repeated));
+        let settings: Vec<_> = repeated.map(|(key, _)| format!("config.{key}")).collect();
+        let settings: Vec<_> = settings.iter().map(String::as_str).collect();
+        let mut changed = Vec::new();
+        for (what, fields) in CIRCUMSTANCES.into_iter().chain([("configuration", &settings[..])]) {
+            let changes: Vec<_> = fields.iter().filter_map(|field| self.change(field, &now)).collect();
+            if !changes.is_empty() {
+                let message = format!("the {what} has changed: {}", changes.join("; "));
+                let warning = Warning::new(&format!("{what}_changed"), message);
+                console::warn([&warning]);
+                record.warnings.push(warning);
+                changed.push(what);
+            }
+        }
+        let time = self.result["timing"]["predict"]["median_ms"].as_f64();
+        let time = time.map(|time| format!(" (predict {} ms)", figure(time))).unwrap_or_default();
+        let changed = if changed.is_empty() { "nothing".into() } else { changed.join(", ") };
+        Ok(format!("{}{time}; changed since: {changed}", self.path.display()))
+    }
+
+    fn fields(&self, section: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.result[section].as_object().into_iter().flatten()
+    }
+
+    /// Nothing is said of a field that the earlier result lacks.
+    fn change(&self, field: &str, now: &Value) -> Option<String> {
+        let pointer = format!("/{}", field.replace('.', "/"));
+        let (was, is) = (self.result.pointer(&pointer)?, now.pointer(&pointer)?);
+        let is_same = was == is || was.is_number() && was.as_f64() == is.as_f64();
+        (!is_same).then(|| format!("{field} was {}, and is {}", text(was), text(is)))
+    }
+}
+
+fn is_repeated(flag: &Flag) -> bool {
+    !NOT_REPEATED.contains(&flag.name)
+}
+
+/// A recipe or mapping with parameters cannot be typed: it came from the model, and will again.
+fn is_models_own(flag: &Flag, value: &Value) -> bool {
+    matches!(flag.name, "preprocess" | "normalize") && text(value).contains('(')
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

@@ -1,0 +1,214 @@
+//! A sweep's folder: the plan, a result for each run, and a hidden workspace for each shard that is at work.
+//!
+//! Files are written in a workspace and then moved, so that a kill leaves nothing partial among the results.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use icbench_bench::Error;
+use icbench_bench::internal::record::{Accuracy, Status, Verdict, Verification, Warning};
+use icbench_bench::internal::write_file;
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Plan, Run};
+
+const PLAN_FILE: &str = "sweep.json";
+/// A sweep that was just killed holds its lock for a moment longer.
+const LOCK_ATTEMPTS: [Duration; 20] = [Duration::from_millis(50); 20];
+
+pub struct Folder(PathBuf);
+
+/// What the folder holds for a run.
+#[derive(Debug)]
+pub enum State {
+    /// Nothing, a damaged file, or a run that was interrupted.
+    Missing,
+    Failed {
+        cause: String,
+        is_wrong: bool,
+    },
+    Complete(Figures),
+}
+
+#[derive(Debug)]
+pub struct Figures {
+    pub predict_ms: Option<f64>,
+    pub top1: Option<f64>,
+    pub warnings: Vec<Warning>,
+}
+
+/// As much of a result as a sweep reads.
+#[derive(Deserialize)]
+struct Stored {
+    status: Status,
+    error: Option<String>,
+    timing: Option<Timing>,
+    verification: Option<Verification>,
+    accuracy: Option<Accuracy>,
+    #[serde(default)]
+    warnings: Vec<Warning>,
+}
+
+#[derive(Deserialize)]
+struct Timing {
+    predict: Option<Median>,
+}
+
+#[derive(Deserialize)]
+struct Median {
+    median_ms: f64,
+}
+
+impl Folder {
+    pub fn new(path: &Path) -> Result<Self, Error> {
+        if path == Path::new("-") || path.exists() && !path.is_dir() {
+            return Err(Error::Usage(format!("--output: a sweep needs a folder, and {} is not one", path.display())));
+        }
+        Ok(Self(path.to_owned()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn plan_path(&self) -> PathBuf {
+        self.0.join(PLAN_FILE)
+    }
+
+    pub fn result_path(&self, run: &Run<'_>) -> PathBuf {
+        self.0.join(format!("{run}.json"))
+    }
+
+    pub fn state(&self, run: &Run<'_>) -> State {
+        let read = |file| serde_json::from_reader::<_, Stored>(BufReader::new(file)).ok();
+        let Some(stored) = File::open(self.result_path(run)).ok().and_then(read) else { return State::Missing };
+        match stored.status {
+            Status::Incomplete => State::Missing,
+            Status::Failed => State::Failed {
+                cause: stored.error.unwrap_or_default(),
+                is_wrong: stored.verification.is_some_and(|check| check.status == Verdict::Failed),
+            },
+            Status::Complete => State::Complete(Figures {
+                predict_ms: stored.timing.and_then(|timing| timing.predict).map(|predict| predict.median_ms),
+                top1: stored.accuracy.map(|accuracy| accuracy.top1),
+                warnings: stored.warnings,
+            }),
+        }
+    }
+
+    pub fn is_complete(&self, run: &Run<'_>) -> bool {
+        matches!(self.state(run), State::Complete(_))
+    }
+
+    /// Refuses `plan` if it would take results that were made with other settings for its own.
+    ///
+    /// It is given the flags of former points, so that they are still checked if they come back.
+    pub fn reconcile(&self, plan: &mut Plan) -> anyhow::Result<()> {
+        if !self.plan_path().exists() {
+            return Ok(());
+        }
+        let repetitions = self.repetitions_present()?;
+        for (point, was) in Plan::read(&self.plan_path())?.arguments {
+            let mut runs = repetitions.get(&point).into_iter().flatten();
+            let is = plan.arguments.get(&point);
+            if is == Some(&was) || !runs.any(|&repetition| self.is_complete(&Run { point: &point, repetition })) {
+                continue;
+            }
+            if let Some(is) = is {
+                let (folder, was, is) = (self.0.display(), only_in(&was, is), only_in(is, &was));
+                bail!(Error::Usage(format!(
+                    "{folder} holds results of other settings: {point} ran with {was}, and now has {is}; \
+                     choose another --output, or remove them"
+                )));
+            }
+            plan.arguments.insert(point, was);
+        }
+        Ok(())
+    }
+
+    fn repetitions_present(&self) -> anyhow::Result<HashMap<String, Vec<u32>>> {
+        let mut present: HashMap<_, Vec<_>> = HashMap::new();
+        for entry in fs::read_dir(&self.0).with_context(|| format!("cannot read {}", self.0.display()))?.flatten() {
+            let name = entry.file_name();
+            let stem = name.to_str().and_then(|name| name.strip_suffix(".json")?.rsplit_once('.'));
+            if let Some((point, repetition)) = stem {
+                present.entry(point.to_owned()).or_default().extend(repetition.parse::<u32>());
+            }
+        }
+        Ok(present)
+    }
+
+    /// Takes the workspace `name` for this process alone, and stores the plan.
+    pub fn claim(&self, name: &str, plan: &Plan) -> anyhow::Result<Workspace> {
+        let path = self.0.join(format!(".{name}"));
+        let lock = fs::create_dir_all(&path).and_then(|()| File::create(path.join("lock")));
+        let lock = lock.with_context(|| format!("cannot write to {}", self.0.display()))?;
+        // Some cluster file systems have no locks. Two sweeps at once then waste time, but damage no result.
+        let is_taken = || matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
+        if LOCK_ATTEMPTS.into_iter().all(|pause| is_taken().then(|| thread::sleep(pause)).is_some()) {
+            bail!("another icbench is running this sweep in {}", self.0.display());
+        }
+        let workspace = Workspace { path, lock: Some(lock) };
+        if Plan::read(&self.plan_path()).ok().as_ref() != Some(plan) {
+            workspace.stage(plan)?;
+            workspace.publish(&self.plan_path())?;
+        }
+        Ok(workspace)
+    }
+}
+
+fn only_in(these: &[String], others: &[String]) -> String {
+    let own: Vec<_> = these.iter().filter(|argument| !others.contains(argument)).map(String::as_str).collect();
+    if own.is_empty() { "no such flag".into() } else { own.join(" ") }
+}
+
+/// It is removed when it is dropped. After a kill, the next sweep takes it over with its decoded images.
+pub struct Workspace {
+    path: PathBuf,
+    lock: Option<File>,
+}
+
+impl Workspace {
+    pub fn image_cache(&self) -> PathBuf {
+        self.path.join("images")
+    }
+
+    /// Where this process and its children write the next file.
+    pub fn staged(&self) -> PathBuf {
+        self.path.join(format!("staged-{}", std::process::id()))
+    }
+
+    pub fn stage(&self, document: &impl Serialize) -> Result<(), Error> {
+        write_file(&self.staged(), |file| {
+            serde_json::to_writer_pretty(&mut *file, document)?;
+            writeln!(file)
+        })
+    }
+
+    /// Moves the staged file to `path`, and says whether there was one.
+    pub fn publish(&self, path: &Path) -> anyhow::Result<bool> {
+        match fs::rename(self.staged(), path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(false),
+            moved => moved.map(|()| true).with_context(|| format!("cannot write to {}", path.display())),
+        }
+    }
+
+    /// A killed sweep may have had the same process number, as is usual in containers.
+    pub fn discard_staged(&self) {
+        let _ = fs::remove_file(self.staged());
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(self.image_cache());
+        // NFS and Windows keep a folder while a file in it is open.
+        self.lock = None;
+        let _ = fs::remove_dir_all(&self.path);
+    }
+}

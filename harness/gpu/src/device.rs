@@ -110,8 +110,9 @@ impl Gpu {
         self.fault.get().map_or(Ok(()), |fault| Err(EngineError::Device(format!("the GPU {} {fault}", self.info.name))))
     }
 
-    /// Compiles what a replay of `shaders` needs. wgpu must have compiled them, and failures wait for the replay.
-    pub fn compile_for_replay(&self, shaders: &[&Shader]) {
+    /// Compiles all that a stream needs to run `shaders`. Failures wait for the stream.
+    pub fn compile_for_streams(&self, shaders: &[&Shader]) {
+        self.pipelines.compile_all(shaders, None);
         let accepted: Vec<_> = shaders.iter().copied().filter(|shader| self.pipelines.get(shader).is_ok()).collect();
         self.programs.iter().for_each(|programs| programs.compile_all(&accepted));
     }

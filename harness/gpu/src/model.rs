@@ -87,8 +87,7 @@ impl Model {
     fn load(&self) -> Result<(), EngineError> {
         let kernels: Vec<_> = self.kernels().chain(self.overlap.iter().flat_map(|overlap| &overlap.kernels)).collect();
         let shaders: Vec<_> = kernels.iter().map(|kernel| &kernel.shader).collect();
-        self.gpu.pipelines.compile_all(&shaders, None);
-        self.gpu.compile_for_replay(&shaders);
+        self.gpu.compile_for_streams(&shaders);
         for operand in kernels.iter().flat_map(|kernel| &kernel.operands) {
             if let Operand::Table(table) = operand {
                 table.buffer(&self.gpu)?;

@@ -108,7 +108,7 @@ pub fn choose(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tuner) -> 
 /// A stream of each model that finds memory and gives, for an uneven input, the same bits as `plain`.
 fn checked_streams(plain: &Model, models: &[Model]) -> Result<Vec<Option<GpuStream>>, EngineError> {
     let kernels = models.iter().filter_map(|model| model.overlap.as_ref()).flat_map(|overlap| &overlap.kernels);
-    plain.gpu.pipelines.compile_all(&kernels.map(|kernel| &kernel.shader).collect::<Vec<_>>(), None);
+    plain.gpu.compile_for_streams(&kernels.map(|kernel| &kernel.shader).collect::<Vec<_>>());
     let run = |model: &Model| {
         let mut stream = GpuStream::new(Arc::new(model.clone()))?;
         // Bytes below 64 make small floats too.

@@ -37,8 +37,8 @@ struct Effort {
 impl Effort {
     fn of(level: TuningLevel, kind: DeviceKind) -> Self {
         let (presets, refinements, neighbours, seconds) = match level {
-            TuningLevel::None | TuningLevel::Rapid => (6, 2, 6, 12.0),
-            TuningLevel::Normal => (12, 4, 14, 80.0),
+            TuningLevel::None | TuningLevel::Rapid => (6, 2, 6, 11.0),
+            TuningLevel::Normal => (12, 4, 14, 78.0),
             TuningLevel::Exhaustive => (usize::MAX, 6, 40, 900.0),
         };
         // A software adapter is there for its answers, not for its speed.
@@ -237,6 +237,7 @@ impl Session<'_> {
             clocks: self.clocks,
             compile_until,
             race_until,
+            grace: self.effort.budget / 40,
         };
         let outcome = round.hold(tuner, contests)?;
         self.skipped += outcome.skipped;

@@ -1,5 +1,6 @@
 // A matrix product on cooperative matrices: f16 operands, f32 sums. It is laid out as `tiled.wgsl` is, with a subgroup
 // in place of a thread and a 16 x 16 matrix in place of a quad. Operands arrive in pieces of one or two quads.
+// The right one comes from `right_shelved.wgsl` or `right_fragments.wgsl`.
 
 alias Left = coop_mat16x16<f16, A>;
 alias Right = coop_mat16x16<f16, B>;
@@ -7,23 +8,22 @@ alias Sums = coop_mat16x16<f32, C>;
 
 // These count quads. Two spare ones spread a matrix's rows over the banks, and keep them aligned.
 const LEFT_PITCH = CHUNK + 2u;
-const RIGHT_PITCH = BLOCK_COLUMNS + 2u;
 const LEFT_SIZE = BLOCK_ROWS * LEFT_PITCH;
-const STAGE_SIZE = LEFT_SIZE + 4u * CHUNK * RIGHT_PITCH;
+const STAGE_SIZE = LEFT_SIZE + RIGHT_SIZE;
 const STRIP_WIDTH = 4u * STRIP;
 const STRIP_PITCH = STRIP_WIDTH + 2u;
 const STRIP_SIZE = 16u * STRIP_PITCH;
 
 const LEFT_ACROSS = CHUNK / LEFT_WIDTH;
-const RIGHT_ACROSS = BLOCK_COLUMNS / RIGHT_WIDTH;
 const LEFT_ITEMS = BLOCK_ROWS / RUN * LEFT_ACROSS;
-const RIGHT_ITEMS = 4u * CHUNK * RIGHT_ACROSS;
 
 var<workgroup> shelf: array<vec4<f16>, STAGES * STAGE_SIZE>;
 // Sums leave through here, STRIP matrices of each subgroup at a time, since their place in registers is hidden.
 var<workgroup> outbox: array<vec4f, THREADS / SUBGROUP * STRIP_SIZE>;
 var<private> next_left: array<array<vec4u, RUN>, LEFT_ROUNDS>;
-var<private> next_right: array<vec4u, RIGHT_ROUNDS>;
+// Where this subgroup's matrices start, in a chunk and in the block's columns.
+var<private> first_step: u32;
+var<private> first_matrix: u32;
 
 // A piece of one quad.
 fn halves(values: vec4f) -> vec4u {
@@ -38,13 +38,7 @@ fn put(line: u32, across: u32, width: u32, piece: vec4u) {
     }
 }
 
-fn fetch(chunk: u32, thread: u32) {
-    for (var round = 0u; round < RIGHT_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        if (round + 1u) * THREADS <= RIGHT_ITEMS || item < RIGHT_ITEMS {
-            next_right[round] = right_piece(4u * chunk * CHUNK + item / RIGHT_ACROSS, item % RIGHT_ACROSS * RIGHT_WIDTH);
-        }
-    }
+fn fetch_left(chunk: u32, thread: u32) {
     for (var round = 0u; round < LEFT_ROUNDS; round++) { // unroll
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= LEFT_ITEMS || item < LEFT_ITEMS {
@@ -53,13 +47,7 @@ fn fetch(chunk: u32, thread: u32) {
     }
 }
 
-fn shelve(stage: u32, thread: u32) {
-    for (var round = 0u; round < RIGHT_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        if (round + 1u) * THREADS <= RIGHT_ITEMS || item < RIGHT_ITEMS {
-            put(stage + LEFT_SIZE + item / RIGHT_ACROSS * RIGHT_PITCH, item % RIGHT_ACROSS, RIGHT_WIDTH, next_right[round]);
-        }
-    }
+fn shelve_left(stage: u32, thread: u32) {
     for (var round = 0u; round < LEFT_ROUNDS; round++) { // unroll
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= LEFT_ITEMS || item < LEFT_ITEMS {
@@ -77,12 +65,15 @@ fn emit_strip(row: u32, column: u32, thread: u32) {
     for (var round = 0u; round < STRIP_ROUNDS; round++) { // unroll
         let item = round * SHARERS + thread % SHARERS;
         if (round + 1u) * SHARERS <= 16u * STRIP_WIDTH || item < 16u * STRIP_WIDTH {
-            let first = thread / SHARERS * DEPTH_LANES * STRIP_SIZE + item / STRIP_WIDTH * STRIP_PITCH + item % STRIP_WIDTH;
+            // Neighbouring rows of a narrow strip share banks, so its threads take them in the order 0, 2, 1, 3.
+            let turn = item / STRIP_WIDTH;
+            let line = select(turn, (turn & 12u) | ((turn >> 1u) & 1u) | ((turn << 1u) & 2u), STRIP == 1u);
+            let first = thread / SHARERS * DEPTH_LANES * STRIP_SIZE + line * STRIP_PITCH + item % STRIP_WIDTH;
             var total = outbox[first];
             for (var lane = 1u; lane < DEPTH_LANES; lane++) {
                 total += outbox[first + lane * STRIP_SIZE];
             }
-            block_emit(row + item / STRIP_WIDTH, column + item % STRIP_WIDTH, total);
+            block_emit(row + line, column + item % STRIP_WIDTH, total);
         }
     }
     workgroupBarrier();
@@ -91,30 +82,31 @@ fn emit_strip(row: u32, column: u32, thread: u32) {
 fn run(group: u32, thread: u32) {
     enter_block(group);
     let subgroup = thread / SUBGROUP;
-    let lane_depth = subgroup % DEPTH_LANES;
-    let first_matrix = subgroup / DEPTH_LANES % COLUMN_LANES * TILE_COLUMNS;
+    first_step = subgroup % DEPTH_LANES * STEPS;
+    first_matrix = subgroup / DEPTH_LANES % COLUMN_LANES * TILE_COLUMNS;
     let top_row = subgroup / (DEPTH_LANES * COLUMN_LANES) * TILE_ROWS * 16u;
     var sums: array<Sums, TILE_ROWS * TILE_COLUMNS>;
-    fetch(0u, thread);
+    start_right(thread);
+    fetch_left(0u, thread);
     for (var chunk = 0u; chunk < CHUNKS; chunk++) {
         let stage = chunk % STAGES * STAGE_SIZE;
         if STAGES == 1u && chunk > 0u {
             workgroupBarrier();
         }
-        shelve(stage, thread);
+        shelve_right(stage, thread);
+        shelve_left(stage, thread);
         workgroupBarrier();
         if chunk + 1u < CHUNKS {
-            fetch(chunk + 1u, thread);
+            fetch_right(chunk + 1u, thread);
+            fetch_left(chunk + 1u, thread);
         }
         for (var step = 0u; step < STEPS; step++) { // unroll
-            let depth = lane_depth * STEPS + step;
             var rights: array<Right, TILE_COLUMNS>;
             for (var column = 0u; column < TILE_COLUMNS; column++) { // unroll
-                let at = stage + LEFT_SIZE + 16u * depth * RIGHT_PITCH + 4u * (first_matrix + column);
-                rights[column] = coopLoadT<Right>(&shelf[at], RIGHT_PITCH);
+                rights[column] = take_right(chunk, step, column);
             }
             for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-                let at = stage + (top_row + 16u * row) * LEFT_PITCH + 4u * depth;
+                let at = stage + (top_row + 16u * row) * LEFT_PITCH + 4u * (first_step + step);
                 let lefts = coopLoadT<Left>(&shelf[at], LEFT_PITCH);
                 for (var column = 0u; column < TILE_COLUMNS; column++) { // unroll
                     let slot = row * TILE_COLUMNS + column;

@@ -6,10 +6,8 @@ use wgpu::{CooperativeScalarType, Features};
 /// The side of the matrices that the tensor-core kernel multiplies.
 pub const MATRIX_SIDE: u32 = 16;
 
-const MATRIX_FEATURES: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
-    .union(Features::SUBGROUP)
-    .union(Features::SUBGROUP_BARRIER)
-    .union(Features::SHADER_F16);
+const MATRIX_FEATURES: Features =
+    Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SUBGROUP).union(Features::SHADER_F16);
 
 /// The optional features, as listings name them. Everything runs without any of them, but for `--precision f16`.
 const NAMES: [&str; 9] = [

@@ -1,8 +1,9 @@
 //! A file in which a driver's compiled pipelines wait for the next run.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use icbench_engine::atomic_file::replace_unsynced;
 
 /// A file that has outgrown this is started afresh: drivers never drop anything from one.
 const MAX_BYTES: u64 = 128 << 20;
@@ -34,7 +35,7 @@ impl CacheFile {
     /// Replaces the file, if it is outdated.
     pub fn save(&self, data: impl FnOnce() -> Option<Vec<u8>>) -> Result<(), String> {
         let Some(data) = self.outdated.swap(false, Ordering::Relaxed).then(data).flatten() else { return Ok(()) };
-        replace(&self.path, &seal(data))
+        replace_unsynced(&self.path, &seal(data))
             .map_err(|error| format!("the pipeline cache {} was not saved: {error}", self.path.display()))
     }
 }
@@ -53,15 +54,6 @@ fn checksum(data: &[u8]) -> [u8; 8] {
     let mut hasher = std::hash::DefaultHasher::new();
     std::hash::Hasher::write(&mut hasher, data);
     std::hash::Hasher::finish(&hasher).to_le_bytes()
-}
-
-fn replace(path: &Path, data: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(data)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 #[cfg(test)]

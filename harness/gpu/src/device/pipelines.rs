@@ -1,6 +1,6 @@
 //! Compiles shaders, in parallel, and keeps the results in memory and on disk.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -47,7 +47,7 @@ impl Pipelines {
 
     /// Compiles `shaders` in order on every core, and starts none after `deadline`. Failures wait for [`Self::get`].
     pub fn compile_all(&self, shaders: &[&Shader], deadline: Option<Instant>) {
-        on_every_core(shaders, |shader| {
+        on_every_core(&distinct(shaders), |shader| {
             if deadline.is_none_or(|deadline| Instant::now() < deadline) {
                 self.entry(shader).get_or_init(|| self.compile(shader));
             }
@@ -103,6 +103,12 @@ impl Pipelines {
         });
         pipeline.map_err(|error| messages.first().map_or(error, |first| first.message.clone()))
     }
+}
+
+/// Each shader once, in order: a thread that took a repeat would only wait for the first.
+pub fn distinct<'a>(shaders: &[&'a Shader]) -> Vec<&'a Shader> {
+    let mut seen = HashSet::new();
+    shaders.iter().copied().filter(|&shader| seen.insert(shader)).collect()
 }
 
 /// Starts `job` on each of `items`, in their order.

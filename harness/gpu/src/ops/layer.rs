@@ -1,11 +1,13 @@
 //! A convolution's shapes and packed weights, and the parts of a prelude that all its kernels share.
 
+use std::cell::OnceCell;
 use std::fmt;
 
 use icbench_engine::Precision;
 use icbench_graph::quant::ConvParams;
 use icbench_graph::{Conv, DType, Dims, Layout, Node, Op, ValueId, Window};
 
+use crate::device::MATRIX_SIDE;
 use crate::kernel::{Access, Builder, Format, Table, literal};
 use crate::site::Site;
 
@@ -84,6 +86,7 @@ pub struct Layer<'a> {
     /// Floats; or for each channel a quad of its bias and its multiplier's mantissa, shift and real value.
     pub bias: Table,
     quantized: Option<ConvParams>,
+    fragments: OnceCell<Table>,
 }
 
 impl<'a> Layer<'a> {
@@ -108,7 +111,43 @@ impl<'a> Layer<'a> {
                 )
             }
         };
-        Self { site, node, conv, pixels, geometry, weights, pitch: packing.pitch, bias, quantized }
+        Self {
+            site,
+            node,
+            conv,
+            pixels,
+            geometry,
+            weights,
+            pitch: packing.pitch,
+            bias,
+            quantized,
+            fragments: OnceCell::new(),
+        }
+    }
+
+    /// How many matrices of [`Self::fragments`] there are for each group, down its depth and across its filters.
+    pub fn fragment_counts(&self) -> [usize; 2] {
+        let filters = self.conv.weights.shape()[0];
+        [self.conv.weights.ty().count() / filters, filters / self.conv.groups].map(|n| n.div_ceil(MATRIX_SIDE as usize))
+    }
+
+    /// Float weights as whole cooperative matrices of `f16`, each of which holds its filters one after another.
+    pub fn fragments(&self) -> Table {
+        let pack = || {
+            let ([down, across], side) = (self.fragment_counts(), MATRIX_SIDE as usize);
+            let (weights, filters) = (self.conv.weights.values().expect("float weights"), self.conv.weights.shape()[0]);
+            let mut packed = vec![0.0; self.conv.groups * down * across * side * side];
+            let abreast = filters / self.conv.groups;
+            for (filter, values) in weights.chunks(weights.len() / filters).enumerate() {
+                let (group, column) = (filter / abreast, filter % abreast);
+                for (step, values) in values.chunks(side).enumerate() {
+                    let start = ((group * down + step) * across * side + column) * side;
+                    packed[start..start + values.len()].copy_from_slice(values);
+                }
+            }
+            Table::halves(&packed)
+        };
+        self.fragments.get_or_init(pack).clone()
     }
 
     pub fn nodes(&self) -> Vec<&'a Node> {

@@ -10,6 +10,7 @@ use icbench_graph::{Layout, Node};
 use self::blocks::{Blocks, MATRICES, MATRIX_PRESETS, TILE_PRESETS, TILES};
 use super::layer::Layer;
 use super::{broadcast_axes, depthwise, with_offsets};
+use crate::device::MATRIX_SIDE;
 use crate::kernel::{Access, Builder, Format, Grain, Kernel, Operand};
 use crate::site::Site;
 use crate::task::{Load, Task, Tiling};
@@ -79,7 +80,16 @@ impl Product<'_> {
         };
         let lanes = self.site.abilities.matrix_lanes.filter(|_| suits && self.site.precision == Precision::F16)?;
         let blocks = Blocks::new(tiling, Some(lanes as usize));
-        Some(Blocks { widths: self.pairs().map(|allowed| if allowed { blocks.variant } else { 1 }), ..blocks })
+        let widths = self.pairs().map(|allowed| if allowed { blocks.variant.min(2) } else { 1 });
+        (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { widths, ..blocks })
+    }
+
+    /// Whether the right operand is weights that can be packed as whole matrices.
+    fn has_fragments(&self) -> bool {
+        let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return false };
+        let count = (self.matrices * layer.fragment_counts().iter().product::<usize>()) as u64;
+        let bytes = count * u64::from(2 * MATRIX_SIDE * MATRIX_SIDE);
+        layer.geometry.layout == Layout::Nhwc && bytes <= self.site.abilities.max_tensor_bytes()
     }
 
     /// Whether the left and the right operand lie in memory as rows of `f16` that are multiples of sixteen bytes.
@@ -139,15 +149,14 @@ impl Product<'_> {
 
     /// Brings in `left`, `right`, `emit` and `conclude`.
     fn describe(&self, blocks: &Blocks) -> Builder {
-        let [left, wide] = blocks.widths.map(|width| if width == 2 { Access::Octet } else { Access::Quad });
         let builder = match &self.operands {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => planar(layer),
-            Operands::Convolution(layer) => stored(layer, with_rows(layer, left), wide),
+            Operands::Convolution(layer) => stored(layer, with_rows(layer, of_width(blocks.widths[0])), blocks),
             Operands::Separable([first, second]) => {
                 let builder = depthwise::with_tile(first, first.builder(), [1, blocks.run])
                     .read("inner_bias", first.bias.clone(), Access::Quad)
                     .activation("activate_depthwise", first.conv.activation);
-                stored(second, builder.files(["product/left_depthwise"]), wide)
+                stored(second, builder.files(["product/left_depthwise"]), blocks)
             }
             Operands::Head { mean, classifier, softmax } => {
                 let builder = classifier
@@ -156,8 +165,8 @@ impl Product<'_> {
                     .counts([("AREA", self.area(mean))])
                     .files(["product/left_mean"]);
                 match softmax {
-                    Some((node, beta)) => return with_softmax(classifier, builder, node, *beta, blocks.threads()),
-                    None => stored(classifier, builder, wide),
+                    Some((node, beta)) => return with_softmax(classifier, builder, node, *beta, blocks),
+                    None => stored(classifier, builder, blocks),
                 }
             }
             Operands::MatMul(node) => self.stacks(node),
@@ -179,6 +188,10 @@ impl Product<'_> {
     }
 }
 
+fn of_width(quads: usize) -> Access {
+    if quads == 2 { Access::Octet } else { Access::Quad }
+}
+
 /// Brings in the windows of an NHWC input as the left operand.
 fn with_rows(layer: &Layer, wide: Access) -> Builder {
     let in_quads = layer.pixels.is_none() && (layer.geometry.from.c / layer.conv.groups).is_multiple_of(4);
@@ -191,19 +204,24 @@ fn with_rows(layer: &Layer, wide: Access) -> Builder {
 }
 
 /// Brings in an NHWC layer's filters as the right operand.
-fn with_filters(layer: &Layer, builder: Builder, wide: Access) -> Builder {
+fn with_filters(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
+    let (weights, access) = match blocks.reads_fragments() {
+        true => (layer.fragments(), Access::Quad),
+        false => (layer.weights.clone(), of_width(blocks.widths[1])),
+    };
     builder
-        .read("weights", layer.weights.clone(), wide)
+        .read("weights", weights, access)
         .counts([("PITCH", layer.pitch), ("FILTERS", layer.geometry.to.c / layer.conv.groups)])
         .files(["product/nhwc"])
 }
 
-fn stored(layer: &Layer, builder: Builder, wide: Access) -> Builder {
-    layer.writing(with_filters(layer, builder, wide), Access::for_runs(layer.geometry.to.c / layer.conv.groups))
+fn stored(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
+    layer.writing(with_filters(layer, builder, blocks), Access::for_runs(layer.geometry.to.c / layer.conv.groups))
 }
 
-fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, threads: usize) -> Builder {
-    let builder = with_filters(layer, builder, Access::Quad).write_and_share("y", layer.site.view(layer.node.output));
+fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, blocks: &Blocks) -> Builder {
+    let threads = blocks.threads();
+    let builder = with_filters(layer, builder, blocks).write_and_share("y", layer.site.view(layer.node.output));
     layer
         .finishing(builder, Access::Scalar)
         .write("scores", layer.site.view(softmax.output), Access::Scalar)
@@ -255,7 +273,7 @@ impl Task for Product<'_> {
         let matrices = MATRIX_PRESETS.iter().map(|knobs| (&MATRICES, *knobs));
         let with_usable_run = |(family, mut knobs): (_, [usize; 9])| {
             let blocks = self.blocks(&Tiling::new(family, &knobs))?;
-            knobs[8] = [7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.runs(run, blocks.rows()))?;
+            knobs[8] = [8, 7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.runs(run, blocks.rows()))?;
             Some(Tiling::new(family, &knobs))
         };
         tiles.chain(matrices).filter_map(with_usable_run).collect()
@@ -274,10 +292,10 @@ impl Task for Product<'_> {
             return None;
         }
         let chunks = self.depth.div_ceil(4 * blocks.chunk()) as f64;
-        let sharers = if blocks.is_staged() { 1.0 } else { (blocks.row_lanes as f64).sqrt() };
         let [left_width, right_width] = blocks.widths.map(|width| width as f64);
         let loads = blocks.chunk() as f64
-            * (blocks.rows() as f64 * left / left_width + 4.0 * blocks.columns() as f64 * right * sharers / right_width);
+            * (blocks.rows() as f64 * left / left_width
+                + 4.0 * blocks.columns() as f64 * right * blocks.right_repeats() / right_width);
         // The factors here and in `chunk_cycles` are fitted to the tuner's times for MobileNets on an H100.
         let emitting = (blocks.rows() * blocks.columns()) as f64 * (0.6 + 0.4 * blocks.depth_lanes as f64);
         let load = Load {

@@ -16,22 +16,23 @@ fn tasks<'a>(site: &'a Site<'a>) -> impl Iterator<Item = Rc<dyn Task + 'a>> {
 fn cooperative_matrix_kernels_are_valid() {
     let mut abilities = Abilities { matrix_lanes: Some(32), ..Abilities::baseline(false) };
     abilities.limits.max_compute_workgroup_storage_size = 48 << 10;
-    let mut checked = 0;
+    let (mut checked, mut with_fragments) = (0, 0);
     for case in [Group::Conv, Group::Chains].into_iter().flat_map(|group| group.cases(false).into_iter().take(6)) {
         let site = Site::new(&case.graph, &abilities, Precision::F16);
         for task in tasks(&site) {
             let mut tilings = task.ranked(task.presets());
             tilings.retain(|tiling| tiling.family.experimental);
-            let Some(tiling) = tilings.get(checked % tilings.len().max(1)) else { continue };
+            let Some(tiling) = tilings.get(7 * checked % tilings.len().max(1)) else { continue };
             let source = task.kernel(tiling).shader.source;
             let module = wgpu::naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source));
             let module = module.unwrap_or_else(|error| panic!("{}, {tiling}: {error}", case.name));
             let validated = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
             validated.unwrap_or_else(|error| panic!("{}, {tiling}: {}", case.name, error.emit_to_string(&source)));
             checked += 1;
+            with_fragments += usize::from(source.contains("fn fragment("));
         }
     }
-    assert!(checked >= 12, "{checked}");
+    assert!(checked >= 12 && (1..checked).contains(&with_fragments), "{with_fragments} of {checked}");
 }
 
 #[test]

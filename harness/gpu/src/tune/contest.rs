@@ -29,8 +29,9 @@ pub struct Round<'a> {
     pub clocks: &'a Clocks<'a>,
     /// No candidate is compiled after this.
     pub compile_until: Instant,
-    /// No candidate is run after this.
+    /// No candidate is run after this, but for `grace` after a compilation that has run over.
     pub race_until: Instant,
+    pub grace: Duration,
 }
 
 #[derive(Default)]
@@ -59,8 +60,9 @@ impl Round<'_> {
             let mut race = None;
             let winner = tuner.choose(self.scope, &contest.key, &contest.names, |candidate| {
                 self.clocks.start()?;
-                let kernels = &compiled.get_or_init(|| self.compile(contests, &open))[index];
-                race.get_or_insert_with(|| Race::new(contest.names.len())).time(self, contest, kernels, candidate)
+                let (kernels, at) = compiled.get_or_init(|| (self.compile(contests, &open), Instant::now()));
+                let race = race.get_or_insert_with(|| Race::new(contest, self.race_until.max(*at + self.grace)));
+                race.time(self, contest, &kernels[index], candidate)
             })?;
             outcome.winners.push(winner);
             outcome.timed.push(race.is_some());
@@ -88,6 +90,7 @@ impl Round<'_> {
 
 /// The state of one contest while the tuner times it.
 struct Race<'a> {
+    until: Instant,
     trial: Option<Trial<'a>>,
     entrants: Vec<Option<Entrant>>,
     last: Vec<Option<Duration>>,
@@ -96,8 +99,10 @@ struct Race<'a> {
 }
 
 impl<'a> Race<'a> {
-    fn new(count: usize) -> Self {
+    fn new(contest: &Contest, until: Instant) -> Self {
+        let count = contest.names.len();
         Self {
+            until,
             trial: None,
             entrants: (0..count).map(|_| None).collect(),
             last: vec![None; count],
@@ -114,7 +119,7 @@ impl<'a> Race<'a> {
         candidate: usize,
     ) -> Result<Option<Duration>, EngineError> {
         let is_ready = |index: usize| kernels[index].iter().all(|kernel| round.gpu.pipelines.is_ready(&kernel.shader));
-        if Instant::now() >= round.race_until || !(is_ready(0) && is_ready(contest.trusted) && is_ready(candidate)) {
+        if Instant::now() >= self.until || !(is_ready(0) && is_ready(contest.trusted) && is_ready(candidate)) {
             self.skipped += usize::from(self.last[candidate].is_none() && candidate > 0);
             // With nothing measured, the default must still win.
             let unopposed = candidate == 0 && self.last.iter().all(Option::is_none);

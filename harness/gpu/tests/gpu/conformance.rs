@@ -1,7 +1,7 @@
 //! The conformance suite: in f32, in f16, and at the baseline.
 //!
 //! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
-//! besides the default, and a real GPU enough for each to have its turn in each group.
+//! besides the default, and a real GPU three.
 
 use icbench_engine::conformance::{Group, Suite};
 use icbench_engine::{Options, Precision};

@@ -13,7 +13,7 @@ use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::Handles;
 use crate::device::Shader;
 use crate::device::cache::CacheFile;
-use crate::device::pipelines::on_every_core;
+use crate::device::pipelines::{distinct, on_every_core};
 
 type Compiled = Result<Arc<Program>, String>;
 
@@ -41,7 +41,7 @@ impl Programs {
 
     /// wgpu must have accepted `shaders` for this device.
     pub fn compile_all(&self, shaders: &[&Shader]) {
-        on_every_core(shaders, |shader| drop(self.get(shader)));
+        on_every_core(&distinct(shaders), |shader| drop(self.get(shader)));
     }
 
     pub fn save(&self) -> Result<(), String> {

@@ -14,7 +14,8 @@ pub static TILES: Family = Family {
     experimental: false,
 };
 
-/// Lanes are subgroups and tiles count matrices. Its `variant` is 2 to move operands two quads at a time where they allow.
+/// Lanes are subgroups and tiles count matrices. Its `variant` is 2 to move operands two quads at a time where they
+/// allow, and 3 to also load the weights straight into matrices.
 pub static MATRICES: Family = Family {
     name: "matrices",
     knobs: &[
@@ -24,7 +25,7 @@ pub static MATRICES: Family = Family {
         &[1, 2, 4, 8],
         &[1, 2, 4, 8],
         &[1, 2, 4, 8],
-        &[1, 2],
+        &[1, 2, 3],
         &[1, 2],
         RUNS,
     ],
@@ -88,6 +89,21 @@ pub const MATRIX_PRESETS: &[[usize; 9]] = &[
     [1, 1, 2, 1, 4, 4, 2, 1, 1],
     [1, 1, 1, 2, 4, 4, 2, 1, 1],
     [1, 1, 1, 2, 8, 1, 2, 1, 1],
+    [7, 2, 1, 4, 1, 4, 3, 1, 7],
+    [7, 2, 1, 4, 1, 2, 3, 2, 7],
+    [7, 2, 1, 8, 1, 4, 3, 2, 7],
+    [7, 1, 1, 8, 1, 4, 3, 2, 7],
+    [7, 1, 1, 4, 1, 2, 3, 1, 7],
+    [4, 2, 1, 4, 1, 4, 3, 2, 4],
+    [4, 4, 1, 4, 1, 2, 3, 2, 4],
+    [4, 2, 1, 8, 1, 4, 3, 2, 4],
+    [4, 2, 1, 2, 1, 2, 3, 1, 8],
+    [2, 2, 1, 4, 1, 4, 3, 1, 4],
+    [2, 1, 1, 4, 2, 4, 3, 1, 2],
+    [1, 2, 1, 2, 4, 4, 3, 1, 2],
+    [1, 1, 1, 4, 4, 4, 3, 1, 2],
+    [1, 1, 1, 2, 8, 4, 3, 1, 1],
+    [1, 2, 1, 1, 8, 4, 3, 1, 1],
 ];
 
 /// A tiling's knobs by name. A lane is a thread, or with cooperative matrices a subgroup.
@@ -156,8 +172,22 @@ impl Blocks {
         self.row_lanes * self.column_lanes * self.depth_lanes * self.subgroup.unwrap_or(1)
     }
 
-    pub fn is_staged(&self) -> bool {
-        self.subgroup.is_some() || self.variant == 1
+    /// Whether the right operand goes through workgroup memory.
+    fn is_staged(&self) -> bool {
+        if self.subgroup.is_some() { !self.reads_fragments() } else { self.variant == 1 }
+    }
+
+    pub fn reads_fragments(&self) -> bool {
+        self.subgroup.is_some() && self.variant == 3
+    }
+
+    /// What fetching the right operand costs, where fetching it once into workgroup memory costs 1.
+    pub fn right_repeats(&self) -> f64 {
+        match self.is_staged() {
+            true => 1.0,
+            false if self.reads_fragments() => 0.6 * self.row_lanes as f64,
+            false => (self.row_lanes as f64).sqrt(),
+        }
     }
 
     pub fn left_rounds(&self) -> usize {
@@ -167,6 +197,7 @@ impl Blocks {
     pub fn right_rounds(&self) -> usize {
         match self.is_staged() {
             true => (4 * self.chunk() * self.columns() / self.widths[1]).div_ceil(self.threads()),
+            false if self.reads_fragments() => self.steps * self.tile_columns,
             false => 4 * self.steps * self.tile_columns,
         }
     }
@@ -187,7 +218,7 @@ impl Blocks {
         let (rows, chunk, columns) = (self.rows(), self.chunk(), self.columns());
         self.stages
             * match self.subgroup {
-                Some(_) => rows * (chunk + 2) + 4 * chunk * (columns + 2),
+                Some(_) => rows * (chunk + 2) + usize::from(self.is_staged()) * 4 * chunk * (columns + 2),
                 None => rows * (chunk | 1) + self.variant * 4 * chunk * columns,
             }
     }
@@ -248,6 +279,11 @@ impl Blocks {
         if let Some(threads) = self.subgroup {
             let strip = self.strip(limit_bytes);
             let strip_rounds = (64 * strip).div_ceil(threads * self.depth_lanes);
+            let right: &[_] = match (self.reads_fragments(), self.widths[1]) {
+                (true, _) => &["product/right_fragments"],
+                (false, 2) => &["product/right_shelved", "product/right_pairs"],
+                (false, _) => &["product/right_shelved", "product/right_halves"],
+            };
             return builder
                 .enable("f16")
                 .enable("wgpu_cooperative_matrix")
@@ -255,7 +291,7 @@ impl Blocks {
                 .counts([("STRIP", strip), ("STRIPS", self.tile_columns / strip)])
                 .counts([("LEFT_WIDTH", self.widths[0]), ("RIGHT_WIDTH", self.widths[1])])
                 .files([if self.widths[0] == 2 { "product/left_pairs" } else { "product/left_halves" }])
-                .files([if self.widths[1] == 2 { "product/right_pairs" } else { "product/right_halves" }])
+                .files(right.iter().copied())
                 .files(["product/matrices"]);
         }
         let fold = self.fold(limit_bytes);

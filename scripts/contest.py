@@ -1,4 +1,4 @@
-"""What the CPU benchmarks share: running icbench, and timing contenders in turn."""
+"""What the benchmarks share: running icbench, and timing contenders in turn."""
 
 import argparse
 import json
@@ -21,7 +21,6 @@ class RunFailed(Exception):
 
 def add_arguments(parser: argparse.ArgumentParser, rounds: int) -> None:
     parser.add_argument("--icbench", type=Path, default=Path(__file__).parents[1] / "target/release/icbench")
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each contender in each round")
 

@@ -97,6 +97,7 @@ def main() -> None:
     parser.add_argument("networks", nargs="*", default=list(BUILT_IN), help=f"{', '.join(BUILT_IN)}, or model files")
     parser.add_argument("--dataset", type=Path, help="labelled images, on which model files' accuracy is measured")
     parser.add_argument("--batch-size", type=int, default=1)
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     add_arguments(parser, rounds=5)
     options = parser.parse_args()
     for name in options.networks:

@@ -6,18 +6,21 @@ host memory. The contenders take turns, round after round, and a figure is the m
 
 import argparse
 import statistics
-import subprocess
+import sys
 import tempfile
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
-from cpu_peers import Contender, noise, ours, timed
+from contest import Contender, RunFailed, add_arguments, print_header, print_row, take_turns, through_icbench
 from torch import nn
 
 SIDE = 224
 CLASSES = 1001
+#: As long as icbench's own.
+WARM_UP_SECONDS = 0.1
 CELLS = ["v1-f32-1", "v1-f32-64", "v1-f16-1", "v1-f16-64", "v2-f32-1", "v2-f32-64"]
 
 #: The channels, repeats and first stride of each stage.
@@ -33,7 +36,7 @@ class Cell:
 
     @property
     def flags(self) -> list[str]:
-        return ["--model", f"mobilenet-{self.version}", "--batch-size", str(self.batch)]
+        return ["--model", f"mobilenet-{self.version}", "--precision", self.precision, "--batch-size", str(self.batch)]
 
 
 def cell(text: str) -> Cell:
@@ -77,13 +80,27 @@ def network(version: str) -> nn.Module:
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, CLASSES), nn.Softmax(1))
 
 
+def timed(run: Callable[[], None]) -> Contender:
+    def measure(seconds: float) -> float:
+        medians = []
+        for length in (WARM_UP_SECONDS, seconds):
+            samples, end = [], time.perf_counter() + length
+            while (start := time.perf_counter()) < end:
+                run()
+                samples.append(time.perf_counter() - start)
+            medians.append(statistics.median(samples))
+        return medians[-1] * 1e3
+
+    return measure
+
+
 def pytorch(cell: Cell) -> Contender:
     """Compiled, replayed as a CUDA graph, from pinned uint8 pixels."""
     torch.compiler.reset()
     dtype = torch.float16 if cell.precision == "f16" else torch.float32
     net = network(cell.version).eval().to("cuda", dtype, memory_format=torch.channels_last)
     forward = torch.compile(lambda x: net(x.permute(0, 3, 1, 2).to(dtype) / 127.5 - 1), dynamic=False)
-    source = torch.from_numpy(noise([cell.batch, SIDE, SIDE, 3], np.dtype("u1"))).pin_memory()
+    source = torch.randint(256, (cell.batch, SIDE, SIDE, 3), dtype=torch.uint8).pin_memory()
     resident, scores = source.cuda(), torch.empty(cell.batch, CLASSES, dtype=dtype).pin_memory()
     for _ in range(3):
         forward(resident)
@@ -100,59 +117,36 @@ def pytorch(cell: Cell) -> Contender:
     return timed(run)
 
 
-def litert(cell: Cell, icbench: Path, folder: Path) -> Contender:
-    """From float pixels, which is all that it takes."""
-    from ai_edge_litert.compiled_model import CompiledModel
-    from ai_edge_litert.hardware_accelerator import HardwareAccelerator
-    from ai_edge_litert.options import GpuOptions, Options
-
-    file = folder / f"{cell.version}-{cell.precision}-{cell.batch}.tflite"
-    subprocess.run([icbench, "export-model", *cell.flags, "--output", file], check=True, capture_output=True)
-    gpu = GpuOptions(enforce_f32=cell.precision == "f32")
-    net = CompiledModel.from_file(
-        str(file), options=Options(hardware_accelerators=HardwareAccelerator.GPU, gpu_options=gpu)
-    )
-    inputs, outputs = net.create_input_buffers(0), net.create_output_buffers(0)
-    pixels = noise([cell.batch, SIDE, SIDE, 3], np.dtype("f4"))
-
-    def run() -> None:
-        inputs[0].write(pixels)
-        net.run_by_index(0, inputs, outputs)
-        outputs[0].read(cell.batch * CLASSES, np.float32)
-
-    return timed(run)
-
-
-def row(cell: Cell, options: argparse.Namespace, folder: Path) -> str:
-    flags = [*cell.flags, "--backend", "gpu", "--precision", cell.precision, "--tuning", options.tuning]
-    contenders = [
-        ours(options.icbench, [*flags, "--tuning-file", str(options.tuning_file or folder / "tuning.json")]),
-        pytorch(cell),
-        litert(cell, options.icbench, folder),
-    ]
-    rounds = [[run(options.seconds) for run in contenders] for _ in range(options.rounds)]
-    own, *peers = (statistics.median(times) for times in zip(*rounds, strict=True))
-    cells = [cell.version, cell.precision, str(cell.batch), *(f"{time:.3f}" for time in (own, *peers))]
-    return f"| {' | '.join(cells + [f'{own / time:.2f}' for time in peers])} |"
+def print_times(cell: Cell, options: argparse.Namespace, tuning_file: Path) -> None:
+    tuning = ["--tuning", options.tuning, "--tuning-file", tuning_file]
+    contenders = {
+        "icbench": through_icbench(options.icbench, *cell.flags, "--backend", "gpu", *tuning),
+        "PyTorch": pytorch(cell),
+        "LiteRT": through_icbench(options.icbench, *cell.flags, "--backend", "litert", "--device", 0),
+    }
+    own, *peers = take_turns(contenders, options.rounds, options.seconds).values()
+    times, ratios = [f"{ms:.3f}" for ms in (own, *peers)], [f"{own / ms:.2f}" for ms in peers]
+    print_row(cell.version, cell.precision, cell.batch, *times, *ratios)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cells", nargs="*", type=cell, default=list(map(cell, CELLS)), help=f"such as {CELLS[0]}")
-    parser.add_argument("--icbench", type=Path, default=Path(__file__).parents[1] / "target/release/icbench")
     parser.add_argument("--tuning", default="rapid", help="icbench's tuning level")
     parser.add_argument("--tuning-file", type=Path, help="by default, icbench is tuned afresh")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each contender in each round")
+    add_arguments(parser, rounds=3)
     options = parser.parse_args()
     torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, milliseconds\n")
-    print("| MobileNet | Precision | Batch | icbench | PyTorch | LiteRT | Ratio to PyTorch | Ratio to LiteRT |")
-    print("|---" * 8 + "|")
+    ratios = ["Ratio to PyTorch", "Ratio to LiteRT"]
+    print_header("MobileNet", "Precision", "Batch", "icbench", "PyTorch", "LiteRT", *ratios)
     with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
         for chosen in options.cells:
-            print(row(chosen, options, Path(scratch)), flush=True)
+            print_times(chosen, options, options.tuning_file or Path(scratch, "tuning.json"))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except RunFailed as failure:
+        sys.exit(str(failure))

@@ -16,7 +16,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from contest import RUNTIMES, RunFailed, add_arguments, call, print_header, print_row, take_turns, through_icbench
+from contest import (
+    RUNTIMES,
+    Contender,
+    RunFailed,
+    add_arguments,
+    call,
+    print_header,
+    print_row,
+    take_turns,
+    through_icbench,
+)
 
 Inference = Callable[[], object]
 
@@ -86,6 +96,7 @@ def through_python(backend: str, model: Path, threads: int, seconds: float) -> f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backends", nargs="+", choices=list(RUNTIMES), default=list(RUNTIMES))
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     add_arguments(parser, rounds=9)
     options = parser.parse_args()
     # icbench must load the very libraries that this interpreter imports.
@@ -97,7 +108,7 @@ def main() -> None:
             call(options.icbench, "export-model", "--model", "mobilenet-v1", "--output", model)
             for threads in options.threads:
                 flags = ["--model", model, "--normalize", "symmetric", "--backend", backend, "--threads", threads]
-                contenders = {
+                contenders: dict[str, Contender] = {
                     "icbench": through_icbench(options.icbench, *flags),
                     "Python": partial(through_python, backend, model, threads),
                 }

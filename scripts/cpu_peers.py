@@ -75,7 +75,7 @@ def print_times(network: Network, threads: int, options: argparse.Namespace, tun
         return f"{times[peer]:.3f}" if network.is_accurate(peer) else f"({times[peer]:.3f})"
 
     mark = min((times[peer] for peer in RUNTIMES if peer in times and network.is_accurate(peer)), default=None)
-    is_float = profiled["verification"]["tolerance"] > 0 and profiled["model"]["input_type"] == "f32"
+    is_float = profiled["verification"]["tolerance"] > 0 and profiled["model"]["input_type"] == "float32"
     limit_ms = 1e3 * options.batch_size * profiled["model"]["macs"] / profiled["profile"]["peak_macs_per_second"]
     for ours, label in [(EXACT, network.name), (FAST, f"{network.name}, `--fast-math`")]:
         if ours in times:

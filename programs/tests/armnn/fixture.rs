@@ -133,7 +133,9 @@ pub fn largest_errors(log: &str) -> Vec<f64> {
 /// The flags that `help` lists and none of `commands` has, by either name.
 pub fn untested_flags<'a>(help: &'a str, commands: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let used: Vec<_> = commands.flat_map(|command| command.split([' ', '='])).collect();
-    let listed: Vec<_> = help.lines().map(str::trim).filter(|line| line.starts_with('-')).collect();
+    // Descriptions are indented further, and may start with a flag too.
+    let flags = help.lines().filter(|line| line.starts_with("  -") || line.starts_with("      --"));
+    let listed: Vec<_> = flags.map(str::trim).collect();
     assert!(listed.len() > 20, "{help}");
     let is_used = |line: &str| line.split([' ', ',']).take(3).any(|name| name.starts_with('-') && used.contains(&name));
     listed.into_iter().filter(|line| !is_used(line)).collect()

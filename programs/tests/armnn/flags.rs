@@ -68,7 +68,7 @@ const CASES: &[Case] = &[
     ("PAIR -k in.bin", &[NO_PACKETS]),
     ("PAIR --file-format binary", &[NO_PACKETS]),
     ("PAIR -u 100", &[NO_PACKETS]),
-    ("PAIR -v", &["!Warning"]),
+    ("PAIR -v -d a.txt,b.txt", &["!Warning"]),
     // B4
     ("PAIR -N -d a.txt,b.txt -w n0,n1", &["Printing outputs to console is disabled.", "!sub: 4", "@n0=sub, Float32 : 4 5 "]),
     // B5

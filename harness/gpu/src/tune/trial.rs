@@ -1,6 +1,7 @@
 //! Runs candidate kernels on noise: checks that they agree, and times them.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::time::Duration;
 
 use icbench_engine::{EngineError, Precision};
@@ -117,11 +118,9 @@ impl<'a> Trial<'a> {
 
     fn bind(&mut self, kernels: &[Kernel]) -> Result<Vec<Dispatch>, EngineError> {
         let (gpu, site) = (self.gpu, self.site);
-        let mut buffer_of = |id: ValueId| {
-            if !self.buffers.contains_key(&id) {
-                self.buffers.insert(id, gpu.storage(site.view(id).bytes() as u64)?);
-            }
-            Ok(self.buffers[&id].clone())
+        let mut buffer_of = |id: ValueId| match self.buffers.entry(id) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(new) => Ok(new.insert(gpu.storage(site.view(id).bytes() as u64)?).clone()),
         };
         kernels.iter().map(|kernel| kernel.bind(gpu, &[], &mut buffer_of)).collect()
     }

@@ -32,7 +32,9 @@ fn a_wait_that_does_not_end_is_given_up_needs_gpu() {
     for without in ["", "all"] {
         let hasty = GpuOptions { timeout: Some(Duration::ZERO), without: Some(without.into()), ..options() };
         let backend = GpuBackend::open(&hasty).unwrap();
-        let outcome = prepare(&backend, &graph, &mut Tuner::forced(0)).and_then(|model| model.stream()?.run());
+        let stream = prepare(&backend, &graph, &mut Tuner::forced(0)).and_then(|model| model.stream());
+        // A run that is over by the time the host first looks is no fault.
+        let outcome = stream.and_then(|mut stream| (0..100).try_for_each(|_| stream.run().map(drop)));
         let error = outcome.unwrap_err().to_string();
         assert!(error.contains("did not finish its work within"), "{error}");
         assert!(prepare(&backend, &graph, &mut Tuner::forced(0)).is_err());

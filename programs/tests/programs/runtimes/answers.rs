@@ -1,6 +1,7 @@
 //! What the runtimes answer, and how that is checked.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -154,16 +155,22 @@ fn a_damaged_file_is_refused_before_a_runtime_sees_it_needs_data_needs_python() 
 fn litert_runs_on_webgpu_when_a_device_is_named_needs_python_needs_webgpu() {
     let sandbox = Sandbox::new();
     let driver = std::env::var_os("ICBENCH_TEST_WEBGPU").expect("ICBENCH_TEST_WEBGPU names a driver's manifest");
-    let on_webgpu = |arguments: &str| {
-        let mut command = command(&sandbox, &format!("--backend litert --device 0 {arguments}"));
-        command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver);
-        command
+    let with_driver =
+        |mut command: Command| Finished::of(command.env("VK_DRIVER_FILES", &driver).env("VK_ICD_FILENAMES", &driver));
+    let run_in = |precision: &str| {
+        with_driver(command(&sandbox, &format!("{TINY} --backend litert --device 0 --precision {precision}")))
     };
-    let [single, half] = ["f32", "f16"].map(|precision| {
-        let result = Finished::of(&mut on_webgpu(&format!("{TINY} --precision {precision}"))).expect(0).json();
+    let error_in = |precision| {
+        let result = run_in(precision).expect(0).json();
         assert!(result["verification"]["status"] == "passed" && result["device"]["type"] != "cpu");
         assert!(result["key"].as_str().unwrap().contains(" webgpu ") && result["config"]["device"] == "0");
         number(&result["verification"]["max_error"])
-    });
-    assert!(half > 10.0 * single, "f16 is off by {half} and f32 by {single}, so one of them was not used");
+    };
+    let single = error_in("f32");
+    if with_driver(sandbox.command("devices")).expect(0).stdout.contains(" f16,") {
+        let half = error_in("f16");
+        assert!(half > 10.0 * single, "f16 is off by {half} and f32 by {single}, so one of them was not used");
+    } else {
+        run_in("f16").refused(1, &["--precision f16", "does not have it"]);
+    }
 }

@@ -124,7 +124,7 @@ impl Gpu {
 
     /// A zeroed buffer of at least `bytes`.
     pub fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer, EngineError> {
-        let size = bytes.max(1).next_multiple_of(BUFFER_PADDING);
+        let size = padded(bytes);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
         let made = catching(&self.device, || self.device.create_buffer(&descriptor));
         self.check()?;
@@ -148,7 +148,7 @@ impl Gpu {
 
     /// Host memory that kernels can use, or `None` where the device offers none of that size.
     pub fn pinned(&self, bytes: u64) -> Option<Pinned> {
-        let size = bytes.next_multiple_of(BUFFER_PADDING);
+        let size = padded(bytes);
         let offered = self.abilities.pinned && size <= self.abilities.limits.max_buffer_size;
         offered.then(|| Pinned::new(&self.device, size))?
     }
@@ -280,6 +280,11 @@ impl Gpu {
 pub fn hand_to_host(encoder: &mut wgpu::CommandEncoder, pinned: &Pinned) {
     let transition = wgpu::BufferTransition { buffer: pinned.buffer(), state: wgpu::BufferUses::MAP_READ };
     encoder.transition_resources([transition].into_iter(), [].into_iter());
+}
+
+/// A tensor may be empty, and a buffer may not.
+fn padded(bytes: u64) -> u64 {
+    bytes.max(1).next_multiple_of(BUFFER_PADDING)
 }
 
 /// Runs `make`, and returns the error that it raises on this thread instead of marking the device as failed.

@@ -205,7 +205,8 @@ impl Stream for GpuStream {
 
     fn probe(&mut self, index: usize) -> Result<Tensor, EngineError> {
         let mut tensor = Tensor::zeros(self.model.signature.probes[index].ty.clone());
-        for (bytes, buffer) in tensor.bytes_mut().chunks_mut(self.model.probes[index].bytes()).zip(&self.probes[index])
+        for (bytes, buffer) in
+            tensor.bytes_mut().chunks_mut(self.model.probes[index].bytes().max(1)).zip(&self.probes[index])
         {
             self.model.gpu.download(buffer, bytes)?;
         }

@@ -8,7 +8,7 @@ use super::net::{Case, Filters, Flavor, Net};
 /// Builds a graph and returns its outputs.
 type Chain = fn(&mut Net) -> Vec<ValueId>;
 
-const CHAINS: [(&str, Chain); 15] = [
+const CHAINS: [(&str, Chain); 16] = [
     ("separable", |net| vec![separable(net, [1, 20, 18, 16], 1, 32)[1]]),
     ("separable with stride and odd sizes", |net| vec![separable(net, [2, 19, 23, 11], 2, 21)[1]]),
     ("separable with a probe between", |net| {
@@ -35,6 +35,7 @@ const CHAINS: [(&str, Chain); 15] = [
     ("channel shuffle", shuffle),
     ("signs that change from node to node", alternate_signs),
     ("shared and unused values", wiring),
+    ("an empty output", empty_output),
 ];
 
 /// Two layers of MobileNet v1, and the value between them.
@@ -159,6 +160,12 @@ fn wiring(net: &mut Net) -> Vec<ValueId> {
     net.graph.add_probe(double);
     net.graph.add_probe(x);
     vec![last, x, constant, last, flat]
+}
+
+/// Only a constant may have a length of zero.
+fn empty_output(net: &mut Net) -> Vec<ValueId> {
+    let (x, element) = (net.input(&[2, 3]), net.element());
+    vec![net.constant(&[0, 3], element), x]
 }
 
 pub fn chains(quantized: bool, dense: bool) -> Vec<Case> {

@@ -80,7 +80,7 @@ impl Port {
 
     /// The dispatch that moves one part of a pinned port, or no more than its first `most_bytes`.
     pub fn transfer(&self, gpu: &Gpu, part: usize, most_bytes: usize) -> Result<Option<Dispatch>, EngineError> {
-        let Host::Pinned(pinned) = &self.host else { return Ok(None) };
+        let (Host::Pinned(pinned), 1..) = (&self.host, self.part_bytes) else { return Ok(None) };
         let (start, words) = (part * self.part_bytes, self.part_bytes.min(most_bytes).div_ceil(4));
         let skip = start % gpu.abilities.limits.min_storage_buffer_offset_alignment as usize;
         let size = wgpu::BufferSize::new((skip + self.part_bytes).next_multiple_of(16) as u64);
@@ -115,7 +115,7 @@ impl Port {
 
     /// The host's share of a staged transfer: before the submission for an input, after it for an output.
     pub fn exchange(&mut self, gpu: &Gpu) -> Result<(), EngineError> {
-        let Host::Staged { memory, staging } = &mut self.host else { return Ok(()) };
+        let (Host::Staged { memory, staging }, 1..) = (&mut self.host, self.part_bytes) else { return Ok(()) };
         for (bytes, buffer) in bytemuck::cast_slice_mut(memory).chunks_mut(self.part_bytes).zip(staging) {
             match self.direction {
                 Direction::Upload => gpu.write_mapped(buffer, bytes)?,

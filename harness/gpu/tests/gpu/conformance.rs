@@ -9,7 +9,13 @@ use icbench_engine::{Options, Precision};
 fn check(group: Group, precision: Precision) {
     let backend = crate::open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
-    suite.other_candidates(if crate::is_software() { 1 } else { 3 }).assert(group);
+    let others = match (group, precision) {
+        _ if !crate::is_software() => 3,
+        // Other groups try these tilings, and the chains in f32 these fusions.
+        (Group::QuantizedChains, _) | (Group::Chains, Precision::F16) => 0,
+        _ => 1,
+    };
+    suite.other_candidates(others).assert(group);
 }
 
 macro_rules! groups {

@@ -22,7 +22,7 @@ fn answers_are_right_without_each_feature_needs_gpu() {
         assert!(!features(&backend).iter().any(|used| used == feature), "{feature}");
         let precision = if feature == "cooperative-matrices" { Precision::F16 } else { Precision::F32 };
         let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
-        suite.other_candidates(0).assert_cases(&[chain("classifier")]);
+        suite.other_candidates(0).assert_cases(&[chain("classifier"), chain("empty")]);
     }
 }
 

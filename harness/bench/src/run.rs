@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
             tool: record::Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None },
             status,
             error,
-            key: describe::key(&model, &config, &device),
+            key: describe::key(&model, &plan, &config, &device),
             tags: settings.tags.clone(),
             host: host::describe(device.isa, contention),
             device: describe::device(&device, ready.model.partitions()),

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 const IGNORED: &[&str] = &[
     "config.class_names",
     "config.device",
+    "config.image_cache",
     "config.labels",
     "config.model",
     "config.output",
@@ -20,15 +21,8 @@ const IGNORED: &[&str] = &[
 ];
 
 /// Fields that may differ among the runs of a point. So may tags.
-const INCIDENTAL: &[&str] = &[
-    "config.dataset",
-    "config.duration",
-    "config.image_cache",
-    "config.on_bad_image",
-    "host.kernel",
-    "host.os",
-    "host.usable_cores",
-];
+const INCIDENTAL: &[&str] =
+    &["config.dataset", "config.duration", "config.on_bad_image", "host.kernel", "host.os", "host.usable_cores"];
 
 /// The software under test. A point's history spans builds, and its figures are those of the newest.
 const BUILD: [&str; 3] = ["tool.version", "tool.commit", "device.driver"];

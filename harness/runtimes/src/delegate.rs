@@ -101,7 +101,8 @@ unsafe fn guarded(raw: *mut RawContext, work: impl FnOnce(&mut Context) -> Falli
     match outcome.unwrap_or_else(|_| Err("an internal error stopped it".into())) {
         Ok(()) => interface::OK,
         Err(cause) => {
-            context.report_error(&format!("icbench delegate: {cause}"));
+            // TFLite's Python reporter joins messages with nothing between them.
+            context.report_error(&format!("icbench delegate: {cause}\n"));
             interface::ERROR
         }
     }

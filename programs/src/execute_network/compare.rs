@@ -16,7 +16,7 @@ pub fn run(job: &Job, engines: &Engines, model: &Model, ports: &Ports, outputs: 
         report(&as_saved(output, expected), &expected.tensor);
     }
     let on_devices = if job.runner == Runner::Delegate { Runner::Delegate } else { Runner::Parser };
-    let back_ends = job.flags.compare_output_with_backend.join(",");
+    let back_ends = engines.yardstick_names();
     let yardsticks =
         [(!back_ends.is_empty(), on_devices, &*back_ends), (job.flags.compare_with_tflite, Runner::LiteRt, "LiteRT")];
     for (_, runner, name) in yardsticks.into_iter().filter(|(is_asked, ..)| *is_asked) {

@@ -70,6 +70,11 @@ impl Engines {
         Ok(Self { subject: subject.map(withhold), yardstick, litert, cache })
     }
 
+    /// The back ends of `-B` that could be opened.
+    pub fn yardstick_names(&self) -> String {
+        self.yardstick.iter().flat_map(|devices| &devices.names).map(Compute::to_string).collect::<Vec<_>>().join(",")
+    }
+
     pub fn load(&self, job: &Job, model: &Model, runner: Runner, role: Role) -> Result<Executor> {
         let devices = if role == Role::Subject { &self.subject } else { &self.yardstick };
         let devices = || devices.as_ref().expect("the job's back ends are open");

@@ -1,5 +1,7 @@
 //! Warnings about the words of a command line that are deprecated or change nothing, so that none passes silently.
 
+use std::collections::HashSet;
+
 use icbench_bench::internal::armnn::Compute;
 
 use super::flags::TfliteExecutor;
@@ -16,6 +18,10 @@ pub fn warn(job: &Job) {
     deprecated(job);
     without_counterpart(job);
     out_of_place(job);
+    let mut seen = HashSet::new();
+    if let Some(path) = job.flags.write_outputs_to_file.iter().find(|path| !seen.insert(*path)) {
+        log::warning(format_args!("--write-outputs-to-file names {path} more than once, and it keeps the last output"));
+    }
 }
 
 fn deprecated(Job { flags, .. }: &Job) {
@@ -75,6 +81,9 @@ fn out_of_place(job @ Job { flags, .. }: &Job) {
             (caches, "cached-network-filepath"),
         ];
         no_effect(&ours, "LiteRT runs alone");
+        if flags.compare_with_tflite {
+            log::warning("--compare-with-tflite compares LiteRT with itself, since it also runs the model");
+        }
     } else if !has(Compute::GpuAcc) {
         no_effect(&[(caches, "cached-network-filepath")], "it is for GpuAcc");
         no_effect(&[(tunes && !has(Compute::CpuAcc), "tuning-path")], "only GpuAcc and CpuAcc are tuned");

@@ -1,5 +1,6 @@
 //! The flags, checked and resolved as far as that can be done without the model.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -118,21 +119,26 @@ impl Job {
         Ok(())
     }
 
-    /// So that no run ends with nowhere to write.
+    /// So that no run ends with nowhere to write, or writes over what it has read.
     fn check_files(&self) -> Result<()> {
         let (flags, dot) = (&self.flags, self.dot_path());
+        let mut read = vec![(self.model_path.as_path(), "the model".to_owned())];
         for (flag, paths) in
             [("input-tensor-data", &flags.input_tensor_data), ("compare-output", &flags.compare_output)]
         {
             for path in paths {
                 fs::metadata(path).with_context(|| format!("--{flag}: cannot read {path}"))?;
+                read.push((path.as_ref(), format!("a file of --{flag}")));
             }
         }
+        let regular = |path: &Path| fs::canonicalize(path).ok().filter(|file| file.is_file());
+        let read: HashMap<_, _> = read.iter().filter_map(|(path, role)| Some((regular(path)?, role))).collect();
         let cache = flags.cached_network_filepath.as_deref().filter(|_| flags.save_cached_network);
         let outputs = flags.write_outputs_to_file.iter().map(Path::new);
         for path in outputs.chain(cache).chain(dot.as_deref()) {
-            let is_model = |file| fs::canonicalize(&self.model_path).is_ok_and(|model| model == file);
-            ensure!(!fs::canonicalize(path).is_ok_and(is_model), "writing {} would replace the model", path.display());
+            if let Some(role) = regular(path).and_then(|file| read.get(&file)) {
+                bail!("writing {} would replace {role}", path.display());
+            }
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
             ensure!(folder.is_none_or(Path::is_dir), "cannot write to {}: its folder does not exist", path.display());
             check_writable(path)?;

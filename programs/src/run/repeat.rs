@@ -1,5 +1,6 @@
 //! `icbench run --from`: the settings of a stored result, and what has changed since it was made.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 
@@ -7,6 +8,7 @@ use anyhow::{Context, ensure};
 use icbench_bench::internal::record::{Record, SCHEMA_VERSION, Warning};
 use icbench_bench::internal::{Destination, Flag};
 use icbench_bench::{Error, Settings};
+use icbench_runtimes::RuntimeKind;
 use serde_json::Value;
 
 use crate::console::{self, figure};
@@ -16,6 +18,13 @@ use crate::flags::{Flags, flag_of_key};
 const NOT_REPEATED: [&str; 3] = ["output", "trace", "image-cache"];
 /// What a result's `config` holds besides settings.
 const DERIVED: [&str; 1] = ["normalize_in"];
+
+/// Settings, and the stored ones that were resolved for them and so do not outlast a new value.
+const DEPENDENTS: [(&str, &[&str]); 3] = [
+    ("model", &["weights", "multiplier", "resolution", "layout", "preprocess", "normalize"]),
+    ("weights", &["multiplier", "resolution", "preprocess", "normalize"]),
+    ("dataset", &["labels"]),
+];
 
 /// What may change while the settings stay, and the fields of a result that show it.
 const CIRCUMSTANCES: [(&str, &[&str]); 4] = [
@@ -62,7 +71,8 @@ impl Earlier {
     pub fn settings<S>(&self, flags: &Flags<S>) -> Result<Settings, Error> {
         let mut settings = Settings::default();
         let unfit = |key, cause| Error::Failed(format!("--from: {}: {key}: {cause}", self.path.display()));
-        for (key, value) in self.fields("config").filter(|(key, _)| !DERIVED.contains(&key.as_str())) {
+        let left_out = [&DERIVED[..], &self.outdated_by(flags)].concat();
+        for (key, value) in self.fields("config").filter(|(key, _)| !left_out.contains(&key.as_str())) {
             let is_unset = matches!(value, Value::Null | Value::Bool(false));
             match flag_of_key(key) {
                 Some(flag) if is_unset || !is_repeated(flag) || is_models_own(flag, value) => {}
@@ -75,6 +85,18 @@ impl Earlier {
             settings.set("tag", format!("{key}={}", text(value)))?;
         }
         flags.applied_to(settings, |flag| !is_repeated(flag))
+    }
+
+    fn outdated_by<S>(&self, flags: &Flags<S>) -> Vec<&'static str> {
+        let new_value = |name: &str| {
+            let typed = flags.typed().iter().find(|(flag, _)| flag.name == name)?.1.last()?;
+            (*typed != *text(&self.result["config"][name])).then_some(typed)
+        };
+        let changed = DEPENDENTS.iter().filter(|(name, _)| new_value(name).is_some());
+        // Another runtime takes the layout of its file format.
+        let is_runtime = |name: &OsString| RuntimeKind::ALL.iter().any(|kind| name.eq_ignore_ascii_case(kind.name()));
+        let layout = new_value("backend").is_some_and(is_runtime).then_some("layout");
+        changed.flat_map(|(_, keys)| keys.iter().copied()).chain(layout).collect()
     }
 
     pub fn check_is_kept(&self, destination: &Destination) -> Result<(), Error> {

@@ -9,7 +9,7 @@ use icbench_bench::Error;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::flags::{Flags, variable};
+use crate::flags::{Flags, flag_of_key, variable};
 
 const MAX_REPETITIONS: u32 = 1000;
 const MAX_TIMEOUT_SECONDS: f64 = 31_536_000.0;
@@ -148,7 +148,7 @@ impl<'a> Reader<'a> {
             match key.as_str() {
                 "repetitions" => file.repetitions = Some(text(item).and_then(|n| repetitions(&n)).map_err(fault)?),
                 "timeout" => file.timeout = Some(text(item).and_then(|n| timeout(&n)).map_err(fault)?),
-                "tag" | "tags" => file.tags.extend(tags(item, line).map_err(fault)?),
+                "tag" | "tags" => file.tags.extend(self.tags(item, line).map_err(fault)?),
                 "exclude" => file.exclusions = self.exclusions(item, line)?,
                 "output" => return Err(fault("name the folder on the command line, with --output".into())),
                 _ => file.entries.push(entry(&key, line, item)?),
@@ -182,6 +182,17 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// A table, or one or more of `"KEY=VALUE"`. They are never an axis.
+    fn tags(&self, item: &Item<'_>, line: usize) -> Result<Vec<Entry>, String> {
+        let is_heading = self.text.lines().nth(line - 1).is_some_and(|typed| typed.trim_start().starts_with('['));
+        let pairs: Result<Vec<_>, _> = match item.get_ref().as_table() {
+            Some(table) => table.iter().map(|(key, item)| tag(key.get_ref(), item, is_heading)).collect(),
+            None => members(item).iter().map(text).collect(),
+        };
+        let entry = |pair| Entry { key: "tag".into(), line: Some(line), values: vec![pair], is_axis: false };
+        Ok(pairs?.into_iter().map(entry).collect())
+    }
+
     fn exclusions(&self, item: &Item<'a>, line: usize) -> Result<Vec<Vec<Entry>>, Fault> {
         let exclusion = |item: &Item<'a>| {
             let table = item.get_ref().as_table().filter(|table| !table.is_empty());
@@ -209,19 +220,15 @@ fn entry(key: &str, line: usize, item: &Item<'_>) -> Result<Entry, Fault> {
     }
 }
 
-/// A table, or one or more of `"KEY=VALUE"`. They are never an axis.
-fn tags(item: &Item<'_>, line: usize) -> Result<Vec<Entry>, String> {
-    let pairs: Result<Vec<_>, _> = match item.get_ref().as_table() {
-        Some(table) => table.iter().map(|(key, item)| tag(key.get_ref(), item)).collect(),
-        None => members(item).iter().map(text).collect(),
-    };
-    let entry = |pair| Entry { key: "tag".into(), line: Some(line), values: vec![pair], is_axis: false };
-    Ok(pairs?.into_iter().map(entry).collect())
-}
-
-fn tag(key: &str, item: &Item<'_>) -> Result<String, String> {
+/// Under a `[tag]` heading, a key that names a setting has most likely strayed there.
+fn tag(key: &str, item: &Item<'_>, is_under_heading: bool) -> Result<String, String> {
+    let normal = normal_key(key);
+    let is_setting = flag_of_key(&normal).is_some() || ["repetitions", "timeout"].contains(&normal.as_str());
     match item.get_ref() {
         DeValue::Array(_) => Err(format!("the tag `{key}` cannot be a list; settings go above [tag]")),
+        _ if is_under_heading && is_setting => {
+            Err(format!("settings go above [tag]; for a tag called `{key}`, write tag = {{ {key} = ... }}"))
+        }
         _ => Ok(format!("{key}={}", text(item)?)),
     }
 }

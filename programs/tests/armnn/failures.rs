@@ -72,6 +72,8 @@ const CASES: &[Case] = &[
     ("PAIR -B EthosN", &["None of the preferred backends [EthosN ]", "!Inference time"]),
     ("PAIR --fallback-layers Softmax", &["no layer or operator `Softmax`"]),
     ("PAIR -w x,./pair.tflite", &["would replace the model"]),
+    ("PAIR -d a.txt,b.txt -w x,./b.txt", &["would replace a file of --input-tensor-data", "@b.txt=1 2"]),
+    ("PAIR -o add -C a.txt -w a.txt", &["would replace a file of --compare-output", "@a.txt=5 7"]),
     ("-m pair.onnx -c CpuRef -T delegate", &["needs a .tflite model"]),
     ("-m pair.onnx -c CpuRef -A", &["--compare-with-tflite needs a .tflite model"]),
     ("PAIR -T tflite -x 1", &["--subgraph-number"]),

@@ -44,6 +44,8 @@ const CASES: &[Case] = &[
     ("-m pair.onnx -c CpuAcc -p -d a.txt,b.txt", &["\"layerName\": \"a\"", "\"layerName\": \"add\", \"outputSlot\": 0, \"shape\": [1, 2], \"min\": 6, \"max\": 9, \"data\": [[6, 9]] }\n", ANSWERS]),
     ("PAIR -F -d a.txt,b.txt", &["!layerGuid", "@intermediate-layers/002_sub.json={ \"layerGuid\": 2, \"layerName\": \"sub\", \"outputSlot\": 0, \"shape\": [1, 2], \"min\": 4, \"max\": 5, \"data\": [[4, 5]] }\n"]),
     ("PAIR -d a.txt,b.txt -B CpuAcc", &["Comparing with CpuAcc", SAME]),
+    ("PAIR -b . -B EthosN,CpuAcc", &["Comparing with CpuAcc\n"]),
+    ("PAIR -w x,x", &["names x more than once"]),
     // 4, 5 and 5, 7 differ in one byte each, by 32 and 64.
     ("PAIR -d a.txt,b.txt -o sub -C a.txt", &["\nByte level root mean square error: 25.2982\nNumeric error: largest 2, root mean square 1.58114\n"]),
     ("PAIR --fp16-turbo-mode -d a.txt,b.txt", &["Warning: no back end in use has float16", ANSWERS]),

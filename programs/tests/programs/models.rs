@@ -218,6 +218,7 @@ fn every_imagenet_model_reaches_its_own_runtimes_accuracy_needs_data() {
         let (name, runtime) = (&row[0], &row[1]);
         let result =
             Sandbox::new().result(&format!("--model data:models/{name} --dataset data:imagenet-200 --batch-size 3"));
+        assert_eq!(result["key"].as_str().unwrap().contains(" int8 "), !name.contains("float"), "{name}");
         let bound = if name.contains("v3_small") { 0.05 } else { 0.025 };
         for (field, expected) in [("top1", &row[3]), ("top5", &row[4])] {
             let (ours, theirs) = (number(&result["accuracy"][field]), expected.parse::<f64>().unwrap());

@@ -43,6 +43,17 @@ fn what_has_changed_is_named() {
 }
 
 #[test]
+fn another_model_does_not_inherit_what_was_resolved_for_the_first() {
+    let sandbox = Sandbox::new();
+    write_model(&sandbox, [2, 4], [1.0; 3], None);
+    sandbox.write("first.json", sandbox.result(&format!("{TINY} --batch-size 2")).to_string());
+    let direct = sandbox.result("--model model.onnx --batch-size 2");
+    let derived = sandbox.result("--from first.json --model model.onnx");
+    assert_eq!([&derived["config"], &derived["predictions"]], [&direct["config"], &direct["predictions"]]);
+    assert_eq!(sandbox.result("--from first.json --model mobilenet-v1")["config"]["resolution"], 32);
+}
+
+#[test]
 fn what_cannot_be_repeated_is_refused_by_name() {
     let sandbox = Sandbox::new();
     for (contents, cause) in [

@@ -59,6 +59,17 @@ def resized(path):
         assert_close(run(ours, inputs), run(theirs, inputs), 0, f"a batch of {batch}")
 
 
+def unresizable(path):
+    ours = Interpreter(path, experimental_delegates=[load_delegate(LIBRARY, {"tuning": "none"})])
+    ours.resize_tensor_input(ours.get_input_details()[0]["index"], [3, 128, 128, 3])
+    try:
+        ours.allocate_tensors()
+    except RuntimeError as error:
+        assert "cannot take inputs of [[3, 128, 128, 3]]" in str(error), error
+    else:
+        raise AssertionError("the batch was accepted")
+
+
 def options():
     """After each failure, Python destroys a null delegate."""
     for given, words in [
@@ -86,4 +97,4 @@ def options():
 
 
 if __name__ == "__main__":
-    {check.__name__: check for check in (models, operators, resized, options)}[sys.argv[2]](*sys.argv[3:])
+    {check.__name__: check for check in (models, operators, resized, unresizable, options)}[sys.argv[2]](*sys.argv[3:])

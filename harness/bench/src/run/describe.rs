@@ -2,6 +2,7 @@
 
 use icbench_dataset::Classes;
 use icbench_engine::{Backend, DeviceInfo, DeviceKind, Partition, TuningStats};
+use icbench_graph::{DType, Node, Op};
 
 use crate::model::{Model, Origin};
 use crate::plan::Plan;
@@ -92,8 +93,10 @@ pub fn device(leading: &DeviceInfo, partitions: &[Partition]) -> record::Device 
 }
 
 /// Names what decides the time and the answers. The dataset is left to its fingerprint.
-pub fn key(model: &Model, config: &Config, device: &DeviceInfo) -> String {
+pub fn key(model: &Model, plan: &Plan, config: &Config, device: &DeviceInfo) -> String {
     let Config { backend, layout, precision, batch_size, threads, .. } = config;
+    let is_integer = |node: &Node| matches!(&node.op, Op::Conv(conv) if conv.weights.ty().dtype() != DType::F32);
+    let precision = if precision == "f32" && plan.graph.nodes().iter().any(is_integer) { "int8" } else { precision };
     let mut key = format!("{} {backend} {layout} {precision} batch={batch_size} threads={threads}", model.name);
     let short = |value: &str| value.split('(').next().unwrap_or_default().to_owned();
     let extras = [

@@ -67,7 +67,8 @@ impl Comparison {
         }
         let note = |remark: String| match &keys[&remark] {
             keys if keys.len() == self.points.len() => remark,
-            keys => format!("{}: {remark}", some_of(keys)),
+            keys if keys.len() == 1 => format!("{}: {remark}", keys[0]),
+            keys => format!("{remark} ({}, such as {})", count(keys.len(), "point"), keys[0]),
         };
         let lone = [("base", &self.only_in_base), ("new results", &self.only_in_new)];
         let lone = lone.into_iter().filter(|(_, names)| !names.is_empty());

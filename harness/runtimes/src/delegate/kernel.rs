@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use icbench_engine::{Port, Stream, Tuner};
 use icbench_graph::{Layout, passes};
+use icbench_import::Fault;
 
 use super::context::{Context, Partition};
 use super::{Delegate, selection};
@@ -43,7 +44,13 @@ impl Kernel {
 
     fn compile(&self, context: &Context, input_shapes: Vec<Vec<c_int>>) -> Fallible<Ready> {
         let Delegate { backend, options, fast_math, tuning, tuning_file, .. } = &*self.delegate;
-        let mut graph = passes::to_layout(&selection::lower(context, &self.partition)?.graph, Layout::Nhwc)?;
+        // The nodes were sound when they were taken, so only a resized input can have made them contradict each other.
+        let unfit = |fault| match fault {
+            Fault::Damaged(reason) => format!("the model cannot take inputs of {input_shapes:?}: {reason}"),
+            other => other.to_string(),
+        };
+        let lowered = selection::lower(context, &self.partition).map_err(unfit)?;
+        let mut graph = passes::to_layout(&lowered.graph, Layout::Nhwc)?;
         if *fast_math {
             graph = graph.with_fast_math();
         }

@@ -84,6 +84,8 @@ fn slips_are_refused_with_their_line_and_cause() {
         ("threads = [[1]]", "not a list"),
         ("[sweep]\nthreads = 1", "under no [heading]"),
         ("[tag]\na = 1\nthreads = [1, 2]", "settings go above [tag]"),
+        ("[tag]\na = 1\nBackend = 'gpu'", "settings go above [tag]"),
+        ("[tag]\nrepetitions = 3", "settings go above [tag]"),
         ("output = 'x'", "with --output"),
         ("repetitions = 0", "line 1: repetitions: `0` is not a whole number from 1"),
         ("timeout = nan", "not a number of seconds"),

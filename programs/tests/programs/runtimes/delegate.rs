@@ -70,6 +70,7 @@ fn every_operator_is_taken_and_gives_litert_s_answers_needs_python() {
 #[ignore = "needs the test data and Python with LiteRT"]
 fn the_delegate_follows_a_resized_input_needs_data_needs_python() {
     assert_eq!(in_python("resized", [data("models/keras_mobilenet_v1_0.25_128_float.tflite")]).len(), 1);
+    assert_eq!(in_python("unresizable", [data("models/mobilenet_v1_0.25_128_quant.tflite")]).len(), 1);
 }
 
 #[test]

@@ -38,6 +38,9 @@ pub enum Activation {
     Abs,
     Sqrt,
     Exp,
+    Ln,
+    /// `ln(1 + x)`, also for tiny `x`.
+    Ln1p,
     Erf,
 }
 

@@ -117,6 +117,9 @@ pub fn elementwise() -> Vec<Case> {
         let range = if activation == Activation::Sqrt { 0.0..5.0 } else { -5.0..5.0 };
         cases.push(single(Op::Unary(activation), &[3, 67], F32, None).with_range(range));
     }
+    for (activation, range) in [(Activation::Ln, 0.01..50.0), (Activation::Ln1p, -0.5..0.5)] {
+        cases.push(single(Op::Unary(activation), &[3, 67], F32, None).with_range(range));
+    }
     for activation in [Activation::Sigmoid, Activation::Tanh, Activation::Silu, Activation::Softplus, Activation::Erf] {
         cases.push(single(Op::Unary(activation), &[500], F32, None).with_range(-120.0..120.0));
     }

@@ -27,10 +27,13 @@ fn hard_sigmoid(x: vec4f, alpha: f32, beta: f32) -> vec4f {
     return saturate(alpha * x + beta);
 }
 
+fn ln_1p(x: vec4f) -> vec4f {
+    let series = x * (1.0 - x * (0.5 - x * (1.0 / 3.0 - x * 0.25)));
+    return select(log(1.0 + x), series, abs(x) < vec4f(0.03));
+}
+
 fn softplus(x: vec4f) -> vec4f {
-    let small = exp(-abs(x));
-    let series = small * (1.0 - small * (0.5 - small * (1.0 / 3.0 - small * 0.25)));
-    return max(x, vec4f(0.0)) + select(log(1.0 + small), series, small < vec4f(0.03));
+    return max(x, vec4f(0.0)) + ln_1p(exp(-abs(x)));
 }
 
 // Abramowitz and Stegun's formula 7.1.26, and the Taylor series where that has too large a relative error.

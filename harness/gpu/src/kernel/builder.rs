@@ -126,6 +126,8 @@ impl Builder {
             Activation::Floor => "floor(x)".into(),
             Activation::Abs => "abs(x)".into(),
             Activation::Sqrt => "sqrt(x)".into(),
+            Activation::Ln => "log(x)".into(),
+            Activation::Ln1p => "ln_1p(x)".into(),
             Activation::Exp => "exp(x)".into(),
             Activation::Erf => "erf(x)".into(),
         };

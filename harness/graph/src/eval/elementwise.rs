@@ -23,6 +23,8 @@ impl Activation {
             Self::Floor => x.floor(),
             Self::Abs => x.abs(),
             Self::Sqrt => x.sqrt(),
+            Self::Ln => x.ln(),
+            Self::Ln1p => x.ln_1p(),
             Self::Exp => x.exp(),
             Self::Erf => libm::erff(x),
         }

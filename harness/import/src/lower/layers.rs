@@ -76,6 +76,21 @@ impl Emitter<'_> {
         self.with_scalar(BinaryKind::Mul, mean, terms as f32)
     }
 
+    /// The logarithm of a softmax over `axes`, without forming probabilities, which may underflow.
+    pub fn log_softmax(&mut self, x: ValueId, axes: &[usize]) -> Lowered {
+        let largest = self.maximum(x, axes)?;
+        let shifted = self.binary(BinaryKind::Sub, x, largest)?;
+        let powers = self.activate(shifted, Activation::Exp)?;
+        // The largest power is 1, beside which tiny ones would vanish. So the sum leaves it out.
+        let ones = self.activate(powers, Activation::Floor)?;
+        let fractions = self.binary(BinaryKind::Sub, powers, ones)?;
+        let [ones, fractions] = [self.sum(ones, axes)?, self.sum(fractions, axes)?];
+        let ties = self.with_scalar(BinaryKind::Sub, ones, 1.0)?;
+        let rest = self.binary(BinaryKind::Add, ties, fractions)?;
+        let logarithm = self.activate(rest, Activation::Ln1p)?;
+        self.binary(BinaryKind::Sub, shifted, logarithm)
+    }
+
     /// The maximum of floats or bytes over `axes` (ascending and in range), which stay with length 1.
     pub fn maximum(&mut self, mut x: ValueId, axes: &[usize]) -> Lowered {
         for run in axes.chunk_by(|a, b| a + 1 == *b) {

@@ -75,6 +75,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "Abs" => |call| call.unary(Activation::Abs),
         "Sqrt" => |call| call.unary(Activation::Sqrt),
         "Exp" => |call| call.unary(Activation::Exp),
+        "Log" => |call| call.unary(Activation::Ln),
         "Erf" => |call| call.unary(Activation::Erf),
 
         "BatchNormalization" => normalization::batch,
@@ -83,6 +84,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "LRN" => normalization::local_response,
         "LpNormalization" => normalization::lp,
         "Softmax" => normalization::softmax,
+        "LogSoftmax" => normalization::log_softmax,
 
         "GlobalAveragePool" => |call| reduce::global(call, Reduction::Mean),
         "GlobalMaxPool" => |call| reduce::global(call, Reduction::Max),

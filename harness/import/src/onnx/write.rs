@@ -240,6 +240,11 @@ impl<'a> Export<'a> {
             Activation::Floor => plain("Floor"),
             Activation::Abs => plain("Abs"),
             Activation::Sqrt => plain("Sqrt"),
+            Activation::Ln => plain("Log"),
+            Activation::Ln1p => {
+                let sum = Step::new("Add", [x, self.scalar("one", 1.0)]);
+                Step::new("Log", [self.emit(sum)])
+            }
             Activation::Exp => plain("Exp"),
             Activation::Erf => plain("Erf"),
         }

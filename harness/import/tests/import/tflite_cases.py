@@ -158,9 +158,9 @@ def movement(t: str) -> Cases:
 
 
 def floats_and_integers() -> Cases:
-    for kind in ["FLOOR", "ABS", "EXP", "NEG", "SQUARE"]:
+    for kind in ["FLOOR", "ABS", "EXP", "NEG", "SQUARE", "LOG_SOFTMAX"]:
         yield one(kind, [given(F32, IMAGE)], result(F32))
-    for kind in ["SQRT", "RSQRT"]:
+    for kind in ["SQRT", "RSQRT", "LOG"]:
         yield one(kind, [Tensor(F32, RANDOM.uniform(0.1, 9, IMAGE).astype(F32))], result(F32))
     yield one("ADD_N", [given(F32, IMAGE) for _ in range(3)], result(F32))
     table = options("LocalResponseNormalization", radius=2, bias=1.5, alpha=0.3, beta=0.75)

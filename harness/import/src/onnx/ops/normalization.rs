@@ -95,3 +95,12 @@ pub fn softmax(call: &mut Call<'_, '_>) -> Lowered {
     let y = along(call, rows, 1)?;
     call.emit.reshape(y, &shape)
 }
+
+/// Its axes are those of [`softmax`].
+pub fn log_softmax(call: &mut Call<'_, '_>) -> Lowered {
+    let (x, is_old) = (call.input(0)?, call.opset < 13);
+    let axis = call.axis(x, if is_old { 1 } else { -1 })?;
+    let axes: Vec<_> = (axis..if is_old { call.emit.rank(x) } else { axis + 1 }).collect();
+    let x = call.plain(x)?;
+    call.emit.log_softmax(x, &axes)
+}

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use icbench_bench::Error;
-use icbench_bench::internal::{Flag, Model, Origin, check_writable, export, write_file};
+use icbench_bench::internal::{Flag, Model, Origin, Plan, check_writable, export, write_file};
 use icbench_graph::{Layout, passes};
 use icbench_import::Format;
 
@@ -12,7 +12,7 @@ use crate::flags::{Flags, Selection};
 use crate::{console, progress};
 
 const EXAMPLES: &str = "\
-The file takes normalised floats: NCHW for ONNX, NHWC for TFLite.
+Only a built-in network can be exported. The file takes normalised floats: NCHW for ONNX, NHWC for TFLite.
 
 Examples:
   icbench export-model --model mobilenet-v2 --multiplier 0.5 --output v2.tflite
@@ -57,5 +57,9 @@ pub fn main(Arguments { output, batch_size, flags }: &Arguments) -> anyhow::Resu
     write_file(output, |file| file.write_all(&bytes))?;
     let input = graph.ty(graph.inputs()[0]);
     console::message(&format!("wrote {} to {}: its input is {input}\n", model.name, output.display()));
+    let Plan { recipe, normalize, .. } = Plan::new(&model, &settings, false)?;
+    console::message(&format!(
+        "the file does not store its preprocessing: --preprocess {recipe} --normalize {normalize}\n"
+    ));
     Ok(())
 }

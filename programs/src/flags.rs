@@ -7,6 +7,8 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use icbench_bench::internal::{FLAGS, Flag};
 use icbench_bench::{Error, Settings};
 
+use crate::console;
+
 /// Which of `run`'s flags a subcommand takes.
 pub trait Selection {
     fn takes(flag: &Flag) -> bool;
@@ -47,6 +49,19 @@ impl<S> Flags<S> {
 /// An empty variable counts as unset.
 pub fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Warns of each `ICBENCH_*` variable that nothing reads, since it is probably mistyped.
+pub fn warn_of_unknown_variables() {
+    let others = ["FROM", "GPU_WITHOUT", "ISA", "RUNTIME_PATH"];
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let is_read = |rest: &str| {
+            others.contains(&rest) || rest.starts_with("TEST_") || FLAGS.iter().any(|flag| flag.variable() == name)
+        };
+        if !name.strip_prefix("ICBENCH_").is_none_or(is_read) {
+            console::message(&format!("warning: {name} is no setting, and has no effect\n"));
+        }
+    }
 }
 
 /// The flag that a file means by `key`, which has `_` between its words.

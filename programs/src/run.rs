@@ -50,6 +50,7 @@ impl Selection for Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
+    flags::warn_of_unknown_variables();
     let from = arguments.from.clone().or_else(|| flags::variable(FROM_VARIABLE).map(PathBuf::from));
     let earlier = from.map(Earlier::read).transpose()?;
     let settings = earlier.as_ref().map_or_else(|| arguments.flags.settings(), |run| run.settings(&arguments.flags))?;

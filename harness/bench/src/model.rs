@@ -61,6 +61,13 @@ impl Model {
         };
         let checkpoint = match &settings.weights {
             Weights::Seeded => return Self::seeded(architecture.unwrap_or(Architecture::MobileNetV1), settings),
+            Weights::Folder(path) if Format::of(path).is_some() && !path.is_dir() => {
+                return Err(Error::Usage(format!("--weights {}: a model file goes after --model", path.display())));
+            }
+            Weights::Folder(path) if matches!(path.try_exists(), Ok(false)) => {
+                let advice = "a model on the hub is named hf:OWNER/NAME";
+                return Err(Error::Failed(format!("--weights {}: there is no such folder; {advice}", path.display())));
+            }
             Weights::Folder(path) => Checkpoint::from_folder(path)?,
             Weights::Hub(name) => Checkpoint::from_hub(&Hub::from_env(), name, &mut show)?,
         };

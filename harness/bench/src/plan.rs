@@ -5,7 +5,7 @@ mod memory;
 
 use icbench_dataset::{Element, InputFormat, Normalize, Recipe};
 use icbench_engine::Options;
-use icbench_graph::{Graph, Layout, passes};
+use icbench_graph::{DType, Graph, Layout, passes};
 
 use crate::model::{Model, Origin};
 use crate::record::Warning;
@@ -41,7 +41,9 @@ impl Plan {
     /// With `pixel_input`, a float model is given `u8` pixels and normalises them itself.
     pub fn new(model: &Model, settings: &Settings, pixel_input: bool) -> Result<Self, Error> {
         let mut warnings = Vec::new();
-        let (own_batch, outputs) = classifier_shape(model, &mut warnings)?;
+        let reordered = model.graph.with_scores_first().filter(|_| settings.backend.runtime().is_none());
+        let classifier = reordered.as_ref().unwrap_or(&model.graph);
+        let (own_batch, outputs) = classifier_shape(&model.name, classifier, &mut warnings)?;
         let input = model.graph.ty(model.graph.inputs()[0]);
         let input_layout = match &model.origin {
             Origin::BuiltIn(network) => network.layout,
@@ -55,7 +57,7 @@ impl Plan {
             Some(kind) => runtime::layout(kind, model, input_layout, settings.layout)?,
             None => settings.layout.unwrap_or(Layout::Nhwc),
         };
-        let mut graph = passes::to_layout_with_input(&model.graph, layout, input_layout)?;
+        let mut graph = passes::to_layout_with_input(classifier, layout, input_layout)?;
         let mut format = input::format(graph.ty(graph.inputs()[0]), layout, settings.channel_order, normalize)?;
         check_resolution(model, &format, settings.resolution)?;
 
@@ -102,18 +104,24 @@ impl Plan {
 }
 
 /// The model's own batch size, and its scores for one image. Fails if it is no image classifier.
-fn classifier_shape(model: &Model, warnings: &mut Vec<Warning>) -> Result<(usize, usize), Error> {
-    let Model { name, graph, .. } = model;
+fn classifier_shape(name: &str, graph: &Graph, warnings: &mut Vec<Warning>) -> Result<(usize, usize), Error> {
     let refuse = |reason: String| Error::Failed(format!("{name} is not an image classifier: {reason}"));
     let (&[input], &[output, ..]) = (graph.inputs(), graph.outputs()) else {
         return Err(refuse(format!("it has {} inputs and {} outputs", graph.inputs().len(), graph.outputs().len())));
     };
     if graph.outputs().len() > 1 {
-        let message = format!("the model has several outputs: the first, `{}`, is scored", graph.value(output).name);
+        let message = format!("the model has several outputs: `{}` is scored", graph.value(output).name);
         warnings.push(Warning::new("several_outputs", message));
     }
     let (input, output) = (graph.ty(input), graph.ty(output));
+    if output.shape.iter().skip(1).filter(|&&length| length > 1).count() > 1 {
+        let message = format!("the output, {output}, is no list of scores: each of its values is taken for a class's");
+        warnings.push(Warning::new("output_flattened", message));
+    }
     match input.shape[..] {
+        _ if matches!(output.dtype(), DType::I32 | DType::I64) && output.element.quant.is_none() => Err(Error::Failed(
+            format!("{name} gives {output} first, and no scores; icbench's own back ends look behind an ArgMax"),
+        )),
         [batch, _, _, _] if output.count() > 0 && output.count().is_multiple_of(batch) => {
             Ok((batch, output.count() / batch))
         }

@@ -116,7 +116,7 @@ impl<'a> Run<'a> {
         let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
         self.warn(timing::doubts(&timing, contention));
         self.warn(describe::skipped(&measured));
-        let accuracy = self.accuracy(&model, &predictions);
+        let accuracy = self.accuracy(&model, &predictions, source.classes().count());
         let profile = self.profile(&mut session, backend, &plan, &measured)?;
         if !measured.interrupted {
             self.warn(runtime::low_agreement(&plan, &source, &predictions)?);
@@ -186,13 +186,14 @@ impl<'a> Run<'a> {
         Ok((measured, predictions, contention))
     }
 
-    fn accuracy(&mut self, model: &Model, predictions: &[Prediction]) -> Option<record::Accuracy> {
+    fn accuracy(&mut self, model: &Model, predictions: &[Prediction], classes: usize) -> Option<record::Accuracy> {
         if model.weights == WeightsKind::Seeded {
             return None;
         }
         let pairs = predictions.iter().filter_map(|answer| Some((answer.label?, answer.top5.first()?.class)));
-        self.warn(label_shift_warning(pairs).as_ref().map(Warning::from));
-        scoring::accuracy(predictions)
+        let accuracy = scoring::accuracy(predictions)?;
+        self.warn(label_shift_warning(pairs).as_ref().map(Warning::from).or(scoring::at_chance(&accuracy, classes)));
+        Some(accuracy)
     }
 
     fn profile(

@@ -1,6 +1,6 @@
 //! From a model's outputs to predictions and accuracy.
 
-use crate::record::{Accuracy, ClassScore, Prediction};
+use crate::record::{Accuracy, ClassScore, Prediction, Warning};
 use crate::session::Batch;
 use crate::stats::proportion_interval;
 
@@ -63,9 +63,26 @@ pub(crate) fn accuracy(predictions: &[Prediction]) -> Option<Accuracy> {
     })
 }
 
+/// A few misses prove nothing, so it takes five images.
+pub(crate) fn at_chance(accuracy: &Accuracy, classes: usize) -> Option<Warning> {
+    let message = "the answers are no better than guesses: check that the labels, the order of the class names and \
+                   --normalize are the model's";
+    let is_guessing = accuracy.images >= 5 && accuracy.top1 < 1.0 / classes as f64 + 0.02;
+    is_guessing.then(|| Warning::new("accuracy_at_chance", message))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_an_accuracy_near_that_of_guessing_is_doubted() {
+        let is_doubted = |images, top1, classes| {
+            at_chance(&Accuracy { images, top1, top5: top1, top1_ci95: [0.0, 1.0] }, classes).is_some()
+        };
+        assert!(is_doubted(200, 0.005, 1000) && is_doubted(100, 0.5, 2));
+        assert!(!is_doubted(200, 0.1, 1000) && !is_doubted(100, 0.7, 2) && !is_doubted(2, 0.0, 1000));
+    }
 
     #[test]
     fn ties_go_to_the_lower_index_and_nan_never_ranks() {

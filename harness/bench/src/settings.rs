@@ -123,6 +123,11 @@ impl Settings {
             ),
             (is_file && self.multiplier.is_some(), "--multiplier is for built-in networks: a model file has its own"),
             (self.trace.is_some() && self.trace == self.output, "--trace and --output cannot be the same"),
+            (self.trace.as_deref().is_some_and(|path| path == "-"), "--trace needs a file: only --output takes -"),
+            (
+                self.tuning_file.is_some() && [&self.output, &self.trace].contains(&&self.tuning_file),
+                "--tuning-file cannot be the same as --output or --trace",
+            ),
             (self.fast_math && self.backend.runtime().is_some(), "--fast-math is for icbench's own back ends"),
             (is_synthetic && self.class_names.is_some(), "--class-names cannot be used with --dataset synthetic"),
             (is_synthetic && self.labels.is_some(), "--labels cannot be used with --dataset synthetic"),

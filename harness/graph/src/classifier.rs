@@ -36,6 +36,23 @@ impl Graph {
         graph
     }
 
+    /// Where the first output is a class's index, the graph with the scores in front of it: the first other output
+    /// that holds real numbers, else what the index was chosen from.
+    pub fn with_scores_first(&self) -> Option<Self> {
+        let holds_scores = |&id: &ValueId| self.ty(id).dtype() == DType::F32 || self.ty(id).element.quant.is_some();
+        let first = self.outputs().first().filter(|&id| matches!(self.ty(*id).dtype(), DType::I32 | DType::I64))?;
+        let producers = std::iter::successors(self.producer(*first), |node| {
+            matches!(node.op, Op::Reshape { .. } | Op::Cast).then(|| self.producer(node.inputs[0]))?
+        });
+        let chosen_from =
+            || producers.last().filter(|node| matches!(node.op, Op::ArgMax { .. })).map(|node| node.inputs[0]);
+        let scores = self.outputs().iter().copied().find(holds_scores).or_else(chosen_from)?;
+        let mut graph = self.clone();
+        graph.add_output(*first);
+        graph.set_output(0, scores);
+        Some(graph)
+    }
+
     /// The input of the softmax that gives the first output, looking through changes of shape and type.
     pub fn logits(&self) -> Option<ValueId> {
         let mut node = self.producer(*self.outputs().first()?)?;

@@ -42,6 +42,9 @@ impl Job {
                 MODEL[1]
             );
         }
+        if era == Era::RunOpt && get(MODEL[1]).is_some() {
+            warn(format!("{} has no effect, since {} is set too", MODEL[1], MODEL[0]));
+        }
         let mut job = Self {
             era,
             model: era.require(MODEL)?.path(),

@@ -19,7 +19,8 @@ pub const HELP: &str = "\
 It is driven by CK's variables. The main ones:
   CK_ENV_DATASET_IMAGENET_VAL    the folder of JPEG files, or CK_IMAGE_FILE for one image
   CK_ENV_MOBILENET               the folder of weights, or CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH
-  CK_ENV_MOBILENET_RESOLUTION    the side of the images (default: 224)
+  CK_ENV_MOBILENET_RESOLUTION    the side of the images (default: 224); for a .tflite file,
+                                 CK_ENV_DATASET_IMAGENET_PREPROCESSED_INPUT_SQUARE_SIDE
   CK_ENV_MOBILENET_MULTIPLIER    the network's width (default: 1.0)
   CK_BATCH_COUNT, CK_BATCH_SIZE  how many images (default: 1 and 1), after CK_SKIP_IMAGES
 
@@ -54,7 +55,7 @@ pub fn main() -> anyhow::Result<()> {
 impl Request {
     /// CK's own variables come first, since the `RUN_OPT_*` ones may be left over from an earlier call.
     fn from_environment() -> anyhow::Result<Self> {
-        let era = Era::of_environment();
+        let era = Era::of_request()?;
         let sides = ["CK_ENV_TENSORFLOW_MODEL_IMAGE_WIDTH", "CK_ENV_MOBILENET_RESOLUTION", RESOLUTION, IMAGE_SIZE[0]];
         let side = get(IMAGE_SIZE[1]).filter(|_| era == Era::Tflite).or_else(|| find(&sides));
         let is_single = get(JPEG_FILE).is_some();

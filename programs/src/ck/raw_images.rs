@@ -88,7 +88,8 @@ impl RawFiles {
         let (InputFormat { width, height, channels, element, .. }, side) = (input, self.format.side);
         if (width, height, channels) != (side, side, 3) {
             return Err(Error::Usage(format!(
-                "the images are {side}x{side}x3, but the model takes {width}x{height}x{channels}"
+                "the images are {side}x{side}x3, but the model takes {width}x{height}x{channels}: {} sets their side",
+                super::variables::IMAGE_SIZE[1]
             )));
         }
         if self.format.holds_floats && element != Element::F32 {

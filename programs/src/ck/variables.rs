@@ -9,6 +9,7 @@ use icbench_bench::Error;
 /// A thing that both generations of CK's benchmark set: the `RUN_OPT_*` name, then the later `CK_*` one.
 pub type Names = [&'static str; 2];
 
+pub const WEIGHTS_DIR: &str = "CK_ENV_MOBILENET";
 pub const MODEL: Names = ["RUN_OPT_GRAPH_FILE", "CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH"];
 pub const IMAGE_DIR: Names = ["RUN_OPT_IMAGE_DIR", "CK_ENV_DATASET_IMAGENET_PREPROCESSED_DIR"];
 pub const IMAGE_LIST: Names = ["RUN_OPT_IMAGE_LIST", "CK_ENV_DATASET_IMAGENET_PREPROCESSED_SUBSET_FOF"];
@@ -53,6 +54,17 @@ impl Era {
     /// The later era if only its model is named.
     pub fn of_environment() -> Self {
         if find(&MODEL).is_some_and(|model| model.name == MODEL[1]) { Self::Tflite } else { Self::RunOpt }
+    }
+
+    /// As the user's own variables have it. `RUN_OPT_GRAPH_FILE` may be left over from an earlier preprocessing.
+    pub fn of_request() -> Result<Self, Error> {
+        match (get(WEIGHTS_DIR), get(MODEL[1])) {
+            (Some(_), Some(_)) => {
+                Err(Error::Usage(format!("{WEIGHTS_DIR} and {} each name a model: unset one", MODEL[1])))
+            }
+            (_, Some(_)) => Ok(Self::Tflite),
+            (_, None) => Ok(Self::RunOpt),
+        }
     }
 
     pub fn name(self, names: Names) -> &'static str {

@@ -38,6 +38,16 @@ fn images_are_sorted_skipped_converted_and_handed_on() {
 }
 
 #[test]
+fn a_model_left_over_from_an_earlier_call_is_not_run_in_place_of_the_named_one() {
+    let mut place = with_photographs();
+    place.set_all("RUN_OPT_GRAPH_FILE=old CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH=new.tflite");
+    place.step("preprocess").succeeds();
+    let variables = exported(&place);
+    assert!(!variables.contains("RUN_OPT_GRAPH_FILE") && variables.contains("_SQUARE_SIDE=32\n"), "{variables}");
+    assert!(place.set("CK_ENV_MOBILENET", "old").step("preprocess").stderr.contains("each name a model"));
+}
+
+#[test]
 fn the_cache_is_reused_only_for_the_same_source_and_settings() {
     let mut place = with_photographs();
     let path = place.path(CACHE).join("c.jpg");

@@ -69,6 +69,33 @@ fn pixels_reach_their_places_in_a_non_square_nchw_input_in_both_layouts() {
 }
 
 #[test]
+fn a_model_that_gives_the_best_class_is_scored_by_what_it_chose_from() {
+    let sandbox = Sandbox::new();
+    sandbox.write("image.bmp", counting_bitmap());
+    let port = |name: &str, element: u8, shape: &[usize]| {
+        let dims: String = shape.iter().map(|length| format!("dim {{ dim_value: {length} }} ")).collect();
+        format!("{{ name: '{name}' type {{ tensor_type {{ elem_type: {element} shape {{ {dims}}} }} }} }}")
+    };
+    let nodes = "node { input: 'x' output: 'scores' op_type: 'Flatten' } \
+                 node { input: 'scores' output: 'best' op_type: 'ArgMax' attribute { name: 'axis' i: 1 type: INT } }";
+    let (input, best) = (port("x", 1, &[1, 3, 2, 4]), port("best", 7, &[1, 1]));
+    for more in [String::new(), format!("output {}", port("scores", 1, &[1, 24]))] {
+        let graph = format!("graph {{ {nodes} input {input} output {best} {more} }}");
+        sandbox.write("model.pbtxt", format!("ir_version: 8 opset_import {{ version: 17 }} {graph}"));
+        let result = sandbox.result("--model model.pbtxt --dataset image.bmp --normalize none");
+        assert_eq!(result["predictions"][0]["top5"][0], json!({"class": 23, "score": 23.0}), "{more}");
+    }
+}
+
+#[test]
+fn an_output_that_is_an_image_is_announced() {
+    let sandbox = Sandbox::new();
+    write_chain(&sandbox, 0);
+    assert!(has_warning(&sandbox.result("--model model.onnx"), "output_flattened"));
+    assert!(!has_warning(&sandbox.result(TINY), "output_flattened"));
+}
+
+#[test]
 fn the_channel_order_decides_which_colour_comes_first() {
     let sandbox = Sandbox::new();
     write_model(&sandbox, [2, 4], [1.0, 0.0, 0.0], None);

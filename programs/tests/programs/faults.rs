@@ -20,10 +20,16 @@ fn bad_usage_exits_2_and_names_the_setting() {
         ("--model a.onnx --weights b", &["--weights"]),
         ("--multiplier 0.25 --skip-images 99", &["--skip-images 99"]),
         ("--trace a.json --output a.json", &["--trace", "--output"]),
+        ("--tuning-file a.json --output a.json", &["--tuning-file", "--output"]),
+        ("--trace -", &["--trace needs a file"]),
+        ("--model hf:timm/resnet18", &["--weights"]),
+        ("--weights a.tflite", &["a.tflite", "--model"]),
         ("--frobnicate", &["--frobnicate"]),
     ] {
         sandbox.icbench(&format!("run {arguments}")).refused(2, words);
     }
+    let mistyped = Finished::of(sandbox.command("run --weights timm/resnet18").env("ICBENCH_BATCHSIZE", "4"));
+    mistyped.refused(1, &["hf:OWNER/NAME", "ICBENCH_BATCHSIZE is no setting"]);
     Finished::of(sandbox.command("run").env("ICBENCH_THREADS", "two")).refused(2, &["ICBENCH_THREADS", "two"]);
 }
 

@@ -120,6 +120,6 @@ pub static FLAGS: &[Flag] = &[
         |s, v| tag(v).map(|pair| s.tags.extend([pair]))),
     flag(RESULT, "profile", "", "Also time each layer, against the machine's measured limits",
         |s, v| Named::parse(v).map(|v| s.profile = v)),
-    flag(RESULT, "trace", "FILE", "Write a timeline of the run that ui.perfetto.dev opens",
+    flag(RESULT, "trace", "FILE", "Write a timeline of the run that ui.perfetto.dev opens; implies --profile",
         |s, v| { s.trace = Some(path(v)); Ok(()) }),
 ];

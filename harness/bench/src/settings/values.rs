@@ -128,7 +128,8 @@ impl ModelChoice {
         if Format::of(Path::new(given)).is_some() {
             return Ok(Self::File(path(given)));
         }
-        let advice = if path(given).is_dir() { "; a checkpoint's folder goes after --weights" } else { "" };
+        let is_checkpoint = path(given).is_dir() || matches!(Weights::parse(given), Weights::Hub(_));
+        let advice = if is_checkpoint { "; a checkpoint goes after --weights" } else { "" };
         let architecture = Architecture::parse(given);
         architecture.map(Self::BuiltIn).map_err(|cause| format!("{cause}, or a .tflite, .onnx or .armnn file{advice}"))
     }

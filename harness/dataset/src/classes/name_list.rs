@@ -1,4 +1,4 @@
-//! Files of class names: one a line, optionally after an index, a WordNet id or both; or a table with a heading.
+//! Files of class names: one a line, optionally with an index, a WordNet id or both; or a table with a heading.
 
 use std::path::{Path, PathBuf};
 
@@ -34,8 +34,10 @@ impl NameList {
         let table = separated_readings(&text).find_map(|rows| table_as_lines(&rows));
         let text = table.unwrap_or(text);
         let lines: Vec<_> = content_lines(&text).map(|(_, line)| tidy(line)).collect();
-        let lines = in_index_order(&lines).unwrap_or(lines);
-        let mut entries: Vec<_> = lines.into_iter().map(parse_entry).collect();
+        let ordered =
+            [index_first, index_after_id, index_last].into_iter().find_map(|split| in_index_order(&lines, split));
+        let lines = ordered.unwrap_or_else(|| lines.into_iter().map(String::from).collect());
+        let mut entries: Vec<_> = lines.iter().map(|line| parse_entry(line)).collect();
         keep_entries_with_ids(&mut entries);
         Ok(Self { path: path.to_owned(), entries })
     }
@@ -58,7 +60,9 @@ impl NameList {
             let besides = if is_spare { format!(" besides `{first}`") } else { String::new() };
             let needs = if count == outputs { String::new() } else { format!(" (background and {count} classes)") };
             let names = listed - usize::from(is_spare);
-            let problem = format!("it has {names} class names{besides}, but the model has {outputs} outputs{needs}");
+            let advice = if names == outputs { "; the background's name must be the first" } else { "" };
+            let problem =
+                format!("it has {names} class names{besides}, but the model has {outputs} outputs{needs}{advice}");
             return Err(Error::in_file(&self.path, problem));
         }
         self.entries.drain(..usize::from(is_spare));
@@ -93,8 +97,8 @@ fn is_heading(name: &str) -> bool {
 }
 
 /// If the lines after any title are numbered without a gap from 0 or 1, their text in that order.
-fn in_index_order<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
-    let numbered = lines.iter().map(|line| split_index(line)).skip_while(Option::is_none);
+fn in_index_order(lines: &[&str], split: fn(&str) -> Option<(usize, String)>) -> Option<Vec<String>> {
+    let numbered = lines.iter().map(|line| split(line)).skip_while(Option::is_none);
     let mut numbered: Vec<_> = numbered.collect::<Option<_>>()?;
     numbered.sort_by_key(|&(index, _)| index);
     let first = numbered.first()?.0;
@@ -102,9 +106,22 @@ fn in_index_order<'a>(lines: &[&'a str]) -> Option<Vec<&'a str>> {
     (is_complete && numbered.len() * 2 > lines.len()).then(|| numbered.into_iter().map(|(_, text)| text).collect())
 }
 
-fn split_index(line: &str) -> Option<(usize, &str)> {
-    let (index, rest) = line.split_once(|c| is_padding(c) || c == ':')?;
-    Some((whole_number(unquote(index))?.try_into().ok()?, tidy(rest)))
+fn numbered(index: &str, text: &str) -> Option<(usize, String)> {
+    Some((whole_number(tidy(index))?.try_into().ok()?, tidy(text).to_owned()))
+}
+
+fn index_first(line: &str) -> Option<(usize, String)> {
+    line.split_once(|c| is_padding(c) || c == ':').and_then(|(index, text)| numbered(index, text))
+}
+
+fn index_after_id(line: &str) -> Option<(usize, String)> {
+    let (id, rest) = split_wordnet_id(line)?;
+    index_first(rest.trim_start_matches(is_padding)).map(|(index, name)| (index, format!("{id} {name}")))
+}
+
+/// A space is not enough before it, since `class 1` is a name.
+fn index_last(line: &str) -> Option<(usize, String)> {
+    line.rsplit_once([',', ';', '\t']).and_then(|(text, index)| numbered(index, text))
 }
 
 fn parse_entry(line: &str) -> Class {

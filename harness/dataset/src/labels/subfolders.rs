@@ -16,9 +16,11 @@ pub(crate) fn from_subfolders(names: &[&str], classes: &Classes) -> Labels {
         class_of = folders.iter().copied().zip(0..).collect();
         guess = Some(Warning {
             code: "sorted_class_folders",
-            message: "the subfolders do not match the class names, so they are numbered in sorted order; \
-                      give --class-names or --labels to be sure"
-                .to_owned(),
+            message: format!(
+                "the subfolders do not match the class names, so they are numbered from 0 in sorted order ({}...); \
+                 give --class-names or --labels to be sure",
+                folders.iter().take(3).map(|folder| format!("{folder}, ")).collect::<String>()
+            ),
         });
     }
     if class_of.is_empty() {

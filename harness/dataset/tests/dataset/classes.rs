@@ -24,6 +24,7 @@ fn a_class_has_one_name_with_or_without_background() {
         imagenet_lines(|_, id, _| id.to_owned()).join("\n"),
         format!("Classes\nid;name\n{}\nEnd", imagenet_lines(|_, id, name| format!("{id};{name};")).join("\n")),
         imagenet_lines(|index, id, name| format!("\"{index}\",\"{id}\",\"{name}\"")).join("\n"),
+        imagenet_lines(|index, id, name| format!("{id} {} {name}", index + 1)).join("\n"),
         format!("0:background\n{}", imagenet_lines(|index, _, name| format!("{}:{name}", index + 1)).join("\n")),
     ];
     for (file, text) in files.iter().enumerate() {
@@ -43,6 +44,7 @@ fn a_list_of_the_wrong_length_is_refused_with_both_counts() {
     assert_mentions(read(&short, 1001).unwrap_err(), &["999 class names", "1001 outputs"]);
     assert_mentions(read(&format!("background\n{short}"), 1000).unwrap_err(), &["999", "besides `background`"]);
     assert_mentions(read(&(plain.join("\n") + "\nother"), 1000).unwrap_err(), &["1001 class names"]);
+    assert_mentions(read(&(plain.join("\n") + "\nbackground"), 1001).unwrap_err(), &["must be the first"]);
     assert_mentions(read("cat\ndog\nbird", 2).unwrap_err(), &["3 class names", "2 outputs"]);
     assert_mentions(read("", 2).unwrap_err(), &["0 class names"]);
     assert_mentions(read("{\"0\": \"cat\",\n\"1\": \"dog\"}", 2).unwrap_err(), &["JSON"]);
@@ -54,6 +56,7 @@ fn a_small_list_may_have_a_heading_or_indices_in_any_order() {
         "cat\nsea lion",
         "Class name\ncat\nsea lion\n",
         "index,name\n1,sea lion\n0,cat",
+        "\"sea lion\",1\ncat,0",
         "1. cat\n2. sea lion",
         "Name;Index;Note\nsea lion;1,0;new\ncat;0,0;",
     ] {

@@ -71,7 +71,11 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
     // For each value, the position in `order` of the operation that it does the work of.
     let mut owners = vec![0; reader.graph.value_count()];
     for (position, &index) in order.iter().enumerate() {
-        model.operations[index].refusal = reader.lower(&nodes[index]).err().map(|fault| refusal(&nodes[index], fault));
+        model.operations[index].refusal = match reader.lower(&nodes[index]) {
+            // A file that cannot be read is no operation's fault.
+            Err(unread @ Fault::Io(_)) => return Err(unread),
+            outcome => outcome.err().map(|fault| refusal(&nodes[index], fault)),
+        };
         for id in reader.graph.value_ids().skip(owners.len()) {
             reader.allowance.hold(&reader.graph, id, reader.tensors.stored_bytes)?;
             owners.push(reader.integers.original(id).map_or(position, |original| owners[original.index()]));
@@ -135,7 +139,10 @@ impl<'a> Reader<'a> {
         match self.bindings.get(name) {
             Some(&Binding::Value(id)) => Ok(id),
             Some(&Binding::Stored(message)) => {
-                let named = |fault| Fault::damaged(format!("initializer {name:?}: {}", reason(fault)));
+                let named = |fault| match fault {
+                    Fault::Io(_) => fault,
+                    _ => Fault::damaged(format!("initializer {name:?}: {}", reason(fault))),
+                };
                 let id = self.graph.add_constant(name, self.tensors.read(message).map_err(named)?)?;
                 self.bindings.insert(name, Binding::Value(id));
                 Ok(id)

@@ -181,7 +181,7 @@ fn external_data_is_read_only_from_inside_the_models_folder() {
     };
     assert_eq!(weights_of(read("./parts/w.bin", 4).unwrap()), [1.5, -2.0]);
     assert!(read("parts/w.bin", u64::MAX).unwrap_err().contains("its 12 bytes end before"));
-    assert!(read("absent.bin", 0).unwrap_err().contains("cannot read the external data \"absent.bin\""));
+    assert!(read("absent.bin", 0).unwrap_err().contains("m.pbtxt: cannot read the external data \"absent.bin\""));
     assert!(read("parts", 0).unwrap_err().contains("not a regular file"));
     let mut escapes = vec!["../outside.bin", outside.to_str().unwrap()];
     #[cfg(unix)]

@@ -50,14 +50,15 @@ pub(super) fn for_request(request: &Request) -> Result<Exports, Error> {
     let mut copy = |name, source, default| exports.set(name, find(&[source, name]).path_or(default));
     match era {
         Era::RunOpt => {
-            copy(MODEL[0], "CK_ENV_MOBILENET", "");
+            copy(MODEL[0], WEIGHTS_DIR, "");
             copy(MULTIPLIER, "CK_ENV_MOBILENET_MULTIPLIER", "1.0");
             copy(LAYOUT, "CK_DATA_LAYOUT", "NCHW");
             copy(CONVOLUTION_METHOD_FILE, "CK_CONVOLUTION_METHOD_FILE", "conv_methods.txt");
             exports.set(RESOLUTION, request.side.to_string());
         }
         Era::Tflite => {
-            LAYER_NAMES.into_iter().zip(["input", "output"]).for_each(|(name, usual)| copy(name, name, usual))
+            LAYER_NAMES.into_iter().zip(["input", "output"]).for_each(|(name, usual)| copy(name, name, usual));
+            exports.0.extend(format!("unset {}\n", MODEL[0]).bytes());
         }
     }
     Ok(exports)

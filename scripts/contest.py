@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser, rounds: int) -> None:
     parser.add_argument("--icbench", type=Path, default=Path(__file__).parents[1] / "target/release/icbench")
     parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each contender in each round")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the result file of each timed run")
 
 
 def call(icbench: Path, *arguments: object) -> str:
@@ -38,9 +39,12 @@ def result(icbench: Path, *flags: object) -> Any:
     return json.loads(call(icbench, "run", "--output", "-", *flags))
 
 
-def through_icbench(icbench: Path, *flags: object, must_verify: bool = True) -> Contender:
+def through_icbench(options: argparse.Namespace, *flags: object, must_verify: bool = True) -> Contender:
     def measure(seconds: float) -> float:
-        run = result(icbench, "--dataset", "synthetic", "--duration", seconds, *flags)
+        run = result(options.icbench, "--dataset", "synthetic", "--duration", seconds, *flags)
+        if options.keep:
+            options.keep.mkdir(parents=True, exist_ok=True)
+            (options.keep / f"{run['started_at'].replace(':', '')}.json").write_text(json.dumps(run))
         if must_verify and run["verification"]["status"] != "passed":
             raise RunFailed(f"{run['key']}: the answers were not verified")
         return float(run["timing"]["predict"]["median_ms"])

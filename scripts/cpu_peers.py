@@ -60,7 +60,7 @@ def model_file(path: Path, options: argparse.Namespace) -> Network:
 def print_times(network: Network, threads: int, options: argparse.Namespace, tuning_file: Path) -> None:
     shared = ["--threads", threads, "--batch-size", options.batch_size, "--tuning-file", tuning_file]
     contenders = {
-        name: through_icbench(options.icbench, *flags, *shared, must_verify=not (network.top1 and name in RUNTIMES))
+        name: through_icbench(options, *flags, *shared, must_verify=not (network.top1 and name in RUNTIMES))
         for name, flags in network.flags.items()
     }
     # This also fills the tuning file.

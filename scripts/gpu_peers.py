@@ -120,9 +120,9 @@ def pytorch(cell: Cell) -> Contender:
 def print_times(cell: Cell, options: argparse.Namespace, tuning_file: Path) -> None:
     tuning = ["--tuning", options.tuning, "--tuning-file", tuning_file]
     contenders = {
-        "icbench": through_icbench(options.icbench, *cell.flags, "--backend", "gpu", *tuning),
+        "icbench": through_icbench(options, *cell.flags, "--backend", "gpu", *tuning),
         "PyTorch": pytorch(cell),
-        "LiteRT": through_icbench(options.icbench, *cell.flags, "--backend", "litert", "--device", 0),
+        "LiteRT": through_icbench(options, *cell.flags, "--backend", "litert", "--device", 0),
     }
     own, *peers = take_turns(contenders, options.rounds, options.seconds).values()
     times, ratios = [f"{ms:.3f}" for ms in (own, *peers)], [f"{own / ms:.2f}" for ms in peers]

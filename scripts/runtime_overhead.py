@@ -109,7 +109,7 @@ def main() -> None:
             for threads in options.threads:
                 flags = ["--model", model, "--normalize", "symmetric", "--backend", backend, "--threads", threads]
                 contenders: dict[str, Contender] = {
-                    "icbench": through_icbench(options.icbench, *flags),
+                    "icbench": through_icbench(options, *flags),
                     "Python": partial(through_python, backend, model, threads),
                 }
                 ours, theirs = take_turns(contenders, options.rounds, options.seconds).values()

@@ -23,6 +23,9 @@ const BLOCK_CHANNELS: usize = 64;
 /// The fewest multiply-adds that are shared between threads without timing it.
 const WORTH_SHARING: u64 = 100_000;
 
+/// From here on one thread could win only while the others' cores are busy, which would then be stored for good.
+const ALWAYS_SHARED: u64 = 4_000_000;
+
 /// The fewest multiply-adds for which each thread's share ends in a tail that a quicker thread may take.
 const WORTH_A_TAIL: u64 = 1_000_000;
 
@@ -121,7 +124,9 @@ impl Group for Chain {
         }
         let (usual, fusions) = (all[0], all.clone());
         if threads > 1 {
-            all.insert(usize::from(macs >= WORTH_SHARING), Schedule { split: Split::Solo, ..usual });
+            if macs < ALWAYS_SHARED {
+                all.insert(usize::from(macs >= WORTH_SHARING), Schedule { split: Split::Solo, ..usual });
+            }
             all.extend(fusions.iter().map(|&fused| Schedule { split: Split::Fixed, ..fused }));
         }
         all.extend([-1, 1, -2, 3].map(|scale| Schedule { scale, ..usual }));

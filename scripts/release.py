@@ -17,7 +17,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 #: What the manual consists of or links to, as git path patterns.
-DOCUMENTS = ["README.md", "LICENSE-*", "docs", "datasets/README.md", "results/*.schema.json", "results/*.toml"]
+DOCUMENTS = [
+    "README.md",
+    "LICENSE-*",
+    "docs",
+    "datasets/README.md",
+    "results/*.schema.json",
+    "results/*.toml",
+    "results/*.csv",
+]
 COMPLETIONS = {
     "bash": "bash-completion/completions/icbench",
     "fish": "fish/vendor_completions.d/icbench.fish",

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use icbench_bench::Error;
-use icbench_bench::internal::{Flag, Model, Origin, Plan, check_writable, export, write_file};
+use icbench_bench::internal::{Flag, Model, Origin, check_writable, export, own_preprocessing, write_file};
 use icbench_graph::{Layout, passes};
 use icbench_import::Format;
 
@@ -57,7 +57,7 @@ pub fn main(Arguments { output, batch_size, flags }: &Arguments) -> anyhow::Resu
     write_file(output, |file| file.write_all(&bytes))?;
     let input = graph.ty(graph.inputs()[0]);
     console::message(&format!("wrote {} to {}: its input is {input}\n", model.name, output.display()));
-    let Plan { recipe, normalize, .. } = Plan::new(&model, &settings, false)?;
+    let (recipe, normalize) = own_preprocessing(&model, network.layout);
     console::message(&format!(
         "the file does not store its preprocessing: --preprocess {recipe} --normalize {normalize}\n"
     ));

@@ -95,7 +95,7 @@ pub mod internal {
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
     pub use crate::output::{Destination, check_writable, write_file};
-    pub use crate::plan::Plan;
+    pub use crate::plan::{Plan, own_preprocessing};
     pub use crate::pool::run_in_order;
     pub use crate::run::{Outcome, destination, execute};
     pub use crate::runtime::export;

@@ -184,7 +184,7 @@ fn parse(bytes: &[u8], path: &Path, settings: &Settings) -> Result<icbench_impor
     icbench_import::parse(Format::of(path).ok_or_else(unknown)?, bytes, path, &options)
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 

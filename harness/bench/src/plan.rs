@@ -103,6 +103,12 @@ impl Plan {
     }
 }
 
+/// What a run would do to the images for `model`, whose input is in `layout`, unless told otherwise.
+pub fn own_preprocessing(model: &Model, layout: Layout) -> (Recipe, Normalize) {
+    let input = model.graph.ty(model.graph.inputs()[0]);
+    (model.recipe.unwrap_or_default(), input::normalization(model.normalization, input, layout, &mut Vec::new()))
+}
+
 /// The model's own batch size, and its scores for one image. Fails if it is no image classifier.
 fn classifier_shape(name: &str, graph: &Graph, warnings: &mut Vec<Warning>) -> Result<(usize, usize), Error> {
     let refuse = |reason: String| Error::Failed(format!("{name} is not an image classifier: {reason}"));

@@ -110,7 +110,7 @@ impl Job {
         }
         for flag in FLAGS {
             let variable = flag.variable();
-            let Some(value) = std::env::var_os(&variable).filter(|value| !value.is_empty()) else { continue };
+            let Some(value) = crate::flags::variable(&variable) else { continue };
             if OWN_SETTINGS.contains(&flag.name) || (flag.name == "layout" && self.era == Era::Tflite) {
                 flag.apply(&mut self.settings, &value).map_err(|cause| Error::Usage(format!("{variable}: {cause}")))?;
             } else {

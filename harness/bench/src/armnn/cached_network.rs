@@ -7,10 +7,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use crate::Error;
+use crate::model::sha256;
 use crate::output::write_file;
 
 const MARK: &str = "icbench-pipelines-1";
@@ -52,7 +52,7 @@ impl CachedNetwork {
         for entry in fs::read_dir(self.folder())? {
             let Some(name) = entry?.file_name().into_string().ok().filter(|name| is_plain(name)) else { continue };
             let data = fs::read(self.folder().join(&name))?;
-            packed.extend(format!("{MARK} {name} {} {}\n", data.len(), digest(&data)).bytes().chain(data));
+            packed.extend(format!("{MARK} {name} {} {}\n", data.len(), sha256(&data)).bytes().chain(data));
         }
         if packed.is_empty() { Err(io::Error::other("the GPU gave no compiled pipelines to keep")) } else { Ok(packed) }
     }
@@ -81,14 +81,10 @@ fn take_cache<'a>(packed: &mut &'a [u8]) -> Option<(&'a str, &'a [u8])> {
     let words: Vec<_> = str::from_utf8(header).ok()?.split_whitespace().collect();
     let [MARK, name, size, sum] = words[..] else { return None };
     let data = packed.split_off(..size.parse().ok()?)?;
-    (is_plain(name) && sum == digest(data)).then_some((name, data))
+    (is_plain(name) && sum == sha256(data)).then_some((name, data))
 }
 
 /// Whether `name` is one that a cache may have, and so cannot lead out of the scratch folder.
 fn is_plain(name: &str) -> bool {
     !name.starts_with('.') && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
-}
-
-fn digest(data: &[u8]) -> String {
-    Sha256::digest(data).iter().map(|byte| format!("{byte:02x}")).collect()
 }

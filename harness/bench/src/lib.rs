@@ -94,7 +94,7 @@ pub mod internal {
     pub use crate::host::{available_memory, usable_cores};
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
-    pub use crate::output::{Destination, check_writable, write_file};
+    pub use crate::output::{Destination, check_writable, refuse_overwrite, write_file};
     pub use crate::plan::{Plan, own_preprocessing};
     pub use crate::pool::run_in_order;
     pub use crate::run::{Outcome, destination, execute};

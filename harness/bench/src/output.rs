@@ -61,6 +61,15 @@ impl Destination {
     }
 }
 
+/// Refuses an `output`, named by `flag`, that is one of the files that the command reads.
+pub fn refuse_overwrite(flag: &str, output: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<(), Error> {
+    let Some(file) = fs::canonicalize(output).ok().filter(|file| file.is_file()) else { return Ok(()) };
+    if inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)) {
+        return Err(Error::Usage(format!("{flag} would overwrite {}, which this run reads", output.display())));
+    }
+    Ok(())
+}
+
 /// Fails unless [`write_file`] could write `path`. It makes missing folders, and touches no file.
 pub fn check_writable(path: &Path) -> Result<(), Error> {
     atomic_file::check_replaceable(path).map_err(|cause| cannot_write(path, &cause))

@@ -16,7 +16,7 @@ use crate::backend::{open_backend, prepare};
 use crate::host::{self, Contention, Watch};
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage};
-use crate::output::{Destination, check_writable, write_file};
+use crate::output::{Destination, check_writable, refuse_overwrite, write_file};
 use crate::plan::Plan;
 use crate::record::{self, Prediction, Record, Status, Verdict, Warning, WeightsKind};
 use crate::scoring::{self, Answers};
@@ -63,13 +63,7 @@ pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error>
 fn check_is_no_input(flag: &str, output: &Path, settings: &Settings) -> Result<(), Error> {
     let model = if let Some(ModelChoice::File(path)) = &settings.model { Some(path) } else { None };
     let inputs = [model, settings.labels.as_ref(), settings.class_names.as_ref(), settings.tuning_file.as_ref()];
-    let mut inputs = inputs.into_iter().flatten().map(AsRef::as_ref).chain(settings.dataset.path());
-    match fs::canonicalize(output) {
-        Ok(file) if file.is_file() && inputs.any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)) => {
-            Err(Error::Usage(format!("{flag} would overwrite {}, which this run reads", output.display())))
-        }
-        _ => Ok(()),
-    }
+    refuse_overwrite(flag, output, inputs.into_iter().flatten().map(AsRef::as_ref).chain(settings.dataset.path()))
 }
 
 /// A benchmark in progress.

@@ -1,13 +1,12 @@
 //! The ways of cropping and resizing a photograph to a model's input.
 
-use std::fmt;
-use std::str::FromStr;
+mod text;
 
 use image::RgbImage;
 
-use crate::choice::{choose, named_choices};
+use crate::Error;
+use crate::choice::named_choices;
 use crate::resample::{Region, Size, View, opencv, pillow, scipy};
-use crate::{Error, UnknownChoice};
 
 /// The longest side that a recipe's parameters may ask for before the crop.
 const MAX_SCALED_SIDE: usize = 16_384;
@@ -15,15 +14,14 @@ const MAX_SCALED_SIDE: usize = 16_384;
 const CROP_FRACTION: f64 = 0.875;
 
 /// How a photograph is cropped and resized. Each recipe follows the arithmetic of the library that defined it.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Recipe {
-    /// Removes a sixteenth from each edge, then stretches with Pillow's antialiased bilinear filter.
-    #[default]
-    Inception,
+    /// Keeps the central `crop` of each side, then stretches with Pillow.
+    Inception { crop: f64, filter: Filter },
     /// Scales with Pillow, keeping the aspect ratio, then crops the centre: torchvision, timm and transformers.
     Torchvision { scale: Scale, filter: Filter },
-    /// Scales the short side to the input's over 0.875 with OpenCV's bilinear filter, then crops the centre.
-    Mlperf,
+    /// Scales the short side to the input's over `crop` with OpenCV, then crops the centre.
+    Mlperf { crop: f64, filter: Filter },
     /// Keeps `crop_percent` of each side, then stretches with SciPy's cubic spline. An `intermediate_side` larger than
     /// the input replaces that: stretch to a square of that side, then crop the centre.
     Ck { crop_percent: f64, intermediate_side: usize },
@@ -38,46 +36,85 @@ pub enum Scale {
     ShortSide(u32),
 }
 
-/// One of Pillow's antialiased filters.
+/// An interpolation filter, as the recipe's library defines it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Filter {
+    Nearest,
     Bilinear,
     Bicubic,
+    Lanczos,
+    /// Pillow's `BOX`, and OpenCV's `INTER_AREA`.
+    Area,
 }
-named_choices!(Filter { "bilinear" => Bilinear, "bicubic" => Bicubic });
+named_choices!(Filter {
+    "bilinear" => Bilinear, "bicubic" => Bicubic, "nearest" => Nearest, "lanczos" => Lanczos, "area" => Area
+});
 
-const NAMED_RECIPES: [(&str, Recipe); 4] = [
-    ("inception", Recipe::Inception),
-    ("torchvision", Recipe::Torchvision { scale: Scale::CropFraction(CROP_FRACTION), filter: Filter::Bilinear }),
-    ("mlperf", Recipe::Mlperf),
-    ("ck", Recipe::Ck { crop_percent: CROP_FRACTION * 100.0, intermediate_side: 0 }),
-];
+impl Default for Recipe {
+    fn default() -> Self {
+        Self::INCEPTION
+    }
+}
 
 impl Recipe {
+    pub const INCEPTION: Self = Self::Inception { crop: CROP_FRACTION, filter: Filter::Bilinear };
+    pub const STRETCH: Self = Self::Inception { crop: 1.0, filter: Filter::Bilinear };
+    pub const TORCHVISION: Self =
+        Self::Torchvision { scale: Scale::CropFraction(CROP_FRACTION), filter: Filter::Bilinear };
+    pub const MLPERF: Self = Self::Mlperf { crop: CROP_FRACTION, filter: Filter::Bilinear };
+    pub const CK: Self = Self::Ck { crop_percent: CROP_FRACTION * 100.0, intermediate_side: 0 };
+
+    /// This recipe, keeping the share `crop` of the image.
+    pub fn with_crop(self, crop: f64) -> Self {
+        match self {
+            Self::Inception { filter, .. } => Self::Inception { crop, filter },
+            Self::Torchvision { filter, .. } => Self::Torchvision { scale: Scale::CropFraction(crop), filter },
+            Self::Mlperf { filter, .. } => Self::Mlperf { crop, filter },
+            Self::Ck { .. } => Self::Ck { crop_percent: (crop * 1e8).round() / 1e6, intermediate_side: 0 },
+        }
+    }
+
+    /// This recipe with another filter, unless it has no such filter.
+    pub fn with_filter(self, filter: Filter) -> Result<Self, String> {
+        match (self, filter) {
+            (Self::Inception { crop, .. }, _) => Ok(Self::Inception { crop, filter }),
+            (Self::Torchvision { scale, .. }, _) => Ok(Self::Torchvision { scale, filter }),
+            (Self::Mlperf { crop, .. }, Filter::Bilinear | Filter::Area) => Ok(Self::Mlperf { crop, filter }),
+            (Self::Mlperf { .. }, _) => Err(format!("the recipe `mlperf` is bilinear or area, and not {filter}")),
+            (Self::Ck { .. }, Filter::Bicubic) => Ok(self),
+            (Self::Ck { .. }, _) => Err(format!("the recipe `ck` is always a cubic spline, and not {filter}")),
+        }
+    }
+
     /// Refuses parameters that would not cover the input, or that no real model has.
     pub(crate) fn check(&self, target: Size) -> Result<(), Error> {
-        let is_sound = |scaled: Size| scaled.covers(target) && scaled.width.max(scaled.height) <= MAX_SCALED_SIDE;
+        let is_sound = |scale: Scale| {
+            let scaled = scale.least_size(target);
+            scaled.covers(target) && scaled.width.max(scaled.height) <= MAX_SCALED_SIDE
+        };
         let is_usable = match *self {
-            Self::Torchvision { scale, .. } => is_sound(scale.least_size(target)),
+            Self::Inception { crop, .. } => crop > 0.0 && crop <= 1.0,
+            Self::Torchvision { scale, .. } => is_sound(scale),
+            Self::Mlperf { crop, .. } => is_sound(Scale::CropFraction(crop)),
             Self::Ck { crop_percent, intermediate_side } => {
                 intermediate_side <= MAX_SCALED_SIDE
                     && (crop_percent > 0.0 || stretched_size(intermediate_side, target).is_some())
             }
-            Self::Inception | Self::Mlperf => true,
         };
         let Size { width, height } = target;
         is_usable
             .then_some(())
-            .ok_or_else(|| Error::Settings(format!("the preprocessing `{self}` cannot give a {width}x{height} input")))
+            .ok_or_else(|| Error::Settings(format!("the preprocessing `{self}` cannot give a {height}x{width} input")))
     }
 
     /// The interleaved RGB pixels of `image` at the `target` size, which has passed [`check`](Self::check).
     pub(crate) fn apply(&self, image: &RgbImage, target: Size) -> Vec<u8> {
         let whole = View::of(image);
         match *self {
-            Self::Inception => {
-                let kept = whole.size.map(|side| side - side / 16 * 2);
-                pillow::resize(whole.crop(centred(kept, whole.size)), target, Region::whole(target), Filter::Bilinear)
+            Self::Inception { crop, filter } => {
+                let margin = |side: usize| ((side as f64 * (1.0 - crop) / 2.0) as usize).min((side - 1) / 2);
+                let kept = whole.size.map(|side| side - 2 * margin(side));
+                pillow::resize(whole.crop(centred(kept, whole.size)), target, Region::whole(target), filter)
             }
             Self::Torchvision { scale, filter } => {
                 let scaled = cover(whole.size, scale.least_size(target));
@@ -87,9 +124,10 @@ impl Recipe {
                 };
                 pillow::resize(whole, scaled, region, filter)
             }
-            Self::Mlperf => {
-                let scaled = cover(whole.size, Scale::CropFraction(CROP_FRACTION).least_size(target));
-                opencv::resize(whole, scaled, centred(target, scaled))
+            Self::Mlperf { crop, filter } => {
+                let scaled = cover(whole.size, Scale::CropFraction(crop).least_size(target));
+                let resize = if filter == Filter::Area { opencv::resize_by_area } else { opencv::resize };
+                resize(whole, scaled, centred(target, scaled))
             }
             Self::Ck { crop_percent, intermediate_side } => match stretched_size(intermediate_side, target) {
                 Some(scaled) => scipy::resize(whole, scaled, centred(target, scaled)),
@@ -135,34 +173,4 @@ fn centred(size: Size, outer: Size) -> Region {
 fn centred_to_even(size: Size, outer: Size) -> Region {
     let offset = |margin: usize| (margin as f64 / 2.0).round_ties_even() as usize;
     Region { left: offset(outer.width - size.width), top: offset(outer.height - size.height), size }
-}
-
-impl FromStr for Recipe {
-    type Err = UnknownChoice;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        choose(&NAMED_RECIPES, name)
-    }
-}
-
-/// The recipe's name, followed by its parameters where they are not the default ones.
-impl fmt::Display for Recipe {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some((name, _)) = NAMED_RECIPES.iter().find(|(_, named)| named == self) {
-            return f.write_str(name);
-        }
-        match self {
-            Self::Torchvision { scale: Scale::CropFraction(crop), filter } => {
-                write!(f, "torchvision(crop {crop}, {filter})")
-            }
-            Self::Torchvision { scale: Scale::ShortSide(side), filter } => {
-                write!(f, "torchvision(short side {side}, {filter})")
-            }
-            Self::Ck { crop_percent, intermediate_side: 0 } => write!(f, "ck(crop {crop_percent}%)"),
-            Self::Ck { crop_percent, intermediate_side } => {
-                write!(f, "ck(crop {crop_percent}%, via {intermediate_side})")
-            }
-            Self::Inception | Self::Mlperf => Ok(()),
-        }
-    }
 }

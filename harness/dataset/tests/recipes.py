@@ -15,8 +15,12 @@ from scipy import ndimage
 BILINEAR, BICUBIC = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
 
 
-def inception(image, width, height):
-    left, top = image.width // 16, image.height // 16
+def stretch(resample):
+    return lambda image, *size: np.asarray(image.resize(size, resample))
+
+
+def inception(image, width, height, parts=16):
+    left, top = image.width // parts, image.height // parts
     kept = image.crop((left, top, image.width - left, image.height - top))
     return np.asarray(kept.resize((width, height), BILINEAR))
 
@@ -42,9 +46,9 @@ def transformers(image, width, height, short):
     return centre(np.asarray(image.resize(size, BILINEAR)), width, height)
 
 
-def mlperf(image, width, height):
-    size = covering(image, int(100.0 * width / 87.5), int(100.0 * height / 87.5))
-    return centre(cv2.resize(np.asarray(image), size, interpolation=cv2.INTER_LINEAR), width, height)
+def mlperf(image, width, height, percent=87.5, interpolation=cv2.INTER_LINEAR):
+    size = covering(image, int(100.0 * width / percent), int(100.0 * height / percent))
+    return centre(cv2.resize(np.asarray(image), size, interpolation=interpolation), width, height)
 
 
 def zoom(pixels, width, height):
@@ -63,6 +67,13 @@ RECIPES: dict[str, Callable] = {
     "torchvision(crop 0.95, bicubic)": lambda *given: torchvision(*given, 0.95, BICUBIC),
     "torchvision(short side 256, bilinear)": lambda *given: transformers(*given, 256),
     "mlperf": mlperf,
+    "mlperf(crop 0.875, area)": lambda *given: mlperf(*given, 87.5, cv2.INTER_AREA),
+    "mlperf(crop 0.75, bilinear)": lambda *given: mlperf(*given, 75),
+    "inception(crop 0.75, bilinear)": lambda *given: inception(*given, 8),
+    "stretch": stretch(BILINEAR),
+    "stretch(nearest)": stretch(Image.Resampling.NEAREST),
+    "stretch(lanczos)": stretch(Image.Resampling.LANCZOS),
+    "stretch(area)": stretch(Image.Resampling.BOX),
     "ck": ck,
     "ck(crop 87.5%, via 256)": lambda image, *size: centre(zoom(np.asarray(image), 256, 256), *size),
 }

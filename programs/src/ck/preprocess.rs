@@ -114,7 +114,7 @@ impl Request {
                 .map(|name| name.choice(&["uint8"]))
                 .transpose()
                 .context("JPEG files are converted to bytes")?;
-            return Ok((Recipe::Mlperf, format!("{side}-opencv")));
+            return Ok((Recipe::MLPERF, format!("{side}-opencv")));
         }
         let crop_percent = get("CK_CROP_PERCENT").map_or(Ok(87.5), |percent| percent.real())?;
         let intermediate_side = get("CK_TMP_IMAGE_SIZE").whole_or(OFFSETS, 0)?;

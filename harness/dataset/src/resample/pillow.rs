@@ -1,6 +1,7 @@
 //! Pillow's `Image.resize`, bit for bit: a filter that widens when shrinking, 22-bit weights, and rounding to bytes
 //! after each axis. Resizers with 16-bit weights differ by a level here and there, which a quantized model can notice.
 
+use std::f64::consts::PI;
 use std::ops::Range;
 
 use super::{Axis, Region, Size, View};
@@ -42,6 +43,9 @@ impl Kernels {
         let (shape, radius): (fn(f64) -> f64, f64) = match filter {
             Filter::Bilinear => (triangle, 1.0),
             Filter::Bicubic => (catmull_rom, 2.0),
+            Filter::Lanczos => (lanczos, 3.0),
+            Filter::Area => (rectangle, 0.5),
+            Filter::Nearest => return Self::nearest(axis),
         };
         let step = axis.source as f64 / axis.scaled as f64;
         let (radius, narrowing) = (radius * step.max(1.0), 1.0 / step.max(1.0));
@@ -49,12 +53,24 @@ impl Kernels {
         for output in axis.wanted() {
             let centre = (output as f64 + 0.5) * step;
             let sources = (centre - radius + 0.5) as usize..axis.source.min((centre + radius + 0.5) as usize);
-            let weights = sources.clone().map(|source| shape(((source as f64 - centre + 0.5) * narrowing).abs()));
+            let weights = sources.clone().map(|source| shape((source as f64 - centre + 0.5) * narrowing));
             let total: f64 = weights.clone().sum();
             kernels.weights.extend(weights.map(|weight| (weight / total * f64::from(1 << WEIGHT_BITS)).round() as i32));
             kernels.sources.push(sources);
         }
         kernels
+    }
+
+    /// Pillow finds each position by adding the step to the last, whose rounding decides pixels on a boundary.
+    fn nearest(axis: Axis) -> Self {
+        let step = axis.source as f64 / axis.scaled as f64;
+        let positions = std::iter::successors(Some(step / 2.0), |position| Some(position + step));
+        let sources =
+            positions.skip(axis.first).take(axis.count).map(|position| (position as usize).min(axis.source - 1));
+        Self {
+            sources: sources.map(|source| source..source + 1).collect(),
+            weights: vec![1 << WEIGHT_BITS; axis.count],
+        }
     }
 
     /// The source pixels that any output needs.
@@ -70,11 +86,21 @@ impl Kernels {
     }
 }
 
-fn triangle(distance: f64) -> f64 {
-    (1.0 - distance).max(0.0)
+fn rectangle(offset: f64) -> f64 {
+    f64::from(offset > -0.5 && offset <= 0.5)
 }
 
-fn catmull_rom(distance: f64) -> f64 {
+fn triangle(offset: f64) -> f64 {
+    (1.0 - offset.abs()).max(0.0)
+}
+
+fn lanczos(offset: f64) -> f64 {
+    let sinc = |x: f64| if x == 0.0 { 1.0 } else { (x * PI).sin() / (x * PI) };
+    if (-3.0..3.0).contains(&offset) { sinc(offset) * sinc(offset / 3.0) } else { 0.0 }
+}
+
+fn catmull_rom(offset: f64) -> f64 {
+    let distance = offset.abs();
     match distance {
         ..1.0 => (1.5 * distance - 2.5) * distance * distance + 1.0,
         ..2.0 => (((distance - 5.0) * distance + 8.0) * distance - 4.0) * -0.5,

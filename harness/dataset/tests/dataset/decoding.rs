@@ -10,7 +10,7 @@ fn fixture(name: &str) -> Vec<u8> {
 
 /// The file's content at 8x8, under a name that says nothing true about it.
 fn decode(content: &[u8], exif: Exif) -> Result<Vec<u8>, ImageError> {
-    load(&Folder::new().write("x.JPEG", content), Recipe::Inception, exif, pixel_format(8, 8))
+    load(&Folder::new().write("x.JPEG", content), Recipe::INCEPTION, exif, pixel_format(8, 8))
 }
 
 fn is_close(pixels: &[u8], colour: [u8; 3]) -> bool {
@@ -70,7 +70,7 @@ fn damaged_bytes_give_pixels_or_an_error() {
             for _ in 0..random.usize(1..4) {
                 content[random.usize(..original.len())] = random.u8(..) >> random.u8(..8);
             }
-            load(&folder.write("x.jpg", content), Recipe::Mlperf, Exif::Apply, pixel_format(8, 8)).is_ok()
+            load(&folder.write("x.jpg", content), Recipe::MLPERF, Exif::Apply, pixel_format(8, 8)).is_ok()
         });
         assert!((1..500).contains(&accepted.count()));
     }
@@ -83,7 +83,7 @@ fn a_grey_image_gets_three_channels_and_leaves_its_neighbours_alone() {
     folder.write("b.jpg", encode(GrayImage::from_pixel(9, 9, Luma([128])), ImageFormat::Jpeg));
     folder.write("c.png", png(RgbImage::from_pixel(9, 9, Rgb([0, 0, 255]))));
     let mut buffer = [1; 9];
-    let loader = Loader::new(Recipe::Inception, Exif::Ignore, pixel_format(1, 1), 2).unwrap();
+    let loader = Loader::new(Recipe::INCEPTION, Exif::Ignore, pixel_format(1, 1), 2).unwrap();
     loader.fill(&list_images(folder.path()).unwrap(), &[0, 1, 2], &mut buffer, OnBadImage::Fail).unwrap();
     assert_eq!(buffer, [255, 0, 0, 128, 128, 128, 0, 0, 255]);
 }
@@ -152,7 +152,7 @@ fn bad_images_fail_by_name_or_are_skipped() {
     let images = list_images(folder.path()).unwrap();
     for threads in [1, 3] {
         let loader =
-            Loader::new(Recipe::Inception, Exif::Ignore, InputFormat { channels: 1, ..pixel_format(1, 1) }, threads)
+            Loader::new(Recipe::INCEPTION, Exif::Ignore, InputFormat { channels: 1, ..pixel_format(1, 1) }, threads)
                 .unwrap();
         let (all, mut buffer): (Vec<_>, _) = ((0..10).collect(), [99; 11]);
         assert_mentions(

@@ -6,16 +6,32 @@ fn named(name: &str) -> Recipe {
     name.parse().unwrap()
 }
 
-fn all_recipes() -> [Recipe; 7] {
+fn all_recipes() -> [Recipe; 14] {
     [
         named("inception"),
         named("torchvision"),
         Recipe::Torchvision { scale: Scale::CropFraction(0.95), filter: Filter::Bicubic },
         Recipe::Torchvision { scale: Scale::ShortSide(256), filter: Filter::Bilinear },
         named("mlperf"),
+        Recipe::MLPERF.with_filter(Filter::Area).unwrap(),
+        Recipe::MLPERF.with_crop(0.75),
+        Recipe::INCEPTION.with_crop(0.75),
+        named("stretch"),
+        Recipe::STRETCH.with_filter(Filter::Nearest).unwrap(),
+        Recipe::STRETCH.with_filter(Filter::Lanczos).unwrap(),
+        Recipe::STRETCH.with_filter(Filter::Area).unwrap(),
         named("ck"),
         Recipe::Ck { crop_percent: 87.5, intermediate_side: 256 },
     ]
+}
+
+#[test]
+fn every_recipe_is_read_back_as_it_is_printed() {
+    for recipe in all_recipes().into_iter().chain([Recipe::CK.with_crop(0.9)]) {
+        assert_eq!(named(&recipe.to_string().to_uppercase()), recipe);
+    }
+    assert_mentions("mlperf(lanczos)".parse::<Recipe>().unwrap_err(), &["mlperf", "lanczos"]);
+    assert_mentions("inception(via 3)".parse::<Recipe>().unwrap_err(), &["`via 3`"]);
 }
 
 #[test]
@@ -106,8 +122,8 @@ fn each_recipe_matches_its_original_library_needs_python() {
     }
     for (Difference { case, largest, mean }, (_, recipe, ..)) in compare_with_libraries(&cases).into_iter().zip(&cases)
     {
-        // Pillow's and OpenCV's integers are copied exactly; SciPy's doubles are floats here, which tips a rare half.
-        let allowed = u8::from(matches!(recipe, Recipe::Ck { .. }));
+        // Pillow's and OpenCV's integers are copied exactly; sums in floats tip a rare half.
+        let allowed = u8::from(matches!(recipe, Recipe::Ck { .. } | Recipe::Mlperf { filter: Filter::Area, .. }));
         assert!(largest <= allowed && mean < 0.002, "{case}: largest {largest}, mean {mean}");
     }
 }
@@ -116,7 +132,7 @@ fn each_recipe_matches_its_original_library_needs_python() {
 #[ignore = "needs ICBENCH_TEST_DATA and ICBENCH_TEST_PYTHON with Pillow"]
 fn photographs_give_exactly_pillows_pixels_needs_data_needs_python() {
     let images = list_images(&test_data().join("imagenet-200")).unwrap();
-    let cases: Vec<_> = images.iter().map(|image| (image.path(), Recipe::Inception, 224, 224)).collect();
+    let cases: Vec<_> = images.iter().map(|image| (image.path(), Recipe::INCEPTION, 224, 224)).collect();
     for Difference { case, largest, mean } in compare_with_libraries(&cases) {
         assert_eq!(largest, 0, "{case}: mean {mean}");
     }

@@ -9,13 +9,15 @@ use icbench_samples::{IMAGENET_CLASS_COUNT, imagenet_classes};
 pub(crate) use name_list::NameList;
 
 use crate::Error;
-use crate::text::comparable;
+use crate::text::{comparable, tidy, whole_number};
 
 /// The classes that labels and predictions refer to, counted from 0. Background is not one of them.
 #[derive(Debug, Clone)]
 pub struct Classes {
     classes: Vec<Class>,
-    background_offset: usize,
+    outputs: usize,
+    /// Whether the user, the dataset or the model gave the names.
+    is_named: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -24,8 +26,23 @@ struct Class {
     name: String,
 }
 
+impl Class {
+    /// A name, a WordNet id, or the id and then the name.
+    fn parse(text: &str) -> Self {
+        let Some((id, rest)) = split_wordnet_id(text.trim_start_matches('"')) else {
+            return Self { wordnet_id: None, name: text.to_owned() };
+        };
+        let name = match tidy(rest.trim_start_matches(['"', ':'])) {
+            "" => imagenet_classes().find(|&(known, _)| known == id).map_or(id.as_str(), |(_, name)| name),
+            name => name,
+        };
+        Self { name: name.replace("\"\"", "\""), wordnet_id: Some(id) }
+    }
+}
+
 impl Classes {
     /// ImageNet's classes for a model with 1000 or 1001 outputs, else classes known only by number.
+    /// One output scores two classes.
     pub fn for_outputs(outputs: usize) -> Self {
         let count = class_count(outputs);
         let classes = if count == IMAGENET_CLASS_COUNT {
@@ -34,10 +51,10 @@ impl Classes {
         } else {
             (0..count).map(|index| Class { wordnet_id: None, name: format!("class {index}") }).collect()
         };
-        Self { classes, background_offset: outputs - count }
+        Self { classes, outputs, is_named: false }
     }
 
-    /// The classes that a file names, one a line. Their number must fit the model's `outputs`.
+    /// The classes that a file names. Their number must fit the model's `outputs`.
     pub fn from_file(path: &Path, outputs: usize) -> Result<Self, Error> {
         NameList::read(path)?.into_classes(outputs)
     }
@@ -45,11 +62,22 @@ impl Classes {
     /// The names that came with a model. They only describe its outputs, so a list that does not fit is passed over.
     pub(crate) fn from_model(names: &[String], outputs: usize) -> Self {
         let count = class_count(outputs);
-        if names.len() != outputs && names.len() != count {
+        if names.len() != count && names.len() != outputs.max(count) {
             return Self::for_outputs(outputs);
         }
-        let classes = names[names.len() - count..].iter().map(|name| Class { wordnet_id: None, name: name.clone() });
-        Self { classes: classes.collect(), background_offset: outputs - count }
+        Self::named(names[names.len() - count..].iter().map(|name| Class::parse(name)).collect(), outputs)
+    }
+
+    fn named(classes: Vec<Class>, outputs: usize) -> Self {
+        Self { classes, outputs, is_named: true }
+    }
+
+    /// These classes, called by a dataset's labels unless they have names of their own.
+    pub(crate) fn or_named(&self, labels: Option<Vec<&str>>) -> Self {
+        match labels.filter(|_| !self.is_named) {
+            Some(labels) => Self::named(labels.into_iter().map(Class::parse).collect(), self.outputs),
+            None => self.clone(),
+        }
     }
 
     /// How many classes there are.
@@ -59,7 +87,7 @@ impl Classes {
 
     /// The output that scores class 0: 1 where output 0 is background, else 0.
     pub fn background_offset(&self) -> usize {
-        self.background_offset
+        self.outputs.saturating_sub(self.count())
     }
 
     /// The name of a class below [`count`](Self::count), without its WordNet id.
@@ -74,18 +102,27 @@ impl Classes {
 
     pub(crate) fn finder(&self) -> ClassFinder {
         let mut finder = ClassFinder { count: self.count(), ..ClassFinder::default() };
-        for (index, class) in self.classes.iter().enumerate() {
-            finder.by_id.extend(class.wordnet_id.clone().map(|id| (id, index)));
-            finder.by_name.entry(comparable(&class.name)).or_default().push(index);
-            for synonym in class.name.split(',') {
-                let owners = finder.by_synonym.entry(comparable(synonym)).or_default();
-                if !owners.contains(&index) {
-                    owners.push(index);
-                }
+        if !self.is_named && self.count() != IMAGENET_CLASS_COUNT {
+            return finder;
+        }
+        let add = |index: &mut Index, key: &str, class: usize| {
+            let classes = index.entry(key.to_owned()).or_default();
+            if classes.last() != Some(&class) {
+                classes.push(class);
+            }
+        };
+        for (class, Class { wordnet_id, name }) in self.classes.iter().enumerate() {
+            if let Some(id) = wordnet_id {
+                add(&mut finder.by_id, id, class);
+            }
+            add(&mut finder.by_name, name, class);
+            for synonym in name.split(',').chain([name.as_str()]) {
+                add(&mut finder.by_synonym, synonym.trim(), class);
+                add(&mut finder.by_loose_name, &loose_name(synonym), class);
             }
         }
         if finder.by_id.is_empty() && self.count() == IMAGENET_CLASS_COUNT {
-            finder.by_id = imagenet_classes().map(|(id, _)| id.to_owned()).zip(0..).collect();
+            finder.by_id = imagenet_classes().zip(0..).map(|((id, _), class)| (id.to_owned(), vec![class])).collect();
         }
         finder
     }
@@ -93,7 +130,16 @@ impl Classes {
 
 /// By a convention that TensorFlow's ImageNet models share, the first of 1001 outputs is background.
 fn class_count(outputs: usize) -> usize {
-    if outputs == IMAGENET_CLASS_COUNT + 1 { IMAGENET_CLASS_COUNT } else { outputs }
+    match outputs {
+        1 => 2,
+        _ if outputs == IMAGENET_CLASS_COUNT + 1 => IMAGENET_CLASS_COUNT,
+        _ => outputs,
+    }
+}
+
+/// A name without its letter case and kind of space, or a number however it is written.
+fn loose_name(name: &str) -> String {
+    whole_number(name).map_or_else(|| comparable(name), |number| number.to_string())
 }
 
 /// Splits a leading WordNet id, such as `n01440764`, from the rest of the text.
@@ -103,22 +149,25 @@ fn split_wordnet_id(text: &str) -> Option<(String, &str)> {
     (is_id && !rest.starts_with(char::is_alphanumeric)).then(|| (id.to_ascii_lowercase(), rest))
 }
 
+type Index = HashMap<String, Vec<usize>>;
+
 /// Looks classes up by WordNet id or by name.
 #[derive(Debug, Default)]
 pub(crate) struct ClassFinder {
     pub(crate) count: usize,
-    by_id: HashMap<String, usize>,
-    by_name: HashMap<String, Vec<usize>>,
-    by_synonym: HashMap<String, Vec<usize>>,
+    by_id: Index,
+    by_name: Index,
+    by_synonym: Index,
+    by_loose_name: Index,
 }
 
 impl ClassFinder {
-    /// The classes that `text` may mean: several if they share the name, as ImageNet's two cranes do.
+    /// The classes that `text` fits most closely: several if they share the name, as ImageNet's two cranes do.
     pub(crate) fn find(&self, text: &str) -> &[usize] {
-        if let Some(class) = split_wordnet_id(text).and_then(|(id, _)| self.by_id.get(&id)) {
-            return std::slice::from_ref(class);
-        }
-        let name = comparable(text);
-        self.by_name.get(&name).or_else(|| self.by_synonym.get(&name)).map_or(&[], Vec::as_slice)
+        (split_wordnet_id(text).and_then(|(id, _)| self.by_id.get(&id)))
+            .or_else(|| self.by_name.get(text))
+            .or_else(|| self.by_synonym.get(text))
+            .or_else(|| self.by_loose_name.get(&loose_name(text)))
+            .map_or(&[], Vec::as_slice)
     }
 }

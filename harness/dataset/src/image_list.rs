@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 
 use crate::Error;
-use crate::text::{MAX_GAPS, is_padding, read_text, unquote};
+use crate::text::{MAX_GAPS, is_padding, read_rows, unquote};
 
 /// What a list of images holds.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub struct ImageList {
 
 /// Reads a list of images. A name may be in quotes, and may be followed by other cells, which are dropped.
 pub fn read_image_list(path: &Path) -> Result<ImageList, Error> {
-    let text = read_text(path)?;
+    let text = read_rows(path)?;
     let is_remark = |name: &str| name.starts_with("# ") && !has_extension(name);
     let lines = (1..).zip(text.lines().map(name_in)).filter(|(_, name)| !name.is_empty() && !is_remark(name));
     let lines: Vec<_> = lines.collect();

@@ -1,55 +1,66 @@
-//! The right class of each image, from a label file or from the folders that the images are in.
+//! What a dataset says of each image, in a label file or by its folder. [`crate::mapping`] turns that into classes.
 
+mod columns;
 mod file;
 mod image_finder;
 mod subfolders;
 mod table;
 
-pub use file::read_labels;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+pub(crate) use file::from_file;
 pub(crate) use subfolders::from_subfolders;
 
 use crate::Warning;
 
-/// The labels of a list of images.
-#[derive(Debug)]
-pub struct Labels {
-    /// The class of each image that has one, in the order of the list.
-    pub classes: Vec<Option<usize>>,
-    /// Images without a label, labels without an image, and guesses.
-    pub warnings: Vec<Warning>,
+/// Labels as the dataset writes them.
+pub(crate) struct Annotations {
+    /// The label file, or the dataset's folder.
+    pub(crate) path: PathBuf,
+    pub(crate) origin: Origin,
+    /// The distinct labels in order of appearance, also those of images that the dataset lacks.
+    pub(crate) labels: Vec<Label>,
+    /// For each image, its place in `labels`.
+    pub(crate) of_image: Vec<Option<usize>>,
+    pub(crate) warnings: Vec<Warning>,
+    places: HashMap<String, usize>,
 }
 
-impl Labels {
-    fn new(classes: Vec<Option<usize>>, names: &[&str]) -> Self {
-        let unlabelled = classes.iter().filter(|class| class.is_none()).count();
-        let warning = classes.iter().position(Option::is_none).map(|first| Warning {
-            code: "unlabelled_images",
-            message: format!(
-                "{unlabelled} of {} images have no label and do not count towards accuracy, such as {}",
-                names.len(),
-                names[first]
-            ),
-        });
-        Self { classes, warnings: warning.into_iter().collect() }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Cells,
+    /// The headings of a one-hot table.
+    Columns,
+    Folders,
+}
+
+pub(crate) struct Label {
+    pub(crate) text: String,
+    /// The first line that has it.
+    pub(crate) line: Option<usize>,
+}
+
+impl Annotations {
+    fn new(path: &Path, origin: Origin, images: usize) -> Self {
+        let path = path.to_owned();
+        Self { path, origin, labels: vec![], of_image: vec![None; images], warnings: vec![], places: HashMap::new() }
     }
-}
 
-/// Warns when predictions agree with the labels far better once those are moved by one.
-///
-/// A file of labels counted from 1 looks like any other unless it uses the last class, so only the answers reveal it.
-/// `answers` holds the label and the best class of each labelled image.
-pub fn label_shift_warning(answers: impl IntoIterator<Item = (usize, usize)>) -> Option<Warning> {
-    let answers: Vec<_> = answers.into_iter().collect();
-    let count = |is_hit: fn(usize, usize) -> bool| answers.iter().filter(|&&(label, best)| is_hit(label, best)).count();
-    let right = count(|label, best| label == best);
-    let shifts = [(count(|label, best| label == best + 1), "above"), (count(|label, best| label + 1 == best), "below")];
-    let (shifted, direction) = shifts.into_iter().max()?;
-    (shifted >= 3 && shifted > 3 * right && shifted * 4 >= answers.len()).then(|| Warning {
-        code: "labels_shifted",
-        message: format!(
-            "{shifted} of {} labels are one {direction} the predicted class and only {right} equal it; \
-             labels must count from 0, without a background class",
-            answers.len()
-        ),
-    })
+    /// Takes in the labels of a set that has all of these. A small split may lack a class that training had.
+    pub(crate) fn complete_from(&mut self, whole: &Self) {
+        if self.labels.iter().all(|label| whole.places.contains_key(&label.text)) {
+            for label in &whole.labels {
+                self.place(&label.text, None);
+            }
+        }
+    }
+
+    /// The label's place in `labels`, where it is added if it is new.
+    fn place(&mut self, text: &str, line: Option<usize>) -> usize {
+        *self.places.entry(text.to_owned()).or_insert_with(|| {
+            self.labels.push(Label { text: text.to_owned(), line });
+            self.labels.len() - 1
+        })
+    }
 }

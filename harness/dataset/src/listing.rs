@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::decode::check_head;
@@ -14,6 +16,9 @@ use crate::{Error, ImageError, ImageFault, Warning};
 
 const EXTENSIONS: [&str; 7] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp"];
 const UNSUPPORTED_EXTENSIONS: [&str; 8] = ["gif", "tif", "tiff", "heic", "heif", "avif", "jxl", "ppm"];
+const ARCHIVE_EXTENSIONS: [&str; 9] = ["zip", "tar", "gz", "tgz", "bz2", "xz", "zst", "7z", "rar"];
+/// Formats that keep many images as the rows of one file.
+const RECORD_EXTENSIONS: [&str; 7] = ["parquet", "arrow", "tfrecord", "tfrecords", "h5", "hdf5", "npz"];
 /// Where systems keep thumbnails, deleted files and their own data.
 const SYSTEM_FOLDERS: [&str; 5] = ["__MACOSX", "lost+found", "@eaDir", "$RECYCLE.BIN", "System Volume Information"];
 /// A longer file is read only if its start gives no cause for refusal.
@@ -78,12 +83,33 @@ impl Image {
         ImageError { path: self.path().to_owned(), fault }
     }
 
+    pub(crate) fn is_on_disk(&self) -> bool {
+        matches!(self.content, Content::File(_))
+    }
+
+    fn sha256(&self) -> io::Result<String> {
+        let mut hash = Sha256::new();
+        match &self.content {
+            Content::File(path) => _ = io::copy(&mut fs::File::open(path)?, &mut hash)?,
+            Content::Embedded(bytes) => hash.update(bytes),
+        }
+        Ok(format!("{:x}", hash.finalize()))
+    }
+
     fn on_disk(path: &Path, root: &Path) -> Self {
         let parts: Vec<_> = path.strip_prefix(root).unwrap_or(path).iter().map(|part| part.to_string_lossy()).collect();
-        // A file that cannot be examined fails when it is loaded, where the user may choose to skip it.
-        let file_size = fs::metadata(path).map_or(0, |metadata| metadata.len());
-        Self { name: parts.join("/"), content: Content::File(path.to_owned()), file_size, label: None }
+        Self { name: parts.join("/"), content: Content::File(path.to_owned()), file_size: 0, label: None }
     }
+}
+
+/// A SHA-256 of every image's name and whole contents, without labels. A file that cannot be read counts as such.
+pub fn content_sha256(images: &[Image]) -> String {
+    let digests: Vec<_> = images.par_iter().map(|image| image.sha256().ok()).collect();
+    let mut hash = Sha256::new();
+    for (image, digest) in images.iter().zip(digests) {
+        hash.update(format!("{}\0{}\0", image.name, digest.as_deref().unwrap_or("unreadable")));
+    }
+    format!("{:x}", hash.finalize())
 }
 
 pub(crate) fn embedded() -> Vec<Image> {
@@ -98,12 +124,41 @@ pub(crate) fn embedded() -> Vec<Image> {
 
 /// The image at `path`, or the images below that folder, sorted by name and without labels. Never empty.
 pub fn list_images(path: &Path) -> Result<Vec<Image>, Error> {
-    list(path, &mut Vec::new())
+    let mut images = list(path, &mut Vec::new())?;
+    read_sizes(&mut images);
+    Ok(images)
 }
 
+/// A step of its own, so that the images of an unused split are not examined.
+pub(crate) fn read_sizes(images: &mut [Image]) {
+    for image in images {
+        if let Content::File(path) = &image.content {
+            // A file that cannot be examined fails when it is loaded, where the user may choose to skip it.
+            image.file_size = fs::metadata(path).map_or(0, |metadata| metadata.len());
+        }
+    }
+}
+
+/// Fails for a file that has images packed in it.
+fn refuse_packed(file: &Path) -> Result<(), Error> {
+    let name = file.to_string_lossy();
+    if strip_extension(&name, &ARCHIVE_EXTENSIONS).is_some() {
+        return Err(Error::in_file(file, "this is an archive; unpack it, and give the folder"));
+    }
+    if strip_extension(&name, &RECORD_EXTENSIONS).is_some() {
+        return Err(Error::in_file(
+            file,
+            "this is a packed dataset; unpack it into image files, and give their folder",
+        ));
+    }
+    Ok(())
+}
+
+/// As [`list_images`], but without [`read_sizes`].
 pub(crate) fn list(path: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Image>, Error> {
     let found = fs::metadata(path).map_err(|cause| Error::read(path, cause))?;
     if found.is_file() {
+        refuse_packed(path)?;
         return Ok(vec![Image::on_disk(path, path.parent().unwrap_or(Path::new("")))]);
     }
     if !found.is_dir() {
@@ -115,6 +170,7 @@ pub(crate) fn list(path: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Image
     };
     let mut images: Vec<_> = with_extension(&EXTENSIONS).map(|file| Image::on_disk(file, path)).collect();
     if images.is_empty() {
+        files.iter().try_for_each(|file| refuse_packed(file))?;
         return Err(Error::in_file(path, "this folder holds no JPEG, PNG, WebP or BMP images"));
     }
     images.sort_by(|a, b| a.name.cmp(&b.name).then_with(|| a.path().cmp(b.path())));
@@ -191,10 +247,11 @@ fn strip_extension<'a>(name: &'a str, extensions: &[&str]) -> Option<&'a str> {
     extensions.iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
 }
 
-/// The first of `names` that is a file directly in `folder`, in any letter case.
-pub(crate) fn find_file(folder: &Path, names: &[&str]) -> Option<PathBuf> {
-    let is_named = |path: &Path, name: &str| path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
-    let entries = fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path());
-    let ranked = entries.filter_map(|path| Some((names.iter().position(|name| is_named(&path, name))?, path)));
-    ranked.min().map(|(_, path)| path)
+/// The files directly in `folder` that are neither hidden nor images, in order of name.
+pub(crate) fn visible_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_image = |path: &Path| image_stem(&path.to_string_lossy()).is_some();
+    let mut files: Vec<_> = entries.filter(|path| !is_image(path) && !is_hidden(path) && path.is_file()).collect();
+    files.sort();
+    files
 }

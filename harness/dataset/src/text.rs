@@ -1,22 +1,40 @@
 //! Text files as people save them.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::path::Path;
 
+use serde_json::Value;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Error;
 
-/// Room for the labels of several million images. It stops an archive or a device that was named by mistake.
-const MAX_TEXT_BYTES: u64 = 1 << 28;
+/// It stops an archive or a device that was named by mistake.
+const MAX_TEXT_MIB: u64 = 256;
+/// Room for the labels of ImageNet's training set. Together these limits keep the reader well within 1 GB.
+const MAX_ROWS_MIB: u64 = 64;
+const MAX_ROWS: usize = 2_000_000;
+const MAX_ROW_BYTES: usize = 1 << 16;
 
 /// Reads a text file: UTF-8, or what its byte-order mark says. Every line end becomes `\n`.
 pub fn read_text(path: &Path) -> Result<String, Error> {
+    read_up_to(path, MAX_TEXT_MIB)
+}
+
+/// Reads a text file that has a line for each image.
+pub(crate) fn read_rows(path: &Path) -> Result<String, Error> {
+    let text = read_up_to(path, MAX_ROWS_MIB)?;
+    match (1..).zip(text.lines()).find(|&(line, row)| line > MAX_ROWS || row.len() > MAX_ROW_BYTES) {
+        Some((line, _)) => Err(Error::at_line(path, line, "this is over the limit of 2,000,000 lines of 64 KiB")),
+        None => Ok(text),
+    }
+}
+
+pub(crate) fn read_up_to(path: &Path, mebibytes: u64) -> Result<String, Error> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_TEXT_BYTES).read_to_end(&mut bytes));
-    if read.map_err(|cause| Error::read(path, cause))? as u64 == MAX_TEXT_BYTES {
-        return Err(Error::in_file(path, "it reaches the limit of 256 MiB for a text file"));
+    let read = File::open(path).and_then(|file| file.take(mebibytes << 20).read_to_end(&mut bytes));
+    if read.map_err(|cause| Error::read(path, cause))? as u64 == mebibytes << 20 {
+        return Err(Error::in_file(path, format!("it reaches the limit of {mebibytes} MiB for such a file")));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -52,6 +70,28 @@ pub(crate) fn unquote(cell: &str) -> &str {
     inside('"').or_else(|| inside('\'')).map_or(cell, str::trim)
 }
 
+/// A line without the separators of empty cells, and without quotes.
+pub(crate) fn tidy(text: &str) -> &str {
+    unquote(text.trim_matches(is_padding))
+}
+
+/// A JSON value as the cell of a table would hold it.
+pub(crate) fn json_text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.trim().to_owned(),
+        Value::Array(parts) => parts.iter().map(json_text).collect::<Vec<_>>().join(" "),
+        other => other.to_string(),
+    }
+}
+
+/// A key by which `class2` sorts before `class10`: each number is padded with zeros.
+pub(crate) fn natural_key(text: &str) -> Vec<u8> {
+    let runs = text.as_bytes().chunk_by(|left, right| left.is_ascii_digit() == right.is_ascii_digit());
+    let padding = |run: &[u8]| if run[0].is_ascii_digit() { 20_usize.saturating_sub(run.len()) } else { 0 };
+    runs.flat_map(|run| std::iter::repeat_n(b'0', padding(run)).chain(run.iter().copied())).collect()
+}
+
 /// A name in the form in which names are compared: lower case, words separated by single spaces.
 pub(crate) fn comparable(name: &str) -> String {
     let lower = fold(name);
@@ -84,20 +124,18 @@ impl Row {
     }
 }
 
-/// The text as a table, once for each separator that occurs in it.
-pub(crate) fn separated_readings(text: &str) -> impl Iterator<Item = Vec<Row>> {
-    SEPARATORS.into_iter().filter(|&c| text.contains(c)).map(|c| separated_rows(text, c as u8))
+/// The separators that occur in the text.
+pub(crate) fn separators_in(text: &str) -> impl Iterator<Item = u8> {
+    SEPARATORS.into_iter().filter(|&c| text.contains(c)).map(|c| c as u8)
 }
 
-fn separated_rows(text: &str, separator: u8) -> Vec<Row> {
+pub(crate) fn separated_rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let (numbers, lines): (Vec<_>, Vec<_>) = content_lines(text).unzip();
-    let content = lines.join("\n");
-    let mut builder = csv::ReaderBuilder::new();
-    let reader = builder.delimiter(separator).has_headers(false).flexible(true).from_reader(content.as_bytes());
+    let content = Cursor::new(lines.join("\n"));
+    let reader = csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(content);
     // Valid text in memory, read without a fixed row length, gives the reader no cause for an error.
-    let rows = reader.into_records().flatten().map(|record| Row {
+    reader.into_records().flatten().map(move |record| Row {
         line: record.position().map_or(0, |position| numbers[position.line() as usize - 1]),
-        cells: record.iter().map(|cell| unquote(cell).to_owned()).collect(),
-    });
-    rows.collect()
+        cells: record.iter().take(MAX_ROW_BYTES).map(|cell| unquote(cell).to_owned()).collect(),
+    })
 }

@@ -1,177 +1,151 @@
-//! Label files: `val.txt` and CSV.
+//! Label files: tables with a row for each image, and bare lists in the images' order.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::Labels;
+use serde_json::{Map, Value};
+
+use super::columns::{LabelColumns, label_columns, label_rank};
 use super::image_finder::{Closeness, ImageFinder};
 use super::table::Table;
+use super::{Annotations, Origin};
 use crate::classes::ClassFinder;
-use crate::listing::image_stem;
-use crate::text::{Row, comparable, content_lines, read_text, whole_number};
-use crate::{Classes, Error, Warning};
+use crate::text::{Row, content_lines, natural_key, read_rows, tidy, whole_number};
+use crate::{Error, Warning};
 
-/// Headings of a label column, the most telling first.
-const LABEL_HEADINGS: [&str; 14] = [
-    "label",
-    "labels",
-    "class",
-    "class index",
-    "class id",
-    "label id",
-    "target",
-    "ground truth",
-    "category",
-    "category id",
-    "wnid",
-    "synset",
-    "class name",
-    "label name",
-];
-
-/// Reads the labels of the images called `names`. Rows are matched by name, so their order does not matter.
-///
-/// A label is a class's index from 0, its WordNet id or its name. Any other label is an error, and so is a file that
-/// names none of the images.
-pub fn read_labels(path: &Path, names: &[&str], classes: &Classes) -> Result<Labels, Error> {
-    let text = read_text(path)?;
-    let file = LabelFile { path, names, images: ImageFinder::new(names), classes: classes.finder() };
-    let table = Table::parse(&text, &file.images).ok_or_else(|| file.names_no_image(&text))?;
-
-    // Titles and the heading come before the first row that names an image, whether or not the dataset has it.
-    let is_entry = |row: &Row| row.cells.len() > 1 && file.looks_like_image(row.cell(table.image_column));
-    let (preamble, entries) = table.rows.split_at(table.rows.iter().position(is_entry).unwrap_or(0));
-    let label_column = file.label_column(preamble.last(), entries, table.image_column)?;
-    file.assign(entries, table.image_column, label_column)
-}
-
-struct LabelFile<'a> {
-    path: &'a Path,
-    names: &'a [&'a str],
-    images: ImageFinder<'a>,
-    classes: ClassFinder,
-}
-
-/// The row that labels an image.
-#[derive(Clone, Copy)]
-struct Claim {
-    closeness: Closeness,
-    class: usize,
-    line: usize,
-}
-
-impl LabelFile<'_> {
-    fn looks_like_image(&self, cell: &str) -> bool {
-        image_stem(cell).is_some() || self.images.find(cell).is_some()
+/// Reads the labels of the images called `names`. The file may also cover `others`, the images of other splits.
+pub(crate) fn from_file(
+    path: &Path,
+    names: &[&str],
+    others: &[&str],
+    classes: &ClassFinder,
+) -> Result<Annotations, Error> {
+    let text = read_rows(path)?;
+    let is_json = text.trim_start().starts_with("{\"") || path.extension().is_some_and(|ending| ending == "jsonl");
+    let is_object = |content: &str| serde_json::from_str::<Map<String, Value>>(content).is_ok();
+    if is_json && let Some((line, _)) = content_lines(&text).find(|(_, content)| !is_object(content)) {
+        return Err(Error::at_line(path, line, "this is not one whole JSON object, as each line of JSON Lines is"));
+    }
+    let every_name = [names, others].concat();
+    let images = ImageFinder::new(&every_name);
+    let Some(table) = Table::parse(&text, is_json, &images) else {
+        return from_bare_list(path, &text, names, classes);
+    };
+    let columns = label_columns(&table, classes).map_err(|problem| Error::in_file(path, problem))?;
+    let mut annotations = Annotations::new(path, Origin::Cells, names.len());
+    if let LabelColumns::OneHot(columns) = &columns {
+        annotations.origin = Origin::Columns;
+        for (_, heading) in columns {
+            annotations.place(heading, None);
+        }
     }
 
-    fn names_no_image(&self, text: &str) -> Error {
-        let Some((_, line)) = content_lines(text).last() else {
-            return Error::in_file(self.path, "it holds no labels");
+    // For each image, how closely the row that labels it names it, and that row's line.
+    let mut claims: Vec<Option<(Closeness, usize)>> = vec![None; names.len()];
+    let mut missing = Tally::default();
+    let mut multiple = Tally::default();
+    for row in table.entries() {
+        let listed = row.cell(table.image_column);
+        let fail = |problem| Err(Error::at_line(path, row.line, problem));
+        let labels = labels_in(&row, &columns);
+        let (closeness, image) = match images.find(listed) {
+            Some((closeness, &[image])) if image < names.len() => (closeness, image),
+            Some((_, &[first, second, ..])) if first < names.len() => {
+                let [first, second] = [every_name[first], every_name[second]];
+                return fail(format!("`{listed}` may be {first} or {second}; give its whole path and extension"));
+            }
+            found => {
+                if let [label] = labels[..]
+                    && !matches!(label, "" | "-1")
+                {
+                    annotations.place(label, Some(row.line));
+                    missing.add_if(found.is_none(), listed);
+                }
+                continue;
+            }
         };
-        let problem = format!(
+        multiple.add_if(labels.len() > 1, listed);
+        let place = match labels[..] {
+            [""] => return fail(format!("`{listed}` has no label")),
+            [label] => Some(annotations.place(label, Some(row.line))),
+            _ => None,
+        };
+        match claims[image] {
+            Some((earlier, _)) if earlier > closeness => {}
+            Some((earlier, line)) if earlier == closeness && annotations.of_image[image] != place => {
+                return fail(format!("{} has another label on line {line}", names[image]));
+            }
+            _ => {
+                claims[image] = Some((closeness, row.line));
+                annotations.of_image[image] = place;
+            }
+        }
+    }
+    if claims.iter().all(Option::is_none) {
+        return Err(Error::in_file(path, format!("it labels other splits, and not images such as {}", names[0])));
+    }
+    annotations.warnings.extend(missing.warning("missing_images", "labelled images are not in the dataset"));
+    annotations.warnings.extend(multiple.warning("several_labels", "images have several labels, and so get none"));
+    Ok(annotations)
+}
+
+fn labels_in<'a>(row: &'a Row, columns: &'a LabelColumns) -> Vec<&'a str> {
+    match columns {
+        LabelColumns::One(column) => vec![row.cell(*column)],
+        LabelColumns::OneHot(columns) => {
+            let set = columns.iter().filter(|(column, _)| whole_number(row.cell(*column)) == Some(1));
+            set.map(|(_, heading)| heading.as_str()).collect()
+        }
+    }
+}
+
+/// How many rows share a fault, and the first of them.
+#[derive(Default)]
+struct Tally {
+    count: usize,
+    first: Option<String>,
+}
+
+impl Tally {
+    fn add_if(&mut self, has_fault: bool, image: &str) {
+        if has_fault {
+            self.count += 1;
+            self.first.get_or_insert_with(|| image.to_owned());
+        }
+    }
+
+    fn warning(self, code: &'static str, fault: &str) -> Option<Warning> {
+        Some(Warning { code, message: format!("{} {fault}, such as {}", self.count, self.first?) })
+    }
+}
+
+/// One label a line, in order of the images' names.
+fn from_bare_list(path: &Path, text: &str, names: &[&str], classes: &ClassFinder) -> Result<Annotations, Error> {
+    let fail = |problem: String| Err(Error::in_file(path, problem));
+    let lines: Vec<_> = content_lines(text).map(|(line, label)| (line, tidy(label))).collect();
+    let Some(&(_, last)) = lines.last() else { return fail("it holds no labels".to_owned()) };
+    let is_class = |label: &str| whole_number(label).is_some() || !classes.find(label).is_empty();
+    let mut seen = HashSet::new();
+    if !is_class(last) && lines.iter().all(|&(_, label)| seen.insert(label)) {
+        return fail(format!(
             "no line gives the name of one of the dataset's images and then its label, as `{} 0` would; the last is `{}`",
-            self.names.first().unwrap_or(&"image.jpg"),
-            line.trim().chars().take(100).collect::<String>()
-        );
-        Error::in_file(self.path, problem)
+            names.first().unwrap_or(&"image.jpg"),
+            last.chars().take(100).collect::<String>()
+        ));
     }
-
-    /// The only other column; else the one headed as a label; else any of those that give the same classes.
-    fn label_column(&self, heading: Option<&Row>, entries: &[Row], image_column: usize) -> Result<usize, Error> {
-        let width = entries.iter().map(|row| row.cells.len()).max().unwrap_or(0);
-        let is_used = |column: usize| entries.iter().any(|row| !row.cell(column).is_empty());
-        let others: Vec<_> = (0..width).filter(|&column| column != image_column && is_used(column)).collect();
-        let headed = |name: &&str| {
-            others.iter().find(|&&column| heading.is_some_and(|row| comparable(row.cell(column)) == *name))
-        };
-        if let Some(&column) = LABEL_HEADINGS.iter().find_map(headed).or(others.first().filter(|_| others.len() == 1)) {
-            return Ok(column);
-        }
-        let classes_in = |column: usize| -> Option<Vec<usize>> {
-            let rows = entries.iter().filter(|row| self.looks_like_image(row.cell(image_column)));
-            rows.map(|row| self.class(row.cell(column)).ok()).collect()
-        };
-        let readings: Vec<_> = others.iter().filter_map(|&column| Some((column, classes_in(column)?))).collect();
-        // A column of numbers that fails may be the labels, out of range: then no other column can stand in for it.
-        let is_numeric = |column: &&usize| entries.iter().all(|row| whole_number(row.cell(**column)).is_some());
-        let all_numbers_read =
-            others.iter().filter(is_numeric).all(|column| readings.iter().any(|(read, _)| read == column));
-        match readings.first() {
-            Some((column, classes)) if all_numbers_read && readings.iter().all(|(_, other)| other == classes) => {
-                Ok(*column)
-            }
-            _ if others.is_empty() => Err(Error::in_file(self.path, "it names images but gives no labels")),
-            _ => Err(Error::in_file(
-                self.path,
-                "it has several columns; put the heading `label` over the one with the labels",
-            )),
-        }
+    let is_title = |label: &str| if is_class(last) { !is_class(label) } else { label_rank(label).is_some() };
+    let lines = &lines[lines.iter().take_while(|(_, label)| is_title(label)).count()..];
+    if lines.len() != names.len() {
+        return fail(format!("it names no image, and has {} labels for {} images", lines.len(), names.len()));
     }
-
-    fn assign(&self, entries: &[Row], image_column: usize, label_column: usize) -> Result<Labels, Error> {
-        let mut claims: Vec<Option<Claim>> = vec![None; self.names.len()];
-        let mut absent = Vec::new();
-        for row in entries {
-            let (listed, label) = (row.cell(image_column), row.cell(label_column));
-            let fail = |problem| Error::at_line(self.path, row.line, problem);
-            let class = self.class(label).map_err(|problem| fail(format!("`{listed}` {problem}")))?;
-            match self.images.find(listed) {
-                None => absent.push(listed),
-                Some((closeness, &[image])) => {
-                    let claim = Claim { closeness, class, line: row.line };
-                    claims[image] = Some(self.settle(image, claims[image], claim).map_err(fail)?);
-                }
-                Some((_, images)) => {
-                    let (first, second) = (self.names[images[0]], self.names[images[1]]);
-                    return Err(fail(format!(
-                        "`{listed}` may be {first} or {second}; give its whole path and extension"
-                    )));
-                }
-            }
-        }
-        let mut labels = Labels::new(claims.iter().map(|claim| claim.map(|claim| claim.class)).collect(), self.names);
-        labels.warnings.extend(absent.first().map(|first| Warning {
-            code: "missing_images",
-            message: format!(
-                "{} of {} labelled images are not in the dataset, such as {first}",
-                absent.len(),
-                entries.len()
-            ),
-        }));
-        Ok(labels)
+    let key = |name: &str| natural_key(name.rsplit('/').next().unwrap_or(name));
+    if let Some([first, second]) = names.array_windows().find(|[first, second]| key(first) > key(second)) {
+        return fail(format!(
+            "it names no image, and their order is in doubt: {first} may come before or after {second}; \
+             put each image's name before its label"
+        ));
     }
-
-    /// Of two rows for one image, the one that names it more closely. Equally close ones must agree.
-    fn settle(&self, image: usize, earlier: Option<Claim>, later: Claim) -> Result<Claim, String> {
-        match earlier {
-            Some(earlier) if earlier.closeness > later.closeness => Ok(earlier),
-            Some(earlier) if earlier.closeness == later.closeness && earlier.class != later.class => Err(format!(
-                "{} has the label {} here but {} on line {}",
-                self.names[image], later.class, earlier.class, earlier.line
-            )),
-            _ => Ok(later),
-        }
-    }
-
-    /// The class that a label means, or the end of a sentence that says why it means none.
-    fn class(&self, label: &str) -> Result<usize, String> {
-        let count = self.classes.count;
-        if let Some(index) = whole_number(label) {
-            let hint = if index == count as i64 { "; labels count from 0, not from 1" } else { "" };
-            return usize::try_from(index).ok().filter(|&class| class < count).ok_or_else(|| {
-                format!(
-                    "has the label {label}, out of range for the model's {count} classes (0 to {}){hint}",
-                    count.saturating_sub(1)
-                )
-            });
-        }
-        match self.classes.find(label) {
-            _ if label.is_empty() => Err("has no label".to_owned()),
-            &[class] => Ok(class),
-            [] => Err(format!("has the label `{label}`, which is not the index, WordNet id or name of a class")),
-            [first, second, ..] => Err(format!(
-                "has the label `{label}`, which names both class {first} and class {second}; use the index"
-            )),
-        }
-    }
+    let mut annotations = Annotations::new(path, Origin::Cells, 0);
+    annotations.of_image = lines.iter().map(|&(line, label)| Some(annotations.place(label, Some(line)))).collect();
+    Ok(annotations)
 }

@@ -47,7 +47,22 @@ fn a_list_of_the_wrong_length_is_refused_with_both_counts() {
     assert_mentions(read(&(plain.join("\n") + "\nbackground"), 1001).unwrap_err(), &["must be the first"]);
     assert_mentions(read("cat\ndog\nbird", 2).unwrap_err(), &["3 class names", "2 outputs"]);
     assert_mentions(read("", 2).unwrap_err(), &["0 class names"]);
-    assert_mentions(read("{\"0\": \"cat\",\n\"1\": \"dog\"}", 2).unwrap_err(), &["JSON"]);
+}
+
+#[test]
+fn names_may_be_json() {
+    for text in [
+        r#"["cat", "sea lion"]"#,
+        r#"{"1": "sea lion", "0": "cat"}"#,
+        r#"{"0": ["n02121620", "cat"], "1": ["n02077923", "sea lion"]}"#,
+        r#"{"sea lion": 1, "cat": 0}"#,
+        r#"{"hidden_size": 8, "id2label": {"0": "cat", "1": "sea lion"}}"#,
+    ] {
+        assert_eq!(names_of(&read(text, 2).unwrap()), ["cat", "sea lion"], "{text}");
+    }
+    assert_eq!(names_of(&read(r#"{"2": 1, "10": 0}"#, 2).unwrap()), ["10", "2"]);
+    assert_mentions(read(r#"{"0": "cat", "2": "dog"}"#, 2).unwrap_err(), &["names.txt", "without a gap"]);
+    assert_mentions(read("{0: 'cat',\n1: 'dog'}", 2).unwrap_err(), &["not valid JSON", "line 1"]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ fn files_as_people_save_them_give_the_same_labels() {
         "\u{feff}sub/c d.png\t999\r\n\r\na.jpg   65 \r\ncafé, au lait.JPEG 0\r\n\r\n",
         "a.jpg 65\rcafé, au lait.JPEG 0\rsub/c d.png 999",
         "Validation labels, 2012\n# a remark\nfile label\na.jpg 65\ncafé, au lait.JPEG 0\nsub/c d.png 999",
+        "Class labels\na.jpg 65\ncafé, au lait.JPEG 0\nsub/c d.png 999",
         "65 a.jpg\n0 café, au lait.JPEG\n999 sub/c d.png",
         "a.jpg sea snake\ncafé, au lait.JPEG tench, Tinca tinca\nsub/c d.png Toilet_Paper",
         "image,label\na.jpg,65\n\"café, au lait.JPEG\",0\n,\nsub/c d.png,999",
@@ -37,16 +38,16 @@ fn files_as_people_save_them_give_the_same_labels() {
 #[test]
 fn a_file_that_cannot_be_trusted_is_refused_with_the_cause() {
     let cases: [(&[u8], &[&str]); 13] = [
-        (b"\n\na.jpg 1000", &["val.txt, line 3", "1000", "0 to 999", "not from 1"]),
-        (b"a.jpg,1\n\nabsent.jpg,-1", &["line 3", "-1", "out of range"]),
+        (b"\n\na.jpg 1000", &["val.txt, line 3", "1000", "0 to 999"]),
+        (b"a.jpg,1\n\nabsent.jpg,-2", &["line 3", "-2", "out of range"]),
         (b"a.jpg 6.5", &["`6.5`"]),
         (b"a.jpg;1.000", &["`1.000`"]),
-        (b"a.jpg unicorn", &["`unicorn`", "not the index"]),
+        (b"a.jpg unicorn", &["`unicorn`", "not the name"]),
         (b"a.jpg crane", &["134", "517"]),
         (b"a.jpg,1\nsub/c d.png,", &["line 2", "no label"]),
         (b"a.jpg 1\na.jpg 2", &["line 2", "line 1"]),
         (b"a.jpg,1,2", &["several columns", "`label`"]),
-        (b"65\n0\n999", &["no line gives", "a.jpg 0"]),
+        (b"{\"file\": \"a.jpg\", \"label\": 1}\n{\"file\"", &["line 2", "JSON"]),
         (b"other.jpg 1", &["no line gives", "other.jpg 1"]),
         (b"\n", &["no labels"]),
         (b"a.jpg 1\r\ncaf\xe9.jpg 1", &["line 2", "UTF-8"]),
@@ -57,17 +58,11 @@ fn a_file_that_cannot_be_trusted_is_refused_with_the_cause() {
 }
 
 #[test]
-fn a_large_file_of_one_line_is_refused_without_a_search_at_every_gap() {
-    let annotations = r#"{"url": "images/val/7", "box": [1, 2]} "#.repeat(20_000);
-    assert_mentions(read(&annotations).unwrap_err(), &["no line gives", "images/val/7"]);
-}
-
-#[test]
 fn gaps_on_either_side_are_warned_of() {
     let labels = read("gone.jpg 1\na.jpg 65\nother/c d.png 2").unwrap();
     assert_eq!(labels.classes, [Some(65), None, None]);
     assert_mentions(&labels.warnings[0].message, &["2 of 3 images have no label"]);
-    assert_mentions(&labels.warnings[1].message, &["2 of 3 labelled images", "gone.jpg"]);
+    assert_mentions(&labels.warnings[1].message, &["2 labelled images", "gone.jpg"]);
 }
 
 #[test]
@@ -99,7 +94,7 @@ fn the_option_replaces_or_switches_off_the_folders_labels() {
 fn subfolders_are_matched_by_id_name_or_index() {
     let cases = [
         ["n01440764/a.jpg", "n03888257/a.jpg"],
-        ["train/n01440764/images/a.jpg", "val/n03888257-parachute/a.jpg"],
+        ["train/n01440764/images/a.jpg", "train/n03888257-parachute/a.jpg"],
         ["Tinca_tinca/a.jpg", "chute/a.jpg"],
         ["0/a.jpg", "701/a.jpg"],
     ];
@@ -111,24 +106,9 @@ fn subfolders_are_matched_by_id_name_or_index() {
 }
 
 #[test]
-fn unknown_subfolders_are_numbered_only_with_a_warning_and_one_for_each_class() {
-    for names in [["ants/a.jpg", "bees/a.jpg"], ["1/a.jpg", "2/a.jpg"]] {
-        let dataset = Folder::with_images(&names).open(2).unwrap();
-        assert_eq!(
-            (labels_of(&dataset), warning_codes(&dataset)),
-            (vec![Some(0), Some(1)], vec!["sorted_class_folders"])
-        );
-    }
+fn subfolders_that_fit_no_class_are_not_used() {
     let dataset = Folder::with_images(&["2023/a.jpg", "2024/a.jpg"]).open(1000).unwrap();
     assert_eq!((labels_of(&dataset), warning_codes(&dataset)), (vec![None, None], vec!["labels_not_used"]));
-}
-
-#[test]
-fn labels_counted_from_one_are_noticed_in_the_answers() {
-    let answers =
-        |shift: usize| (0..20).map(move |image| (image * 5 + shift, if image % 2 == 0 { image * 5 } else { 500 }));
-    assert_eq!(label_shift_warning(answers(0)), None);
-    assert_mentions(label_shift_warning(answers(1)).unwrap().message, &["10 of 20", "above"]);
 }
 
 #[test]

@@ -2,10 +2,12 @@
 
 mod classes;
 mod decoding;
+mod downloads;
 mod folders;
 mod image_lists;
 mod input;
 mod labels;
+mod readings;
 mod recipes;
 
 use std::fs;

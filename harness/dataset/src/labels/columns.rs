@@ -1,0 +1,74 @@
+//! What the columns of a label file mean.
+
+use super::table::Table;
+use crate::classes::ClassFinder;
+use crate::text::{Row, comparable, whole_number};
+
+/// Headings of a label column, the most telling first.
+const LABEL_HEADINGS: &str = "label,labels,class,class index,class id,classid,label id,target,ground truth,category,\
+                              category id,wnid,synset,class name,label name,species,breed,diagnosis";
+/// Words in the heading of a column of images.
+const IMAGE_WORDS: [&str; 9] = ["file", "filename", "filepath", "path", "image", "imageid", "img", "id", "name"];
+const NOT_LABEL_HEADINGS: [&str; 9] = ["", "id", "index", "width", "height", "split", "fold", "caption", "text"];
+/// So many rows show what a column holds.
+const SAMPLE_ROWS: usize = 100;
+
+pub(super) enum LabelColumns {
+    One(usize),
+    /// Each class's column and heading.
+    OneHot(Vec<(usize, String)>),
+}
+
+pub(super) fn is_heading(row: &Row) -> bool {
+    let is_known = |cell: &String| {
+        label_rank(cell).is_some() || comparable(cell).split(' ').all(|word| IMAGE_WORDS.contains(&word))
+    };
+    row.cells.len() > 1 && row.cells.iter().any(is_known)
+}
+
+/// Not over labels, nor over the row numbers that pandas writes.
+pub(super) fn may_name_images(heading: &str) -> bool {
+    label_rank(heading).is_none() && !matches!(heading, "" | "index" | "Unnamed: 0")
+}
+
+pub(super) fn label_rank(heading: &str) -> Option<usize> {
+    let heading = comparable(heading);
+    LABEL_HEADINGS.split(',').position(|known| known == heading)
+}
+
+/// Where the labels are, or why that cannot be told.
+pub(super) fn label_columns(table: &Table<'_>, classes: &ClassFinder) -> Result<LabelColumns, &'static str> {
+    let sample: Vec<_> = table.entries().filter(|row| row.cells.len() > 1).take(SAMPLE_ROWS).collect();
+    let all = |column: usize, test: &dyn Fn(&str) -> bool| sample.iter().all(|row| test(row.cell(column)));
+    let width = sample.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let mut columns: Vec<_> = (0..width).filter(|&c| c != table.image_column && !all(c, &str::is_empty)).collect();
+
+    if let Some(heading) = &table.heading {
+        if let Some((_, column)) = columns.iter().filter_map(|&c| Some((label_rank(heading.cell(c))?, c))).min() {
+            return Ok(LabelColumns::One(column));
+        }
+        let mut one_hot: Vec<_> = columns.iter().map(|&column| (column, heading.cell(column).to_owned())).collect();
+        one_hot.retain(|(column, _)| all(*column, &|cell| matches!(whole_number(cell), Some(0 | 1))));
+        if one_hot.len() > 1 {
+            // Roboflow gives images without a label a column of their own.
+            let has_spare = one_hot.len() != classes.count;
+            one_hot.retain(|(_, name)| !(has_spare && name.eq_ignore_ascii_case("unlabeled")));
+            return Ok(LabelColumns::OneHot(one_hot));
+        }
+        columns.retain(|&column| !NOT_LABEL_HEADINGS.contains(&comparable(heading.cell(column)).as_str()));
+    }
+
+    let passing = |test: &dyn Fn(&str) -> bool| columns.iter().copied().filter(|&c| all(c, test)).collect::<Vec<_>>();
+    let numeric = passing(&|cell| whole_number(cell).is_some());
+    let named = passing(&|cell| classes.find(cell).len() == 1);
+    match (&columns[..], &named[..], &numeric[..]) {
+        ([], ..) => Err("it names images but gives no labels"),
+        // Tiny ImageNet follows the label with the four numbers of a box.
+        (&[column, ref rest @ ..], ..) if table.heading.is_none() && rest.len() == 4 && numeric.ends_with(rest) => {
+            Ok(LabelColumns::One(column))
+        }
+        (&[column], ..) | (_, &[column], _) => Ok(LabelColumns::One(column)),
+        (_, _, &[column]) if table.heading.is_none() => Ok(LabelColumns::One(column)),
+        _ => Err("it has several columns; put the heading `label` over the one with the labels"),
+    }
+}

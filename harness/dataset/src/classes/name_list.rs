@@ -36,8 +36,8 @@ pub(crate) struct NameList {
 impl NameList {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let text = read_up_to(path, MAX_MIB)?;
-        let trimmed = text.trim();
-        let lines = if trimmed.starts_with('{') || (trimmed.starts_with('[') && trimmed.ends_with(']')) {
+        let is_json = text.trim().starts_with(['{', '[']) && text.trim().ends_with(['}', ']']);
+        let lines = if is_json || path.extension().is_some_and(|extension| extension == "json") {
             json_names(&text).map_err(|problem| Error::in_file(path, problem))?
         } else {
             plain_names(&text)

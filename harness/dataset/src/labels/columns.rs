@@ -1,5 +1,7 @@
 //! What the columns of a label file mean.
 
+use std::path::Path;
+
 use super::table::Table;
 use crate::classes::ClassFinder;
 use crate::text::{Row, comparable, whole_number};
@@ -17,6 +19,20 @@ pub(super) enum LabelColumns {
     One(usize),
     /// Each class's column and heading.
     OneHot(Vec<(usize, String)>),
+}
+
+impl LabelColumns {
+    pub(super) fn labels_in<'a>(&'a self, row: &'a Row) -> Result<Vec<&'a str>, String> {
+        let if_set = |(column, class): &'a (usize, String)| match whole_number(row.cell(*column)) {
+            Some(0) => None,
+            Some(1) => Some(Ok(class.as_str())),
+            _ => Some(Err(format!("the cell under `{class}` is neither 0 nor 1"))),
+        };
+        match self {
+            Self::One(column) => Ok(vec![row.cell(*column)]),
+            Self::OneHot(columns) => columns.iter().filter_map(if_set).collect(),
+        }
+    }
 }
 
 pub(super) fn is_heading(row: &Row) -> bool {
@@ -37,7 +53,7 @@ pub(super) fn label_rank(heading: &str) -> Option<usize> {
 }
 
 /// Where the labels are, or why that cannot be told.
-pub(super) fn label_columns(table: &Table<'_>, classes: &ClassFinder) -> Result<LabelColumns, &'static str> {
+pub(super) fn label_columns(path: &Path, table: &Table, classes: &ClassFinder) -> Result<LabelColumns, String> {
     let sample: Vec<_> = table.entries().filter(|row| row.cells.len() > 1).take(SAMPLE_ROWS).collect();
     let all = |column: usize, test: &dyn Fn(&str) -> bool| sample.iter().all(|row| test(row.cell(column)));
     let width = sample.iter().map(|row| row.cells.len()).max().unwrap_or(0);
@@ -48,7 +64,8 @@ pub(super) fn label_columns(table: &Table<'_>, classes: &ClassFinder) -> Result<
             return Ok(LabelColumns::One(column));
         }
         let mut one_hot: Vec<_> = columns.iter().map(|&column| (column, heading.cell(column).to_owned())).collect();
-        one_hot.retain(|(column, _)| all(*column, &|cell| matches!(whole_number(cell), Some(0 | 1))));
+        let is_bit = |row: &Row, column| matches!(whole_number(row.cell(column)), Some(0 | 1));
+        one_hot.retain(|&(column, _)| sample.iter().filter(|row| is_bit(row, column)).count() * 4 >= sample.len() * 3);
         if one_hot.len() > 1 {
             // Roboflow gives images without a label a column of their own.
             let has_spare = one_hot.len() != classes.count;
@@ -61,14 +78,17 @@ pub(super) fn label_columns(table: &Table<'_>, classes: &ClassFinder) -> Result<
     let passing = |test: &dyn Fn(&str) -> bool| columns.iter().copied().filter(|&c| all(c, test)).collect::<Vec<_>>();
     let numeric = passing(&|cell| whole_number(cell).is_some());
     let named = passing(&|cell| classes.find(cell).len() == 1);
+    // A file of metadata may hold any fact about its images.
+    let is_metadata = table.heading.is_some() && path.file_stem().is_some_and(|stem| stem == "metadata");
     match (&columns[..], &named[..], &numeric[..]) {
-        ([], ..) => Err("it names images but gives no labels"),
+        ([], ..) => Err("it names images but gives no labels".into()),
         // Tiny ImageNet follows the label with the four numbers of a box.
         (&[column, ref rest @ ..], ..) if table.heading.is_none() && rest.len() == 4 && numeric.ends_with(rest) => {
             Ok(LabelColumns::One(column))
         }
-        (&[column], ..) | (_, &[column], _) => Ok(LabelColumns::One(column)),
+        (_, &[column], _) => Ok(LabelColumns::One(column)),
+        (&[column], ..) if !is_metadata => Ok(LabelColumns::One(column)),
         (_, _, &[column]) if table.heading.is_none() => Ok(LabelColumns::One(column)),
-        _ => Err("it has several columns; put the heading `label` over the one with the labels"),
+        _ => Err("it is not clear which column has the labels; put the heading `label` over it".into()),
     }
 }

@@ -10,7 +10,7 @@ use super::image_finder::{Closeness, ImageFinder};
 use super::table::Table;
 use super::{Annotations, Origin};
 use crate::classes::ClassFinder;
-use crate::text::{Row, content_lines, natural_key, read_rows, tidy, whole_number};
+use crate::text::{content_lines, natural_key, read_rows, tidy, whole_number};
 use crate::{Error, Warning};
 
 /// Reads the labels of the images called `names`. The file may also cover `others`, the images of other splits.
@@ -31,7 +31,7 @@ pub(crate) fn from_file(
     let Some(table) = Table::parse(&text, is_json, &images) else {
         return from_bare_list(path, &text, names, classes);
     };
-    let columns = label_columns(&table, classes).map_err(|problem| Error::in_file(path, problem))?;
+    let columns = label_columns(path, &table, classes).map_err(|problem| Error::in_file(path, problem))?;
     let mut annotations = Annotations::new(path, Origin::Cells, names.len());
     if let LabelColumns::OneHot(columns) = &columns {
         annotations.origin = Origin::Columns;
@@ -42,12 +42,12 @@ pub(crate) fn from_file(
 
     // For each image, how closely the row that labels it names it, and that row's line.
     let mut claims: Vec<Option<(Closeness, usize)>> = vec![None; names.len()];
-    let mut missing = Tally::default();
-    let mut multiple = Tally::default();
+    let mut missing = Vec::new();
+    let mut multiple = Vec::new();
     for row in table.entries() {
         let listed = row.cell(table.image_column);
         let fail = |problem| Err(Error::at_line(path, row.line, problem));
-        let labels = labels_in(&row, &columns);
+        let labels = columns.labels_in(&row).map_err(|problem| Error::at_line(path, row.line, problem))?;
         let (closeness, image) = match images.find(listed) {
             Some((closeness, &[image])) if image < names.len() => (closeness, image),
             Some((_, &[first, second, ..])) if first < names.len() => {
@@ -59,12 +59,12 @@ pub(crate) fn from_file(
                     && !matches!(label, "" | "-1")
                 {
                     annotations.place(label, Some(row.line));
-                    missing.add_if(found.is_none(), listed);
+                    missing.extend(found.is_none().then(|| listed.to_owned()));
                 }
                 continue;
             }
         };
-        multiple.add_if(labels.len() > 1, listed);
+        multiple.extend((labels.len() > 1).then(|| listed.to_owned()));
         let place = match labels[..] {
             [""] => return fail(format!("`{listed}` has no label")),
             [label] => Some(annotations.place(label, Some(row.line))),
@@ -84,39 +84,13 @@ pub(crate) fn from_file(
     if claims.iter().all(Option::is_none) {
         return Err(Error::in_file(path, format!("it labels other splits, and not images such as {}", names[0])));
     }
-    annotations.warnings.extend(missing.warning("missing_images", "labelled images are not in the dataset"));
-    annotations.warnings.extend(multiple.warning("several_labels", "images have several labels, and so get none"));
+    annotations.warnings.extend(count_of(&missing, "missing_images", "labelled images are not in the dataset"));
+    annotations.warnings.extend(count_of(&multiple, "several_labels", "images have several labels, and so get none"));
     Ok(annotations)
 }
 
-fn labels_in<'a>(row: &'a Row, columns: &'a LabelColumns) -> Vec<&'a str> {
-    match columns {
-        LabelColumns::One(column) => vec![row.cell(*column)],
-        LabelColumns::OneHot(columns) => {
-            let set = columns.iter().filter(|(column, _)| whole_number(row.cell(*column)) == Some(1));
-            set.map(|(_, heading)| heading.as_str()).collect()
-        }
-    }
-}
-
-/// How many rows share a fault, and the first of them.
-#[derive(Default)]
-struct Tally {
-    count: usize,
-    first: Option<String>,
-}
-
-impl Tally {
-    fn add_if(&mut self, has_fault: bool, image: &str) {
-        if has_fault {
-            self.count += 1;
-            self.first.get_or_insert_with(|| image.to_owned());
-        }
-    }
-
-    fn warning(self, code: &'static str, fault: &str) -> Option<Warning> {
-        Some(Warning { code, message: format!("{} {fault}, such as {}", self.count, self.first?) })
-    }
+fn count_of(images: &[String], code: &'static str, fault: &str) -> Option<Warning> {
+    Some(Warning { code, message: format!("{} {fault}, such as {}", images.len(), images.first()?) })
 }
 
 /// One label a line, in order of the images' names.

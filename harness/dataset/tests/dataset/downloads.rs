@@ -95,6 +95,8 @@ fn a_one_hot_table_leaves_out_rows_without_exactly_one_class() {
     let by_text = Reading { mapping: LabelMapping::TextOrder, classes: vec![Some(1), Some(0), None, None] };
     assert_eq!(dataset.readings(), [by_column, by_text]);
     assert_eq!(warning_codes(&dataset), ["unlabelled_images", "several_labels"]);
+    let dirty = "filename,plum,apple\n0.png,1,0\n1.png,0,1\n2.png,n/a,1\n3.png,1,0";
+    assert_mentions(open_with(&folder, dirty, 2).unwrap_err(), &["line 4", "`plum` is neither 0 nor 1"]);
 }
 
 #[test]
@@ -131,6 +133,10 @@ fn a_label_file_that_goes_unused_says_why() {
     assert_eq!(dataset.label_source(), Some("subfolders"));
     assert_eq!(warning_codes(&dataset), ["labels_not_used"]);
     assert_mentions(&dataset.warnings()[0].message, &["metadata.csv", "no labels"]);
+    folder.write("metadata.csv", "file_name,camera\ncat/a.png,1\ndog/b.png,0");
+    let dataset = folder.open(2).unwrap();
+    assert_eq!(labels_of(&dataset), [0, 1].map(Some));
+    assert_mentions(&dataset.warnings()[0].message, &["metadata.csv", "heading `label`"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_file_that_cannot_be_trusted_is_refused_with_the_cause() {
         (b"a.jpg crane", &["134", "517"]),
         (b"a.jpg,1\nsub/c d.png,", &["line 2", "no label"]),
         (b"a.jpg 1\na.jpg 2", &["line 2", "line 1"]),
-        (b"a.jpg,1,2", &["several columns", "`label`"]),
+        (b"a.jpg,1,2", &["which column", "`label`"]),
         (b"{\"file\": \"a.jpg\", \"label\": 1}\n{\"file\"", &["line 2", "JSON"]),
         (b"other.jpg 1", &["no line gives", "other.jpg 1"]),
         (b"\n", &["no labels"]),

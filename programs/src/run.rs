@@ -8,8 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::anyhow;
+use chrono::{DateTime, Utc};
 use icbench_bench::internal::record::{Record, Status, Tool};
 use icbench_bench::internal::{Destination, Event, Flag, Monitor, Stage, destination, execute};
+use icbench_bench::{Error, Settings};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::repeat::Earlier;
@@ -52,8 +54,15 @@ impl Selection for Arguments {
 pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     flags::warn_of_unknown_variables();
     let from = arguments.from.clone().or_else(|| flags::variable(FROM_VARIABLE).map(PathBuf::from));
-    let earlier = from.map(Earlier::read).transpose()?;
-    let settings = earlier.as_ref().map_or_else(|| arguments.flags.settings(), |run| run.settings(&arguments.flags))?;
+    let started_at = Utc::now();
+    let (earlier, settings) = read_settings(from, &arguments.flags).inspect_err(|error| {
+        // A result that cannot be repeated fails the run. Where a result goes is never among the repeated settings.
+        if !matches!(error.downcast_ref(), Some(Error::Usage(_)))
+            && let Ok(destination) = arguments.flags.settings().and_then(|settings| destination(&settings))
+        {
+            leave_failure(&destination, started_at, &format!("{error:#}"));
+        }
+    })?;
     let monitor = monitor();
     let destination = match &arguments.for_sweep {
         Some(file) => {
@@ -63,8 +72,13 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
         None => destination(&settings)?,
     };
     earlier.iter().try_for_each(|earlier| earlier.check_is_kept(&destination))?;
-    let mut outcome = execute(&settings, &monitor)?;
+    let outcome = execute(&settings, &monitor);
     drop(monitor);
+    let mut outcome = outcome.inspect_err(|error| {
+        if let Error::Failed(cause) = error {
+            leave_failure(&destination, started_at, cause);
+        }
+    })?;
     outcome.record.tool = tool();
     let repeated = earlier.map(|earlier| earlier.compare(&mut outcome.record)).transpose()?;
 
@@ -77,6 +91,18 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     }
     saved?;
     verdict(&outcome.record)
+}
+
+fn read_settings(from: Option<PathBuf>, flags: &Flags<Arguments>) -> anyhow::Result<(Option<Earlier>, Settings)> {
+    let earlier = from.map(Earlier::read).transpose()?;
+    let settings = earlier.as_ref().map_or_else(|| flags.settings(), |run| run.settings(flags))?;
+    Ok((earlier, settings))
+}
+
+fn leave_failure(destination: &Destination, started_at: DateTime<Utc>, cause: &str) {
+    if let Err(unsaved) = destination.save_failure(started_at, tool(), cause) {
+        console::message(&format!("warning: the failure is not recorded: {unsaved}\n"));
+    }
 }
 
 /// This build.

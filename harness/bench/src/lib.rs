@@ -49,10 +49,18 @@ pub use settings::Settings;
 /// Wrong answers are a result and not an error: see [`RunResult::is_verified`].
 ///
 /// # Errors
-/// If the settings do not fit together, a file cannot be read or written, or the device fails.
+/// If the settings do not fit together, a file cannot be read or written, or the device fails. Unless the settings
+/// are at fault, `output` then gets a `failed` result.
 pub fn run(settings: &Settings) -> Result<RunResult, Error> {
     let destination = settings.output.is_some().then(|| run::destination(settings)).transpose()?;
-    let outcome = run::execute(settings, &monitor::Monitor::default())?;
+    let started_at = chrono::Utc::now();
+    let outcome = run::execute(settings, &monitor::Monitor::default()).inspect_err(|error| {
+        if let (Error::Failed(cause), Some(destination)) = (error, &destination) {
+            let tool = record::Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None };
+            // The run's own error says more than one from saving it would.
+            let _ = destination.save_failure(started_at, tool, cause);
+        }
+    })?;
     if let Some(destination) = destination {
         destination.save(&outcome.record)?;
     }
@@ -94,7 +102,7 @@ pub mod internal {
     pub use crate::host::{available_memory, usable_cores};
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
-    pub use crate::output::{Destination, check_writable, refuse_overwrite, write_file};
+    pub use crate::output::{Destination, check_writable, is_named_by_time, refuse_overwrite, spared_by, write_file};
     pub use crate::plan::{Plan, own_preprocessing};
     pub use crate::pool::run_in_order;
     pub use crate::run::{Outcome, destination, execute};

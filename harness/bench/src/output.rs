@@ -4,13 +4,30 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use chrono::{DateTime, SubsecRound, Utc};
 use icbench_engine::atomic_file;
+use serde::Serialize;
 
 use crate::Error;
-use crate::record::{Record, Status};
+use crate::record::{Record, SCHEMA_VERSION, Status, Tool};
 
 /// Where results go unless told otherwise, under the working folder.
 const RUNS_FOLDER: &str = "results/runs";
+/// How the name of a result in a folder starts.
+const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
+/// What a result that is not complete has in its name, if it is put beside an earlier file.
+const FAILED: &str = "failed";
+const INCOMPLETE: &str = "incomplete";
+
+/// What is stored for a run that left no result of its own.
+#[derive(Serialize)]
+struct Failure<'a> {
+    schema_version: u32,
+    started_at: DateTime<Utc>,
+    tool: Tool,
+    status: Status,
+    error: &'a str,
+}
 
 /// A place for one result.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,32 +57,58 @@ impl Destination {
     ///
     /// Only a complete result replaces an earlier file; any other is put beside it under a new name.
     pub fn save(&self, record: &Record) -> Result<Option<PathBuf>, Error> {
+        self.store(record, record.status, &file_name(record))
+    }
+
+    /// Writes a `failed` result for a run that ended without one, so that no earlier result is taken for that run's.
+    pub fn save_failure(&self, started_at: DateTime<Utc>, tool: Tool, error: &str) -> Result<Option<PathBuf>, Error> {
+        let started_at = started_at.trunc_subsecs(3);
+        let failure = Failure { schema_version: SCHEMA_VERSION, started_at, tool, status: Status::Failed, error };
+        self.store(&failure, failure.status, &format!("{}-{FAILED}.json", started_at.format(TIME_FORMAT)))
+    }
+
+    fn store(&self, result: &impl Serialize, status: Status, name_in_folder: &str) -> Result<Option<PathBuf>, Error> {
         let path = match self {
             Self::StandardOutput => {
-                let written = write_json(&mut BufWriter::new(io::stdout().lock()), record);
+                let written = write_json(&mut BufWriter::new(io::stdout().lock()), result);
                 let unless_closed =
                     written.or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) });
                 return unless_closed
                     .map(|()| None)
                     .map_err(|cause| cannot_write(Path::new("standard output"), &cause));
             }
-            Self::File(path) if record.status == Status::Complete || !holds_data(path) => {
-                return write_file(path, |file| write_json(file, record)).map(|()| Some(path.clone()));
+            Self::File(path) if status == Status::Complete || !holds_data(path) => {
+                return write_file(path, |file| write_json(file, result)).map(|()| Some(path.clone()));
             }
             Self::File(path) => {
-                path.with_extension(if record.status == Status::Failed { "failed.json" } else { "incomplete.json" })
+                path.with_extension(if status == Status::Failed { FAILED } else { INCOMPLETE }.to_owned() + ".json")
             }
-            Self::Folder(folder) => folder.join(file_name(record)),
+            Self::Folder(folder) => folder.join(name_in_folder),
         };
-        write_new(&path, |file| write_json(file, record)).map(Some).map_err(|cause| cannot_write(&path, &cause))
+        write_new(&path, |file| write_json(file, result)).map(Some).map_err(|cause| cannot_write(&path, &cause))
     }
+}
+
+/// The file, without its extension, that the result at `path` did not replace because it was not complete.
+pub fn spared_by(path: &Path) -> Option<PathBuf> {
+    let mut stem = path.with_extension("");
+    if stem.extension()?.to_str()?.parse::<u32>().is_ok() {
+        stem.set_extension("");
+    }
+    [FAILED, INCOMPLETE].contains(&stem.extension()?.to_str()?).then(|| stem.with_extension(""))
+}
+
+/// Whether `path` is named as a result is that was sent to a folder.
+pub fn is_named_by_time(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    chrono::NaiveDateTime::parse_and_remainder(&name, TIME_FORMAT).is_ok()
 }
 
 /// Refuses an `output`, named by `flag`, that is one of the files that the command reads.
 pub fn refuse_overwrite(flag: &str, output: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> Result<(), Error> {
     let Some(file) = fs::canonicalize(output).ok().filter(|file| file.is_file()) else { return Ok(()) };
     if inputs.into_iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == file)) {
-        return Err(Error::Usage(format!("{flag} would overwrite {}, which this run reads", output.display())));
+        return Err(Error::Usage(format!("{flag} would overwrite {}, which this command reads", output.display())));
     }
     Ok(())
 }
@@ -95,8 +138,8 @@ fn write_new(wanted: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
     }
 }
 
-fn write_json(writer: &mut dyn Write, record: &Record) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *writer, record)?;
+fn write_json(writer: &mut dyn Write, result: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *writer, result)?;
     writeln!(writer)?;
     writer.flush()
 }
@@ -104,7 +147,7 @@ fn write_json(writer: &mut dyn Write, record: &Record) -> io::Result<()> {
 fn file_name(record: &Record) -> String {
     let plain = |c: char| if c.is_alphanumeric() || "-_.".contains(c) { c } else { '-' };
     let model: String = record.model.name.chars().take(48).map(plain).collect();
-    format!("{}-{model}-{}.json", record.started_at.format("%Y%m%dT%H%M%SZ"), record.device.backend)
+    format!("{}-{model}-{}.json", record.started_at.format(TIME_FORMAT), record.device.backend)
 }
 
 fn holds_data(path: &Path) -> bool {
@@ -126,5 +169,18 @@ mod tests {
         let paths = ["a", "b"].map(|text| write_new(&wanted, |file| file.write_all(text.as_bytes())).unwrap());
         assert_eq!(paths, [wanted, folder.path().join("run.2.json")]);
         assert_eq!(paths.map(|path| fs::read_to_string(path).unwrap()), ["a", "b"]);
+    }
+
+    #[test]
+    fn a_failure_is_put_beside_an_earlier_file_and_says_which() {
+        let folder = tempfile::tempdir().unwrap();
+        let fail = |destination: Destination| {
+            let tool = Tool { version: "1".into(), commit: None };
+            destination.save_failure(Utc::now(), tool, "no device").unwrap().unwrap()
+        };
+        let wanted = folder.path().join("run.1.json");
+        let spared = [(); 3].map(|()| spared_by(&fail(Destination::File(wanted.clone()))));
+        assert_eq!(spared, [None, Some(folder.path().join("run.1")), Some(folder.path().join("run.1"))]);
+        assert!(is_named_by_time(&fail(Destination::Folder(folder.path().into()))) && !is_named_by_time(&wanted));
     }
 }

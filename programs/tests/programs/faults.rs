@@ -28,13 +28,14 @@ fn bad_usage_exits_2_and_names_the_setting() {
     ] {
         sandbox.icbench(&format!("run {arguments}")).refused(2, words);
     }
+    assert_eq!(fs::read_dir(sandbox.path("results/runs")).unwrap().count(), 0);
     let mistyped = Finished::of(sandbox.command("run --weights timm/resnet18").env("ICBENCH_BATCHSIZE", "4"));
     mistyped.refused(1, &["hf:OWNER/NAME", "ICBENCH_BATCHSIZE is no setting"]);
     Finished::of(sandbox.command("run").env("ICBENCH_THREADS", "two")).refused(2, &["ICBENCH_THREADS", "two"]);
 }
 
 #[test]
-fn a_failure_exits_1_names_its_cause_and_keeps_the_earlier_result() {
+fn a_failure_exits_1_and_leaves_its_cause_beside_the_earlier_result() {
     let sandbox = Sandbox::new();
     sandbox.write("out/result.json", "earlier");
     sandbox.photographs("photographs", 2);
@@ -45,6 +46,7 @@ fn a_failure_exits_1_names_its_cause_and_keeps_the_earlier_result() {
         ("--model absent.tflite".to_owned(), &["absent.tflite"][..]),
         ("--model junk.tflite".to_owned(), &["junk.tflite"]),
         ("--weights absent".to_owned(), &["absent"]),
+        ("--from absent.json".to_owned(), &["absent.json"]),
         (format!("{TINY} --dataset absent"), &["absent"]),
         (format!("{TINY} --dataset photographs --labels labels.txt"), &["labels.txt", "2000"]),
         (format!("{TINY} --class-names names.txt"), &["999", "1001"]),
@@ -53,8 +55,23 @@ fn a_failure_exits_1_names_its_cause_and_keeps_the_earlier_result() {
     ] {
         sandbox.icbench(&format!("run {arguments} --output out/result.json")).refused(1, words);
         assert_eq!(fs::read_to_string(sandbox.path("out/result.json")).unwrap(), "earlier");
+        let failure = sandbox.json("out/result.failed.json");
+        assert_eq!(failure["status"], "failed");
+        assert!(words.iter().all(|word| failure["error"].as_str().unwrap().contains(word)), "{failure}");
+        fs::remove_file(sandbox.path("out/result.failed.json")).unwrap();
         assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), 1);
     }
+}
+
+#[test]
+fn a_failure_goes_where_the_result_would_have_gone() {
+    let sandbox = Sandbox::new();
+    let fail = |output: &str| sandbox.icbench(&format!("run --model absent.onnx {output}")).expect(1);
+    assert_eq!(fail("--output -").json()["status"], "failed");
+    fail("--output result.json");
+    assert_eq!(sandbox.json("result.json")["status"], "failed");
+    fail("");
+    assert_eq!(fs::read_dir(sandbox.path("results/runs")).unwrap().count(), 1);
 }
 
 #[cfg(target_os = "linux")]

@@ -3,16 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use icbench_bench::Error;
-use icbench_bench::internal::write_file;
-use icbench_report::compare::Comparison;
-use icbench_report::{Detail, Results, export, html};
+use icbench_bench::internal::{refuse_overwrite, write_file};
+use icbench_report::compare::{Comparison, Rules};
+use icbench_report::{Detail, Results, export, html, is_earlier_output};
 
 use crate::{CheckFailed, console};
 
 const COMPARE_EXAMPLES: &str = "\
 A verdict needs three runs of a point on each side. On a noisy machine, make seven or more, with the sides taking turns.
-The exit status is 3 if a point has regressed or no longer works.
+The exit status is 3 if a point has become slower or less accurate, no longer works, or is missing.
 
 Examples:
   icbench compare yesterday/ today/
@@ -34,9 +33,22 @@ pub struct CompareArguments {
     base: PathBuf,
     /// The later results: a file or a folder
     new: PathBuf,
+    #[command(flatten)]
+    verdicts: VerdictArguments,
+}
+
+/// How two sides are judged, and where the verdicts go.
+#[derive(clap::Args)]
+pub struct VerdictArguments {
     /// The slowdown that counts as a regression, in percent
     #[arg(long, value_name = "PERCENT", default_value = "5", value_parser = percentage, allow_negative_numbers = true)]
     threshold: f64,
+    /// The fall in top-1 that counts as a regression, in percentage points
+    #[arg(long, value_name = "POINTS", default_value = "1", value_parser = percentage, allow_negative_numbers = true)]
+    accuracy_threshold: f64,
+    /// Pass although points of the base are missing from the new results, or could not run there
+    #[arg(long)]
+    allow_missing: bool,
     /// How to write the comparison
     #[arg(long, default_value = "text", ignore_case = true)]
     format: CompareFormat,
@@ -87,24 +99,33 @@ pub struct ReportArguments {
     output: PathBuf,
 }
 
-pub fn compare(CompareArguments { base, new, threshold, format, output }: &CompareArguments) -> anyhow::Result<()> {
-    let (base, new) = (read(base, Detail::Predictions)?, read(new, Detail::Predictions)?);
-    let comparison = Comparison::new(&base, &new, *threshold)?;
-    let text = match format {
-        CompareFormat::Text => comparison.to_text(),
-        CompareFormat::Markdown => comparison.to_markdown(),
-        CompareFormat::Json => comparison.to_json(),
-    };
-    deliver(&text, output.as_deref(), &[&base, &new])?;
-    match comparison.alarms() {
-        0 => Ok(()),
-        1 => Err(CheckFailed("1 point has regressed or failed".into()).into()),
-        points => Err(CheckFailed(format!("{points} points have regressed or failed")).into()),
+pub fn compare(CompareArguments { base, new, verdicts }: &CompareArguments) -> anyhow::Result<()> {
+    let base_results = warned(Results::read_side(base, new)?);
+    let new_results = warned(Results::read_side(new, base)?);
+    verdicts.judge(&base_results, &new_results)
+}
+
+impl VerdictArguments {
+    /// Writes the comparison, and fails the check if it raises an alarm.
+    pub fn judge(&self, base: &Results, new: &Results) -> anyhow::Result<()> {
+        let rules = Rules {
+            threshold_percent: self.threshold,
+            accuracy_threshold_points: self.accuracy_threshold,
+            allow_missing: self.allow_missing,
+        };
+        let comparison = Comparison::new(base, new, rules)?;
+        let text = match self.format {
+            CompareFormat::Text => comparison.to_text(),
+            CompareFormat::Markdown => comparison.to_markdown(),
+            CompareFormat::Json => comparison.to_json(),
+        };
+        deliver(&text, self.output.as_deref(), &[base, new])?;
+        comparison.complaint().map_or(Ok(()), |complaint| Err(CheckFailed(complaint).into()))
     }
 }
 
 pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> anyhow::Result<()> {
-    let results = read(results, Detail::Neither)?;
+    let results = warned(Results::read(results, Detail::Neither)?);
     results.require_runs()?;
     let text = match format {
         ExportFormat::Csv => export::csv(&results)?,
@@ -115,7 +136,7 @@ pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> 
 }
 
 pub fn report(ReportArguments { results, output }: &ReportArguments) -> anyhow::Result<()> {
-    let results = read(results, Detail::Charts)?;
+    let results = warned(Results::read(results, Detail::Charts)?);
     results.require_runs()?;
     deliver(&html::page(&results)?, Some(output), &[&results])?;
     if output != Path::new("-") {
@@ -124,19 +145,16 @@ pub fn report(ReportArguments { results, output }: &ReportArguments) -> anyhow::
     Ok(())
 }
 
-fn read(path: &Path, detail: Detail) -> anyhow::Result<Results> {
-    let results = Results::read(path, detail)?;
+fn warned(results: Results) -> Results {
     results.warnings().iter().for_each(|warning| console::message(&format!("warning: {warning}\n")));
-    Ok(results)
+    results
 }
 
 /// Writes to standard output, or to a file other than those that `sources` were read from.
 fn deliver(text: &str, output: Option<&Path>, sources: &[&Results]) -> anyhow::Result<()> {
     let Some(path) = output.filter(|&path| path != Path::new("-")) else { return console::print(text) };
-    if sources.iter().any(|results| results.includes(path)) {
-        return Err(
-            Error::Usage(format!("--output: {} is one of the results, and would be lost", path.display())).into()
-        );
+    if !is_earlier_output(path) {
+        refuse_overwrite("--output", path, sources.iter().flat_map(|results| results.files()))?;
     }
     Ok(write_file(path, |file| file.write_all(text.as_bytes()))?)
 }

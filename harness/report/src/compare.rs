@@ -1,43 +1,66 @@
-//! Whether one set of results is slower than another.
+//! Whether one set of results is slower or less accurate than another, or lacks what that had.
 
+mod accuracy;
+mod failures;
 mod interval;
 mod pairs;
 mod render;
+mod runs;
+mod speed;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
+use self::accuracy::{AccuracyChange, Finding};
+use self::failures::Failures;
 use self::interval::Sample;
 use self::pairs::Pairs;
+use self::runs::Runs;
+use self::speed::{Speed, have_enough_runs};
 use crate::point::Point;
+use crate::run::{Fault, LeftOut, Prediction, Run};
+use crate::stats::median;
 use crate::text::some_of;
 use crate::{Error, Results};
 
-/// Fewer processes than this say too little about the noise between them.
-const ENOUGH_RUNS: usize = 3;
-/// Pairing halves the degrees of freedom, which with fewer rounds than this costs more than it is likely to gain.
-const ENOUGH_ROUNDS: usize = 7;
 /// The chance that any interval of a comparison misses its true change.
 const RISK: f64 = 0.05;
 /// Warnings that put a run's time in doubt.
-const DOUBTS: [&str; 6] = ["busy_machine", "debug_build", "drift", "few_samples", "oversubscribed", "throttled"];
+const DOUBTS: [&str; 7] =
+    ["busy_machine", "debug_build", "drift", "few_samples", "oversubscribed", "throttled", "unverified"];
+
+/// What raises an alarm.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Rules {
+    pub threshold_percent: f64,
+    /// Of top-1, in percentage points.
+    pub accuracy_threshold_points: f64,
+    /// Whether points may be missing or fail to run. Wrong answers are never allowed.
+    pub allow_missing: bool,
+}
 
 /// Serializes to the document of `--format json`.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     schema_version: u32,
-    threshold_percent: f64,
+    #[serde(flatten)]
+    rules: Rules,
     points: Vec<Change>,
+    failed_runs: Vec<FailedRun>,
     only_in_base: Vec<String>,
     only_in_new: Vec<String>,
+    /// The points of either side whose place later runs have taken.
+    superseded: Vec<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
 struct Change {
     key: String,
     verdict: Verdict,
-    /// Why the verdict is `inconclusive` or `failed`.
+    /// Whether it fails the comparison.
+    alarm: bool,
+    /// What the verdict rests on, unless that is the interval.
     reason: Option<String>,
     base: Side,
     new: Option<Side>,
@@ -47,15 +70,26 @@ struct Change {
     in_rounds: bool,
     change_percent: Option<f64>,
     interval_percent: Option<[f64; 2]>,
+    accuracy: Option<AccuracyChange>,
     predictions: Option<Predictions>,
     differences: Vec<Difference>,
 }
 
+/// A failure on the new side that belongs to no known point of the base.
+#[derive(Debug, Serialize)]
+struct FailedRun {
+    file: String,
+    reason: String,
+    alarm: bool,
+}
+
+/// The worst first.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Verdict {
     Regression,
     Failed,
+    Missing,
     Improvement,
     Unchanged,
     #[default]
@@ -65,7 +99,10 @@ enum Verdict {
 #[derive(Debug, Default, Serialize)]
 struct Side {
     runs: usize,
+    /// The point's runs that are not compared.
+    earlier_runs: usize,
     predict_ms: f64,
+    wall_images_per_second: Option<f64>,
     top1: Option<f64>,
     top5: Option<f64>,
     warnings: BTreeSet<String>,
@@ -86,131 +123,159 @@ struct Difference {
 
 impl Comparison {
     /// Both sides should have been read with [`crate::Detail::Predictions`].
-    pub fn new(base: &Results, new: &Results, threshold_percent: f64) -> Result<Self, Error> {
+    pub fn new(base: &Results, new: &Results, rules: Rules) -> Result<Self, Error> {
         base.require_runs()?;
-        let Pairs { both, failed, only_in_base, only_in_new } = Pairs::of(base, new);
-        let names = |points: &[&Point]| points.iter().map(|point| point.name.clone()).collect::<Vec<_>>();
-        let (only_in_base, only_in_new) = (names(&only_in_base), names(&only_in_new));
-        if both.is_empty() && failed.is_empty() {
+        let pairs = Pairs::of(base, new);
+        let mut failures = Failures::new(base, new, &pairs);
+        let is_unrelated = pairs.both.is_empty() && pairs.superseded.is_empty() && new.left_out.is_empty();
+        if is_unrelated {
             new.require_runs()?;
-            return Err(Error::NothingInCommon { base: some_of(only_in_base), new: some_of(only_in_new) });
+            let [base, new] = [&pairs.only_in_base, &pairs.only_in_new].map(|points| some_of(names(points)));
+            return Err(Error::NothingInCommon { base, new });
         }
+
+        let runs: Vec<_> =
+            pairs.both.iter().map(|(base, new)| Runs::of_pair(base, new, |run| failures.is_stale(run))).collect();
         // Sharing the risk among the points keeps a large sweep from raising an alarm every night.
-        let risk = RISK / both.iter().filter(|(base, new)| have_enough_runs(base, new)).count().max(1) as f64;
-        let changes = both.iter().map(|(base, new)| Change::between(base, new, threshold_percent, risk));
-        let failures = failed.iter().map(|(base, run)| Change {
-            key: base.name.clone(),
-            verdict: Verdict::Failed,
-            reason: Some(format!("{}: {}", run.path.display(), run.reason)),
-            base: Side::of(base, &Sample::new(times(base, false).into_iter())),
-            ..Change::default()
-        });
-        let mut points: Vec<_> = changes.chain(failures).collect();
+        let risk = RISK / runs.iter().filter(|[base, new]| have_enough_runs(base, new)).count().max(1) as f64;
+        let mut points = Vec::new();
+        for [base, new] in &runs {
+            let change = Change::between(base, new, rules, risk);
+            points.push(match failures.outdating(new) {
+                // A failure that is allowed must not hide what the runs before it have shown.
+                Some(run) if rules.forbid(run) || !change.alarm => Change::lost(base.point, Some(run), rules),
+                _ => change,
+            });
+        }
+        let mut only_in_base = Vec::new();
+        for point in &pairs.only_in_base {
+            let change = Change::lost(point, failures.in_place_of(point), rules);
+            only_in_base.extend((change.verdict == Verdict::Missing).then(|| point.name.clone()));
+            points.extend((change.alarm || change.verdict == Verdict::Failed).then_some(change));
+        }
         points.sort_by_key(|change| change.verdict);
-        Ok(Self { schema_version: 1, threshold_percent, points, only_in_base, only_in_new })
+        let failed_run = |run: &LeftOut| FailedRun {
+            file: run.path.display().to_string(),
+            reason: run.reason.clone(),
+            alarm: rules.forbid(run),
+        };
+        Ok(Self {
+            schema_version: 1,
+            rules,
+            points,
+            failed_runs: failures.unexplained().into_iter().map(failed_run).collect(),
+            only_in_base,
+            only_in_new: names(&pairs.only_in_new),
+            superseded: names(&pairs.superseded),
+        })
     }
 
-    /// How many points have become slower, or no longer work.
+    /// How many points, and failed runs of no known point, fail the comparison.
     pub fn alarms(&self) -> usize {
-        self.points.iter().filter(|change| matches!(change.verdict, Verdict::Regression | Verdict::Failed)).count()
+        self.points.iter().filter(|change| change.alarm).count()
+            + self.failed_runs.iter().filter(|run| run.alarm).count()
+    }
+}
+
+impl Rules {
+    fn forbid(self, run: &LeftOut) -> bool {
+        !self.allow_missing || run.fault == Fault::WrongAnswers
     }
 }
 
 impl Change {
-    fn between(base: &Point, new: &Point, threshold: f64, risk: f64) -> Self {
-        let per_image = base.newest().batch_size.zip(new.newest().batch_size).is_some_and(|(base, new)| base != new);
-        let (before, after) = (times(base, per_image), times(new, per_image));
-        let in_rounds = took_turns(base, new);
-        let ratios = in_rounds.then(|| Sample::new(after.iter().zip(&before).map(|(after, before)| after / before)));
-        let [before, after] = [before, after].map(|times| Sample::new(times.into_iter()));
-        let (over, under) = ratios.as_ref().map_or((&after, &before), |ratios| (ratios, &Sample::ONE));
-        let percent = |ratio: f64| (ratio - 1.0) * 100.0;
-        let change = percent(over.centre() / under.centre());
-        let interval = have_enough_runs(base, new).then(|| over.ratio_interval(under, risk).map(percent));
-        let verdict = interval.map_or(Verdict::Inconclusive, |interval| Verdict::of(change, interval, threshold));
-        let reason = match interval {
-            None => format!("a verdict needs {ENOUGH_RUNS} runs a side"),
-            Some(_) if in_rounds => "the runs vary too much to tell: make more".into(),
-            Some(_) => format!("the runs vary too much to tell: make {ENOUGH_ROUNDS} or more a side, taking turns"),
+    fn between(base: &Runs, new: &Runs, rules: Rules, risk: f64) -> Self {
+        let speed = Speed::between(base, new, rules.threshold_percent, risk);
+        let accuracy = AccuracyChange::between(base.newest(), new.least_accurate());
+        let finding = Finding::of(base.newest(), new.least_accurate(), accuracy, rules.accuracy_threshold_points);
+        let (verdict, reason) = match finding {
+            Some(Finding::Worse(reason)) => (Verdict::Regression, Some(reason)),
+            Some(Finding::Doubtful(reason)) if speed.verdict != Verdict::Regression => {
+                (Verdict::Inconclusive, Some(reason))
+            }
+            _ => (speed.verdict, speed.reason),
         };
-        let same_key = base.newest().key == new.newest().key;
+        let [base_name, new_name] = [base, new].map(|side| &side.point.name);
         Self {
-            key: if same_key { new.name.clone() } else { format!("{} -> {}", base.name, new.name) },
+            key: if base.newest().key == new.newest().key {
+                new_name.clone()
+            } else {
+                format!("{base_name} -> {new_name}")
+            },
             verdict,
-            reason: (verdict == Verdict::Inconclusive).then_some(reason),
-            base: Side::of(base, &before),
-            new: Some(Side::of(new, &after)),
-            per_image,
-            in_rounds,
-            change_percent: Some(change),
-            interval_percent: interval,
-            predictions: Predictions::between(base, new),
+            alarm: verdict == Verdict::Regression,
+            reason,
+            base: Side::of(base, base.newest(), speed.base_ms),
+            new: Some(Side::of(new, new.least_accurate(), speed.new_ms)),
+            per_image: speed.per_image,
+            in_rounds: speed.in_rounds,
+            change_percent: Some(speed.change_percent),
+            interval_percent: speed.interval_percent,
+            accuracy,
+            predictions: Predictions::between(base.newest(), new.least_accurate()),
             differences: differences(base, new),
         }
     }
-}
 
-impl Verdict {
-    fn of(change: f64, [low, high]: [f64; 2], threshold: f64) -> Self {
-        if change > threshold && low > 0.0 {
-            Self::Regression
-        } else if change < -threshold && high < 0.0 {
-            Self::Improvement
-        } else if -threshold <= low && high <= threshold {
-            Self::Unchanged
-        } else {
-            Self::Inconclusive
+    /// A point of the base that has no usable result on the new side. `run` is what it has instead.
+    fn lost(base: &Point, run: Option<&LeftOut>, rules: Rules) -> Self {
+        let runs = Runs::of(base);
+        let time = Sample::new(runs.list.iter().map(|run| run.predict_ms)).centre();
+        let describe = |run: &LeftOut| format!("{}: {}", run.path.display(), run.reason);
+        Self {
+            key: base.name.clone(),
+            verdict: if run.is_none_or(|run| run.fault == Fault::Unfinished) {
+                Verdict::Missing
+            } else {
+                Verdict::Failed
+            },
+            alarm: run.map_or(!rules.allow_missing, |run| rules.forbid(run)),
+            reason: run.map(describe),
+            base: Side::of(&runs, runs.newest(), time),
+            ..Self::default()
         }
     }
 }
 
 impl Side {
-    fn of(point: &Point, times: &Sample) -> Self {
-        let accuracy = point.newest().accuracy;
-        let warnings = point.runs().flat_map(|run| &run.warnings);
+    fn of(runs: &Runs, scored: &Run, predict_ms: f64) -> Self {
+        let warnings = runs.list.iter().flat_map(|run| &run.warnings);
+        let rates: Vec<_> = runs.list.iter().filter_map(|run| run.wall_images_per_second).collect();
         Self {
-            runs: point.runs().count(),
-            predict_ms: times.centre(),
-            top1: accuracy.map(|accuracy| accuracy.top1),
-            top5: accuracy.and_then(|accuracy| accuracy.top5),
+            runs: runs.list.len(),
+            earlier_runs: runs.point.history.len() - runs.list.len(),
+            predict_ms,
+            wall_images_per_second: median(&rates),
+            top1: scored.accuracy.map(|accuracy| accuracy.top1),
+            top5: scored.accuracy.and_then(|accuracy| accuracy.top5),
             warnings: warnings.filter(|code| DOUBTS.contains(&code.as_str())).cloned().collect(),
         }
     }
 }
 
 impl Predictions {
-    /// Of the newest run of each side, over the images that both have.
-    fn between(base: &Point, new: &Point) -> Option<Self> {
-        let before: HashMap<_, _> = base.newest().predictions.iter().map(|(image, class)| (image, class)).collect();
-        let differs = |(image, class): &(String, u32)| Some(*before.get(image)? != class);
-        let images: Vec<_> = new.newest().predictions.iter().filter_map(differs).collect();
-        let changed = images.iter().filter(|&&differs| differs).count();
+    /// Over the images that both runs have.
+    fn between(base: &Run, new: &Run) -> Option<Self> {
+        let images = common_images(base, new);
+        let changed = images.iter().filter(|[before, after]| before.best != after.best).count();
         (!images.is_empty()).then_some(Self { compared: images.len(), changed })
     }
 }
 
-fn have_enough_runs(base: &Point, new: &Point) -> bool {
-    base.runs().count().min(new.runs().count()) >= ENOUGH_RUNS
+/// Both runs' predictions for each image name that they share.
+fn common_images<'a>(base: &'a Run, new: &'a Run) -> Vec<[&'a Prediction; 2]> {
+    let before: HashMap<_, _> = base.predictions.iter().map(|prediction| (&prediction.image, prediction)).collect();
+    new.predictions.iter().filter_map(|after| Some([*before.get(&after.image)?, after])).collect()
 }
 
-/// Whether the runs came in enough rounds of one from each side. What slows the machine for a while then slows both
-/// runs of a round, and leaves their ratio alone.
-fn took_turns(base: &Point, new: &Point) -> bool {
-    let [base, new] = [base, new].map(|point| point.runs().map(|run| run.started_at).collect::<Vec<_>>());
-    let follows = |round: usize| base[round - 1].max(new[round - 1]) < base[round].min(new[round]);
-    base.len() == new.len() && base.len() >= ENOUGH_ROUNDS && (1..base.len()).all(follows)
+fn names(points: &[&Point]) -> Vec<String> {
+    points.iter().map(|point| point.name.clone()).collect()
 }
 
-/// Oldest first.
-fn times(point: &Point, per_image: bool) -> Vec<f64> {
-    let images = point.newest().batch_size.filter(|_| per_image).map_or(1.0, f64::from);
-    point.runs().map(|run| run.predict_ms / images).collect()
-}
-
-fn differences(base: &Point, new: &Point) -> Vec<Difference> {
+fn differences(base: &Runs, new: &Runs) -> Vec<Difference> {
     let mut fields: BTreeMap<&str, [BTreeSet<&str>; 2]> = BTreeMap::new();
-    for (side, point) in [base, new].into_iter().enumerate() {
-        for (field, value) in point.runs().flat_map(|run| run.facts.iter()) {
+    for (side, runs) in [base, new].into_iter().enumerate() {
+        for (field, value) in runs.list.iter().flat_map(|run| run.facts.iter()) {
             fields.entry(field).or_default()[side].insert(value);
         }
     }

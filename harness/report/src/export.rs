@@ -7,7 +7,7 @@ use chrono::SecondsFormat;
 use serde_json::{Map, Value, json};
 
 use crate::Results;
-use crate::facts::TAG;
+use crate::facts::{CONTENT_HASH, TAG};
 use crate::point::Point;
 use crate::run::Run;
 use crate::text::{count, figure, one_line};
@@ -53,6 +53,8 @@ const COLUMNS: &[Column] = &[
     ("version", |run| fact(run, "tool.version")),
     ("commit", |run| fact(run, "tool.commit")),
     ("file", |run| text(&run.path.to_string_lossy())),
+    ("wall_images_per_second", |run| number(run.wall_images_per_second)),
+    ("dataset_content_sha256", |run| fact(run, CONTENT_HASH)),
 ];
 
 /// One row for each run, with a column for each tag.
@@ -94,6 +96,7 @@ pub fn bencher(results: &Results) -> String {
         }
         let others = [
             ("throughput", point.median(|run| run.images_per_second)),
+            ("wall-throughput", point.median(|run| run.wall_images_per_second)),
             ("top-1", point.median(|run| Some(run.accuracy?.top1 * 100.0))),
             ("top-5", point.median(|run| Some(run.accuracy?.top5? * 100.0))),
         ];

@@ -24,6 +24,22 @@ const IGNORED: &[&str] = &[
 const INCIDENTAL: &[&str] =
     &["config.dataset", "config.duration", "config.on_bad_image", "host.kernel", "host.os", "host.usable_cores"];
 
+/// Settings that the model decides unless they are given.
+const FROM_THE_MODEL: &[&str] = &[
+    "config.layout",
+    "config.multiplier",
+    "config.normalize",
+    "config.normalize_in",
+    "config.preprocess",
+    "config.resolution",
+];
+
+pub const MODEL_HASH: &str = "model.sha256";
+/// Of the images' names, sizes and labels.
+pub const FINGERPRINT: &str = "dataset.fingerprint";
+/// Of the images' names and contents. Earlier releases stored none, so it keeps apart only runs that both have one.
+pub const CONTENT_HASH: &str = "dataset.content_sha256";
+
 /// The software under test. A point's history spans builds, and its figures are those of the newest.
 const BUILD: [&str; 3] = ["tool.version", "tool.commit", "device.driver"];
 
@@ -60,7 +76,23 @@ impl Facts {
     /// a switch that is off does not, since earlier releases ran without it too.
     pub fn identity(&self) -> impl Iterator<Item = (&str, &str)> {
         let may_differ = |name| INCIDENTAL.contains(&name) || BUILD.contains(&name) || name.starts_with(TAG);
-        self.iter().filter(move |&(name, value)| !may_differ(name) && value != "false")
+        self.iter().filter(move |&(name, value)| !may_differ(name) && name != CONTENT_HASH && value != "false")
+    }
+
+    /// The machine, and the settings that outlast a change of the model or the images.
+    pub fn setup(&self) -> impl Iterator<Item = (&str, &str)> {
+        let is_input = |name: &str| name.starts_with("model.") || name == FINGERPRINT || FROM_THE_MODEL.contains(&name);
+        self.identity().filter(move |(name, _)| !is_input(name))
+    }
+
+    /// Whether the images and their labels are the same, as far as both runs tell.
+    pub fn has_dataset_of(&self, other: &Self) -> bool {
+        self.get(FINGERPRINT) == other.get(FINGERPRINT) && self.has_contents_of(other) != Some(false)
+    }
+
+    /// Whether the images are the same, whatever their labels. `None` unless both runs hashed them.
+    pub fn has_contents_of(&self, other: &Self) -> Option<bool> {
+        Some(self.get(CONTENT_HASH)? == other.get(CONTENT_HASH)?)
     }
 
     pub fn build(&self) -> [Option<&str>; 3] {
@@ -76,7 +108,11 @@ impl Facts {
 /// The names of the identifying facts that are not the same in all of `facts`.
 pub fn distinguishing<'a>(facts: &[&'a Facts]) -> Vec<&'a str> {
     let names: BTreeSet<_> = facts.iter().flat_map(|facts| facts.identity()).map(|(name, _)| name).collect();
-    names.into_iter().filter(|name| facts.iter().any(|other| other.get(name) != facts[0].get(name))).collect()
+    let differs = |name: &&str| facts.iter().any(|other| other.get(name) != facts[0].get(name));
+    let mut names: Vec<_> = names.into_iter().filter(differs).collect();
+    let told_apart: BTreeSet<Vec<_>> = facts.iter().map(|facts| facts.identity().collect()).collect();
+    names.extend((told_apart.len() < facts.len()).then_some(CONTENT_HASH));
+    names
 }
 
 /// A value for people: a hash is cut to its first digits.

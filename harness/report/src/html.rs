@@ -90,7 +90,9 @@ struct Entry<'a> {
     load_cached: bool,
     predict: f32,
     p90: Option<f32>,
+    /// Images a second: over the predict time, and over the wall time.
     rate: Option<f32>,
+    wall_rate: Option<f32>,
     accuracy: Option<Accuracy>,
     verified: bool,
     warnings: BTreeSet<&'a str>,
@@ -129,6 +131,7 @@ impl<'a> Entry<'a> {
             predict: rounded(point.predict_ms()),
             p90: median(|run| run.p90_ms),
             rate: median(|run| run.images_per_second),
+            wall_rate: median(|run| run.wall_images_per_second),
             accuracy: newest.accuracy,
             verified: point.runs().all(|run| run.is_verified),
             warnings: point.runs().flat_map(|run| &run.warnings).map(String::as_str).collect(),

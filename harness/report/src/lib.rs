@@ -17,7 +17,7 @@ mod text;
 
 use std::path::PathBuf;
 
-pub use read::{Detail, Results};
+pub use read::{Detail, Results, is_earlier_output};
 pub use text::{count, figure};
 
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,10 @@
 //! Pooling the runs of one configuration on like hardware.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use icbench_bench::internal::sorted;
 
-use crate::facts::{self, Facts};
+use crate::facts::{self, CONTENT_HASH, Facts};
 use crate::run::Run;
 use crate::stats::median;
 
@@ -55,10 +55,11 @@ pub fn pool(mut runs: Vec<Run>) -> Vec<Point> {
     }
     let (mut points, mut taken) = (Vec::new(), HashSet::new());
     for (key, pools) in keys {
-        let facts: Vec<_> = pools.values().map(|runs| &runs[0].facts).collect();
+        let pools: Vec<_> = pools.into_values().flat_map(split_by_contents).collect();
+        let facts: Vec<_> = pools.iter().map(|runs| &runs[0].facts).collect();
         let distinguishing = facts::distinguishing(&facts);
         let names: Vec<_> = facts.iter().map(|facts| name(&key, facts, &distinguishing)).collect();
-        for (mut name, history) in names.into_iter().zip(pools.into_values()) {
+        for (mut name, history) in names.into_iter().zip(pools) {
             while !taken.insert(name.clone()) {
                 name.push('\'');
             }
@@ -66,6 +67,19 @@ pub fn pool(mut runs: Vec<Run>) -> Vec<Point> {
         }
     }
     points
+}
+
+/// Runs without a hash of their images join the others, unless those differ among themselves.
+fn split_by_contents(runs: Vec<Run>) -> Vec<Vec<Run>> {
+    let hashes: BTreeSet<_> = runs.iter().filter_map(|run| run.facts.get(CONTENT_HASH)).collect();
+    if hashes.len() <= 1 {
+        return vec![runs];
+    }
+    let mut pools: BTreeMap<Option<String>, Vec<Run>> = BTreeMap::new();
+    for run in runs {
+        pools.entry(run.facts.get(CONTENT_HASH).map(String::from)).or_default().push(run);
+    }
+    pools.into_values().collect()
 }
 
 fn name(key: &str, facts: &Facts, distinguishing: &[&str]) -> String {

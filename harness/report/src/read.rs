@@ -9,7 +9,10 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use icbench_bench::internal::spared_by;
 use rayon::prelude::*;
+use serde::Serialize;
+use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
 pub(crate) use self::sweep::point_of;
@@ -39,8 +42,8 @@ pub struct Results {
     pub(crate) left_out: Vec<LeftOut>,
     /// What is amiss with the folder, other than the runs that are left out.
     pub(crate) notices: Vec<String>,
-    /// The files that hold a result or a sweep's plan.
-    sources: Vec<PathBuf>,
+    /// The files that were opened, whatever they held.
+    files: Vec<PathBuf>,
 }
 
 enum Content {
@@ -52,12 +55,51 @@ enum Content {
 impl Results {
     /// A file in a folder that cannot be read gives a warning. One that is named itself gives an error.
     pub fn read(path: &Path, detail: Detail) -> Result<Self, Error> {
+        Self::read_without(path, None, detail)
+    }
+
+    /// One side of a comparison. If the `other` side lies within its folder, that is left out. A file comes with the
+    /// results that later runs left beside it, because they were not complete.
+    pub fn read_side(path: &Path, other: &Path) -> Result<Self, Error> {
+        let mut results = Self::read_without(path, other.canonicalize().ok().as_deref(), Detail::Predictions)?;
+        if path.is_file() {
+            let newest = results.points.first().and_then(|point| point.newest().started_at);
+            for file in files_beside(path) {
+                if let Ok((Content::LeftOut(run), _)) = read_file(&file, path, Detail::Neither)
+                    && run.started_at > newest
+                {
+                    results.left_out.push(run);
+                }
+                results.files.push(file);
+            }
+        }
+        Ok(results)
+    }
+
+    /// Results that are in memory. `name` and each result's own name stand for paths in messages.
+    pub fn of(
+        name: &Path,
+        results: impl IntoIterator<Item = (PathBuf, impl Serialize)>,
+        detail: Detail,
+    ) -> Result<Self, Error> {
+        let mut runs = Vec::new();
+        let mut left_out = Vec::new();
+        for (path, result) in results {
+            let content = document::convert(&path, result, detail).and_then(plausible);
+            match content.map_err(|cause| Error::Read { path, cause })? {
+                Content::Run(run) => runs.push(*run),
+                Content::LeftOut(run) => left_out.push(run),
+                Content::Plan(_) => {}
+            }
+        }
+        Ok(Self { path: name.to_owned(), points: pool(runs), left_out, notices: Vec::new(), files: Vec::new() })
+    }
+
+    fn read_without(path: &Path, excluded: Option<&Path>, detail: Detail) -> Result<Self, Error> {
         let cannot_read = |cause: String| Error::Read { path: path.to_owned(), cause };
         let is_folder = fs::metadata(path).map_err(|cause| cannot_read(cause.to_string()))?.is_dir();
-        let (files, mut unread) = if is_folder { list(path) } else { (vec![path.to_owned()], Vec::new()) };
+        let (files, mut unread) = if is_folder { list(path, excluded) } else { (vec![path.to_owned()], Vec::new()) };
         let contents: Vec<_> = files.par_iter().map(|file| read_file(file, path, detail)).collect();
-        let sources = files.iter().zip(&contents).filter(|(_, read)| read.is_ok()).map(|(file, _)| file.clone());
-        let sources = sources.collect();
 
         let (mut runs, mut left_out, mut plans) = (Vec::new(), Vec::new(), Vec::new());
         let (mut seen, mut copies) = (HashSet::new(), Vec::new());
@@ -80,7 +122,7 @@ impl Results {
         notices.extend(kept_apart(&points));
         // Charts show the older runs as history.
         notices.extend(superseded(&points).filter(|_| detail != Detail::Charts));
-        Ok(Self { path: path.to_owned(), points, left_out, notices, sources })
+        Ok(Self { path: path.to_owned(), points, left_out, notices, files })
     }
 
     /// Everything that the user should hear about these files, one line each.
@@ -94,11 +136,9 @@ impl Results {
         if self.points.is_empty() { Err(Error::NoResults(self.path.clone())) } else { Ok(()) }
     }
 
-    /// Whether `file` is one of those that were read, under any of its names.
-    pub fn includes(&self, file: &Path) -> bool {
-        let is_source =
-            |file: PathBuf| self.sources.iter().any(|path| path.canonicalize().is_ok_and(|path| path == file));
-        file.canonicalize().is_ok_and(is_source)
+    /// The files that were opened, damaged results and other JSON too.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     /// Such as `6 runs of 2 points`.
@@ -108,9 +148,31 @@ impl Results {
     }
 }
 
+/// Whether `file` is empty, or holds the JSON of `compare` or `export`. Nothing is lost if a new output replaces it.
+pub fn is_earlier_output(file: &Path) -> bool {
+    let is_output = |text: String| match serde_json::from_str(&text) {
+        Ok(Value::Object(fields)) if fields.contains_key("threshold_percent") => true,
+        Ok(Value::Object(benchmarks)) => benchmarks.values().all(|measures| measures.get("latency").is_some()),
+        Ok(Value::Array(entries)) => entries.iter().all(|entry| entry.get("unit").is_some()),
+        _ => text.is_empty(),
+    };
+    file.is_file() && fs::read_to_string(file).is_ok_and(is_output)
+}
+
+/// The results that were put beside `file`, so as not to replace it.
+fn files_beside(file: &Path) -> Vec<PathBuf> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let files = entries.map(|entry| file.with_file_name(entry.file_name()));
+    files.filter(|other| spared_by(other) == Some(file.with_extension(""))).collect()
+}
+
 /// The `.json` files under `folder` that are not hidden, in order, and messages about what could not be listed.
-fn list(folder: &Path) -> (Vec<PathBuf>, Vec<String>) {
-    let is_shown = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+fn list(folder: &Path, excluded: Option<&Path>) -> (Vec<PathBuf>, Vec<String>) {
+    let is_hidden = |entry: &DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_excluded =
+        |entry: &DirEntry| excluded.is_some_and(|other| entry.path().canonicalize().is_ok_and(|own| own == other));
+    let is_shown = |entry: &DirEntry| entry.depth() == 0 || !(is_hidden(entry) || is_excluded(entry));
     let is_json = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let (mut files, mut unread) = (Vec::new(), Vec::new());
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
@@ -138,14 +200,18 @@ fn read_file(path: &Path, root: &Path, detail: Detail) -> Result<(Content, u64),
             None => Content::Run(Box::new(ck::parse(path, root, &text, detail)?)),
         },
     };
-    if let Content::Run(run) = &content
-        && !PLAUSIBLE_MS.contains(&run.predict_ms)
-    {
-        return Err(format!("its predict time, {:?} ms, cannot be right", run.predict_ms));
-    }
     let mut hasher = DefaultHasher::new();
     text.hash(&mut hasher);
-    Ok((content, hasher.finish()))
+    Ok((plausible(content)?, hasher.finish()))
+}
+
+fn plausible(content: Content) -> Result<Content, String> {
+    match content {
+        Content::Run(run) if !PLAUSIBLE_MS.contains(&run.predict_ms) => {
+            Err(format!("its predict time, {:?} ms, cannot be right", run.predict_ms))
+        }
+        content => Ok(content),
+    }
 }
 
 fn capped(mut lines: Vec<String>, what: &str) -> Vec<String> {

@@ -15,6 +15,8 @@ pub struct Run {
     pub key: String,
     pub started_at: Option<DateTime<Utc>>,
     pub facts: Facts,
+    /// The model, weights, dataset and labels, as they were typed.
+    pub inputs: [Option<String>; 4],
     pub batch_size: Option<u32>,
     pub macs: Option<u64>,
     pub setup_ms: Option<f64>,
@@ -29,18 +31,31 @@ pub struct Run {
     pub p90_ms: Option<f64>,
     pub p99_ms: Option<f64>,
     pub batches: Option<u64>,
+    /// Images over their predict time. Several streams overlap, and so have none.
     pub images_per_second: Option<f64>,
+    /// All images over the loop's wall time, which includes load.
+    pub wall_images_per_second: Option<f64>,
     pub peak_memory_bytes: Option<u64>,
     pub is_verified: bool,
     pub accuracy: Option<Accuracy>,
+    /// Why there is no accuracy.
+    pub no_accuracy: Option<String>,
     /// The codes of its warnings.
     pub warnings: Vec<String>,
     /// Kept for [`crate::Detail::Charts`].
     pub shape: Option<Shape>,
     /// Kept for [`crate::Detail::Charts`].
     pub layers: Vec<Layer>,
-    /// Each image's name and best class. Kept for [`crate::Detail::Predictions`].
-    pub predictions: Vec<(String, u32)>,
+    /// Kept for [`crate::Detail::Predictions`].
+    pub predictions: Vec<Prediction>,
+}
+
+#[derive(Debug)]
+pub struct Prediction {
+    pub image: String,
+    pub label: Option<u32>,
+    /// `None` if no score was a number.
+    pub best: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -67,11 +82,14 @@ pub struct LeftOut {
     pub path: PathBuf,
     /// A run that fails early may not know it.
     pub key: Option<String>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub facts: Facts,
     pub fault: Fault,
     pub reason: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// The gravest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     WrongAnswers,
     Failed,

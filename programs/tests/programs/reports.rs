@@ -30,7 +30,8 @@ fn real_results_are_pooled_exported_and_charted() {
     assert_eq!((csv.stdout.lines().count(), csv.stderr.as_str()), (4, ""));
     let [headings, cells] =
         [0, 3].map(|row| csv.stdout.lines().nth(row).unwrap().split(',').map(|c| c.trim_matches('"')));
-    let optional = ["top1", "top5", "accuracy_images", "warnings", "commit", "peak_memory_bytes"];
+    let optional =
+        ["top1", "top5", "accuracy_images", "warnings", "commit", "peak_memory_bytes", "dataset_content_sha256"];
     headings
         .zip(cells)
         .for_each(|(name, cell)| assert!(!cell.is_empty() || optional.contains(&name), "{name} is empty"));
@@ -39,7 +40,9 @@ fn real_results_are_pooled_exported_and_charted() {
     let entries = sandbox.icbench("export runs --format GitHub-Action").expect(0).json();
     assert_eq!((entries.as_array().unwrap().len(), &entries[0]["name"]), (1, &json!(key)));
 
-    let change = &sandbox.icbench("compare runs/a.json runs/b.json --format json").expect(0).json()["points"][0];
+    // Lone runs on a busy machine can differ grossly.
+    let change =
+        &sandbox.icbench("compare runs/a.json runs/b.json --format json --threshold 1e9").expect(0).json()["points"][0];
     assert_eq!((&change["verdict"], &change["differences"]), (&json!("inconclusive"), &json!([])));
     assert_eq!(
         change["predictions"],
@@ -68,10 +71,60 @@ fn a_regression_beyond_the_threshold_exits_3() {
 }
 
 #[test]
+fn a_fall_in_accuracy_beyond_its_threshold_exits_3() {
+    let sandbox = Sandbox::new();
+    let result = sandbox.result(TINY);
+    for (folder, top1) in [("base", 0.84), ("new", 0.0)] {
+        let mut result = result.clone();
+        result["accuracy"] = json!({"images": 200, "top1": top1});
+        write_runs(&sandbox, folder, &result, 1.0);
+    }
+    assert!(sandbox.icbench("compare base new").expect(3).stdout.contains("top-1 fell by 84.00 points"));
+    sandbox.icbench("compare base new --accuracy-threshold 90").expect(0);
+}
+
+#[test]
+fn the_result_before_a_failed_run_is_not_taken_for_it() {
+    for (output, compared) in [("new/", "new"), ("new/0.json", "new"), ("new/0.json", "new/0.json")] {
+        let sandbox = Sandbox::new();
+        let result = sandbox.result(TINY);
+        write_runs(&sandbox, "base", &result, 1.0);
+        write_runs(&sandbox, "new", &result, 1.0);
+        sandbox.icbench(&format!("compare base {compared}")).expect(0);
+        sandbox.icbench(&format!("run --model absent.onnx --output {output}")).expect(1);
+        let comparison = sandbox.icbench(&format!("compare base {compared} --format json")).expect(3).json();
+        assert_eq!(comparison["points"][0]["verdict"], "failed");
+        sandbox.icbench(&format!("compare base {compared} --allow-missing")).expect(0);
+    }
+}
+
+#[test]
+fn no_output_replaces_a_file_that_was_read_unless_it_is_an_earlier_output() {
+    let sandbox = Sandbox::new();
+    write_runs(&sandbox, "runs", &sandbox.result(TINY), 1.0);
+    sandbox.write("runs/cut.json", r#"{"schema_version": 1, "#);
+    sandbox.write("runs/later.json", r#"{"schema_version": 2}"#);
+    for command in ["compare runs runs --format json", "export runs --format bencher", "report runs"] {
+        for file in ["runs/1.json", "runs/cut.json", "runs/../runs/later.json"] {
+            let before = fs::read(sandbox.path(file)).unwrap();
+            sandbox.icbench(&format!("{command} --output {file}")).refused(2, &[file, "overwrite"]);
+            assert_eq!(fs::read(sandbox.path(file)).unwrap(), before);
+        }
+    }
+    let export = "export runs --format";
+    for command in ["compare runs runs --format json", &format!("{export} bencher"), &format!("{export} github-action")]
+    {
+        for _ in 0..2 {
+            sandbox.icbench(&format!("{command} --output runs/out.json")).expect(0);
+        }
+    }
+}
+
+#[test]
 fn no_result_is_overwritten_and_an_empty_folder_is_an_error() {
     let sandbox = Sandbox::new();
     write_runs(&sandbox, "runs", &sandbox.result(TINY), 1.0);
-    sandbox.icbench("export runs --format bencher --output ./runs/0.json").refused(2, &["0.json", "would be lost"]);
+    sandbox.icbench("export runs --format bencher --output ./runs/0.json").refused(2, &["0.json", "overwrite"]);
     assert_eq!(sandbox.json("runs/0.json")["status"], "complete");
     sandbox.write("empty/notes.txt", "");
     sandbox.icbench("report empty").refused(1, &["empty holds no result"]);

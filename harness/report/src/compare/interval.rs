@@ -18,11 +18,13 @@ pub struct Sample {
     /// That mean's squared standard error.
     variance: f64,
     freedom: f64,
+    /// The least and the greatest logarithm that trimming leaves.
+    kept: [f64; 2],
 }
 
 impl Sample {
     /// The base for a sample that holds ratios already. Against it, the interval is Tukey and McLaughlin's.
-    pub const ONE: Self = Self { mean: 0.0, variance: 0.0, freedom: 1.0 };
+    pub const ONE: Self = Self { mean: 0.0, variance: 0.0, freedom: 1.0, kept: [0.0; 2] };
 
     /// Of at least one positive time.
     pub fn new(times: impl Iterator<Item = f64>) -> Self {
@@ -31,12 +33,18 @@ impl Sample {
         let winsorized: Vec<_> = logs.iter().map(|log| log.clamp(kept[0], kept[kept.len() - 1])).collect();
         let (middle, count) = (mean(&winsorized), kept.len() as f64);
         let squares: f64 = winsorized.iter().map(|log| (log - middle).powi(2)).sum();
-        Self { mean: mean(kept), variance: squares / (count * (count - 1.0)), freedom: count - 1.0 }
+        let variance = squares / (count * (count - 1.0));
+        Self { mean: mean(kept), variance, freedom: count - 1.0, kept: [kept[0], kept[kept.len() - 1]] }
     }
 
     /// The typical time.
     pub fn centre(&self) -> f64 {
         self.mean.exp()
+    }
+
+    /// This side's fastest time over `other`'s slowest, after trimming.
+    pub fn least_ratio(&self, other: &Self) -> f64 {
+        (self.kept[0] - other.kept[1]).exp()
     }
 
     /// Bounds on this side's time over `base`'s, which miss with probability `risk`. Each side needs three times.

@@ -36,7 +36,7 @@ impl Comparison {
             format!("**{}**\n\n| {} |\n|---|--:|--:|--:|--:|--:|---|\n", self.summary(), HEADINGS.join(" | "));
         for change in &self.points {
             let [verdict, figures @ .., key] = change.cells();
-            let verdict = if change.verdict <= Verdict::Failed { format!("**{verdict}**") } else { verdict };
+            let verdict = if change.alarm { format!("**{verdict}**") } else { verdict };
             text += &format!("| {verdict} | {} | {} |\n", figures.join(" | "), code_cell(&key));
         }
         // Notes quote names and tags, so they are indented as code.
@@ -44,12 +44,19 @@ impl Comparison {
         if notes.is_empty() { text } else { format!("{text}\n{notes}") }
     }
 
+    /// What fails the comparison, if anything does.
+    pub fn complaint(&self) -> Option<String> {
+        let changes: Vec<_> = self.points.iter().filter(|change| change.alarm).collect();
+        let failed_runs = self.failed_runs.iter().filter(|run| run.alarm).count();
+        let has_missing = changes.iter().any(|change| change.verdict == Verdict::Missing);
+        let advice = if has_missing { "; if that is meant, give --allow-missing" } else { "" };
+        (self.alarms() > 0).then(|| format!("the comparison has {}{advice}", tally(&changes, failed_runs)))
+    }
+
     fn summary(&self) -> String {
-        let tally = self.points.chunk_by(|a, b| a.verdict == b.verdict).map(|changes| match changes[0].verdict {
-            verdict @ (Verdict::Regression | Verdict::Improvement) => count(changes.len(), verdict.name()),
-            verdict => format!("{} {}", changes.len(), verdict.name()),
-        });
-        format!("{}, at a threshold of {}%", tally.collect::<Vec<_>>().join(", "), self.threshold_percent)
+        let tally = tally(&self.points.iter().collect::<Vec<_>>(), self.failed_runs.len());
+        let allowance = if self.rules.allow_missing { ", with missing points allowed" } else { "" };
+        format!("{tally}, at a threshold of {}%{allowance}", self.rules.threshold_percent)
     }
 
     /// Each remark once, with the points that it is about unless that is all of them.
@@ -70,11 +77,26 @@ impl Comparison {
             keys if keys.len() == 1 => format!("{}: {remark}", keys[0]),
             keys => format!("{remark} ({}, such as {})", count(keys.len(), "point"), keys[0]),
         };
-        let lone = [("base", &self.only_in_base), ("new results", &self.only_in_new)];
-        let lone = lone.into_iter().filter(|(_, names)| !names.is_empty());
-        let lone = lone.map(|(side, names)| format!("only in the {side}: {}", some_of(names)));
-        order.into_iter().map(note).chain(lone).collect()
+        let failed = self.failed_runs.iter().map(|run| format!("{}: {}", run.file, run.reason));
+        let unpaired = [
+            ("only in the base", &self.only_in_base),
+            ("only in the new results", &self.only_in_new),
+            ("superseded by later runs", &self.superseded),
+        ];
+        let unpaired = unpaired.into_iter().filter(|(_, names)| !names.is_empty());
+        let unpaired = unpaired.map(|(why, names)| format!("{why}: {}", some_of(names)));
+        order.into_iter().map(note).chain(failed).chain(unpaired).collect()
     }
+}
+
+/// Such as `2 regressions, 1 unchanged`, of changes in the order of their verdicts.
+fn tally(changes: &[&Change], failed_runs: usize) -> String {
+    let points = changes.chunk_by(|a, b| a.verdict == b.verdict).map(|changes| match changes[0].verdict {
+        verdict @ (Verdict::Regression | Verdict::Improvement) => count(changes.len(), verdict.name()),
+        verdict => format!("{} {}", changes.len(), verdict.name()),
+    });
+    let parts: Vec<_> = points.chain((failed_runs > 0).then(|| count(failed_runs, "failed run"))).collect();
+    if parts.is_empty() { "nothing compared".into() } else { parts.join(", ") }
 }
 
 impl Change {
@@ -95,6 +117,10 @@ impl Change {
         let mut remarks: Vec<_> = self.reason.iter().cloned().collect();
         let Some(new) = &self.new else { return remarks };
         remarks.extend(accuracy_changes(&self.base, new));
+        let is_unjudged = self.accuracy.is_none() && self.base.top1.is_some() && self.verdict != Verdict::Regression;
+        remarks.extend(is_unjudged.then(|| "accuracy is not judged: the images are not known to be the same".into()));
+        let has_earlier_runs = self.base.earlier_runs + new.earlier_runs > 0;
+        remarks.extend(has_earlier_runs.then(|| "only the newest runs are compared".into()));
         if let Some(images) = self.predictions.as_ref().filter(|images| images.changed > 0) {
             remarks.push(format!(
                 "the best class changed for {} of {}",
@@ -128,6 +154,7 @@ impl Verdict {
         match self {
             Self::Regression => "regression",
             Self::Failed => "failed",
+            Self::Missing => "missing",
             Self::Improvement => "improvement",
             Self::Unchanged => "unchanged",
             Self::Inconclusive => "inconclusive",

@@ -7,11 +7,11 @@ function drawTiles(points) {
   const tile = (title, value, point) => html("div", { class: "card" },
     html("p", {}, title), html("strong", {}, value), html("p", { class: "clip", title: point.name }, point.label));
   const fastest = least(points, point => point.perImage);
-  const busiest = least(points.filter(point => point.rate), point => -point.rate);
+  const busiest = least(points.filter(point => point.wall_rate), point => -point.wall_rate);
   const best = paretoFront(comparable(points)).at(-1);
   fill(byId("tiles"),
     tile("Fastest", `${figure(fastest.perImage)} ms an image`, fastest),
-    busiest && tile("Highest throughput", `${figure(busiest.rate)} images/s`, busiest),
+    busiest && tile("Highest throughput, with load", `${figure(busiest.wall_rate)} images/s`, busiest),
     best && tile("Most accurate", `${percent(best.accuracy.top1)} top-1`, best));
 }
 

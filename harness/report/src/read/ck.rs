@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::Detail;
 use crate::facts::Facts;
-use crate::run::{Accuracy, Run};
+use crate::run::{Accuracy, Prediction, Run};
 
 const PREDICT: &str = "prediction_time_avg_s";
 /// Names of files and folders that, with or without a number, mark only a repetition.
@@ -41,11 +41,14 @@ pub fn parse(path: &Path, root: &Path, text: &str, detail: Detail) -> Result<Run
 }
 
 /// The labelled images and their best classes. The older scorer writes a list, and the later one an object.
-fn frames(predictions: &Value) -> Vec<(String, u32)> {
+fn frames(predictions: &Value) -> Vec<Prediction> {
     let listed = predictions.as_array().into_iter().flatten().map(|frame| (frame["file_name"].as_str(), frame));
     let keyed = predictions.as_object().into_iter().flatten().map(|(name, frame)| (Some(name.as_str()), frame));
-    let best = |frame: &Value| frame["class_topmost"].as_u64()?.try_into().ok();
-    listed.chain(keyed).filter_map(|(name, frame)| Some((name?.to_owned(), best(frame)?))).collect()
+    let prediction = |(name, frame): (Option<&str>, &Value)| {
+        let class = |field: &str| frame[field].as_u64()?.try_into().ok();
+        Some(Prediction { image: name?.to_owned(), label: class("class_correct"), best: Some(class("class_topmost")?) })
+    };
+    listed.chain(keyed).filter_map(prediction).collect()
 }
 
 /// A timer file does not say what was run, so its place under `root` names it.

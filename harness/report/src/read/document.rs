@@ -4,7 +4,7 @@ use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use icbench_bench::internal::record::{Status, Verdict};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Content, Detail};
@@ -33,6 +33,7 @@ struct Document {
     timing: Option<Timing>,
     verification: Option<Verification>,
     accuracy: Option<Accuracy>,
+    no_accuracy: Option<String>,
     profile: Option<Profile>,
     peak_memory_bytes: Option<u64>,
     warnings: Option<Vec<Warning>>,
@@ -49,7 +50,9 @@ struct Timing {
     setup_ms: Option<f64>,
     tuning_ms: Option<f64>,
     first_predict_ms: Option<f64>,
+    loop_ms: Option<f64>,
     images_per_second: Option<f64>,
+    wall_images_per_second: Option<f64>,
     load: Option<Load>,
     predict: Option<Predict>,
 }
@@ -83,6 +86,7 @@ struct Warning {
 #[derive(Deserialize)]
 struct Prediction {
     image: String,
+    label: Option<u32>,
     top5: Vec<Class>,
 }
 
@@ -107,31 +111,26 @@ struct Layer {
 
 /// `None` for JSON that does not claim to be a result.
 pub fn parse(path: &Path, text: &str, detail: Detail) -> Result<Option<Content>, String> {
-    let mut document: Document = match serde_json::from_str(text) {
-        Ok(document) => document,
-        Err(cause) => return explain(text, &cause).map_or(Ok(None), Err),
-    };
-    let Some(version) = document.schema_version else { return Ok(None) };
-    if let Some(cause) = unknown_version(version) {
-        return Err(cause);
+    match serde_json::from_str::<Document>(text) {
+        Ok(document) => document.into_content(path, detail, || serde_json::from_str(text)),
+        Err(cause) => explain(text, &cause).map_or(Ok(None), Err),
     }
-    let fault = document.fault()?;
-    let left_out = |key, (fault, reason)| Content::LeftOut(LeftOut { path: path.to_owned(), key, fault, reason });
-    let mut timing = document.timing.take().unwrap_or_default();
-    Ok(Some(match (fault, timing.predict.take()) {
-        (Some(fault), _) => left_out(document.key, fault),
-        (None, None) => left_out(document.key, (Fault::Unfinished, "it timed no batch".into())),
-        (None, Some(predict)) => {
-            let predictions = if detail == Detail::Predictions { best_classes(text)? } else { Vec::new() };
-            Content::Run(Box::new(Run { predictions, ..document.into_run(path, &timing, &predict, detail)? }))
-        }
-    }))
 }
 
-fn best_classes(text: &str) -> Result<Vec<(String, u32)>, String> {
-    let Predictions { predictions } = serde_json::from_str(text).map_err(|cause| damaged(&cause))?;
-    let best = |Prediction { image, top5 }| Some((image, top5.first()?.class));
-    Ok(predictions.into_iter().flatten().filter_map(best).collect())
+/// As [`parse`], for a result that is in memory.
+pub fn convert(path: &Path, result: impl Serialize, detail: Detail) -> Result<Content, String> {
+    let value = serde_json::to_value(result).map_err(|cause| damaged(&cause))?;
+    let document = Document::deserialize(&value).map_err(|cause| damaged(&cause))?;
+    let content = document.into_content(path, detail, || Predictions::deserialize(&value))?;
+    content.ok_or_else(|| "it is not a result".into())
+}
+
+fn field<'a>(fields: &'a Fields, name: &str) -> Option<&'a Value> {
+    fields.as_ref()?.get(name)
+}
+
+fn whole(fields: &Fields, name: &str) -> Option<u64> {
+    field(fields, name)?.as_u64()
 }
 
 fn damaged(cause: &serde_json::Error) -> String {
@@ -173,26 +172,84 @@ impl Document {
         })
     }
 
-    fn into_run(self, path: &Path, timing: &Timing, predict: &Predict, detail: Detail) -> Result<Run, String> {
-        let is_verified = self.verdict() == Some(Verdict::Passed);
-        let whole = |fields: &Fields, name: &str| fields.as_ref()?.get(name)?.as_u64();
-        let (macs, batch_size) = (whole(&self.model, "macs"), whole(&self.config, "batch_size"));
-        let is_load_cached =
-            self.dataset.as_ref().and_then(|dataset| dataset.get("cached")) == Some(&Value::Bool(true));
+    fn into_content(
+        mut self,
+        path: &Path,
+        detail: Detail,
+        read_predictions: impl FnOnce() -> serde_json::Result<Predictions>,
+    ) -> Result<Option<Content>, String> {
+        let Some(version) = self.schema_version else { return Ok(None) };
+        if let Some(cause) = unknown_version(version) {
+            return Err(cause);
+        }
+        let mut timing = self.timing.take().unwrap_or_default();
+        let (fault, reason) = match (self.fault()?, timing.predict.take()) {
+            (Some(fault), _) => fault,
+            (None, None) => (Fault::Unfinished, "it timed no batch".into()),
+            (None, Some(predict)) => {
+                let mut run = self.into_run(path, &timing, &predict, detail)?;
+                if detail == Detail::Predictions {
+                    let Predictions { predictions } = read_predictions().map_err(|cause| damaged(&cause))?;
+                    run.predictions = predictions.into_iter().flatten().map(run::Prediction::from).collect();
+                }
+                return Ok(Some(Content::Run(Box::new(run))));
+            }
+        };
+        let facts = self.take_facts();
+        let Self { key, started_at, .. } = self;
+        Ok(Some(Content::LeftOut(LeftOut { path: path.to_owned(), key, started_at, facts, fault, reason })))
+    }
+
+    fn take_facts(&mut self) -> Facts {
         let only = |fields: Fields, names: &[&str]| {
             fields.map(|fields| fields.into_iter().filter(|(name, _)| names.contains(&name.as_str())).collect())
         };
         let sections = [
-            ("tool", self.tool),
-            ("tags", self.tags),
-            ("host", self.host),
-            ("device", self.device),
-            ("config", self.config),
-            ("model", only(self.model, &["name", "sha256", "weights"])),
-            ("dataset", only(self.dataset, &["fingerprint"])),
+            ("tool", self.tool.take()),
+            ("tags", self.tags.take()),
+            ("host", self.host.take()),
+            ("device", self.device.take()),
+            ("config", self.config.take()),
+            ("model", only(self.model.take(), &["name", "sha256", "weights"])),
+            ("dataset", only(self.dataset.take(), &["fingerprint", "content_sha256"])),
         ];
         let mut facts = Facts::default();
         sections.into_iter().for_each(|(section, fields)| facts.add(section, fields.unwrap_or_default()));
+        facts
+    }
+
+    /// The images of a loop on one stream, of which `batches` were full. Each pass may have ended in a short one.
+    fn images_in_loop(&self, batches: u64) -> Option<u64> {
+        let batch_size = whole(&self.config, "batch_size")?;
+        let in_full_batches = batches.checked_mul(batch_size)?;
+        if whole(&self.config, "batch_count").is_some() {
+            return Some(in_full_batches);
+        }
+        let unreadable = field(&self.dataset, "skipped")?.as_array()?.len() as u64;
+        let in_pass = whole(&self.dataset, "size")?.checked_sub(whole(&self.config, "skip_images")?)?;
+        let in_pass = in_pass.checked_sub(unreadable)?;
+        match in_pass.checked_div(batch_size)? {
+            0 => Some(in_full_batches),
+            full_in_pass => (batches / full_in_pass).checked_mul(in_pass),
+        }
+    }
+
+    fn into_run(mut self, path: &Path, timing: &Timing, predict: &Predict, detail: Detail) -> Result<Run, String> {
+        let is_verified = self.verdict() == Some(Verdict::Passed);
+        let macs = whole(&self.model, "macs");
+        let batch_size = whole(&self.config, "batch_size");
+        let is_load_cached = field(&self.dataset, "cached") == Some(&Value::Bool(true));
+        let typed = |name| field(&self.config, name)?.as_str().map(String::from);
+        let inputs = ["model", "weights", "dataset", "labels"].map(typed);
+        // With several streams, the file's `images_per_second` is a rate by the wall clock.
+        let has_one_stream = whole(&self.config, "streams").is_none_or(|streams| streams == 1);
+        let wall_images_per_second = timing.wall_images_per_second.or_else(|| {
+            if !has_one_stream {
+                return timing.images_per_second;
+            }
+            Some(self.images_in_loop(predict.count?)? as f64 * 1e3 / timing.loop_ms.filter(|&time| time > 0.0)?)
+        });
+        let facts = self.take_facts();
         let has_charts = detail == Detail::Charts;
         let layers = self.profile.filter(|_| has_charts).map(|profile| profile.layers).unwrap_or_default();
         Ok(Run {
@@ -200,6 +257,7 @@ impl Document {
             key: self.key.ok_or("it has no key")?,
             started_at: self.started_at,
             facts,
+            inputs,
             batch_size: batch_size.and_then(|size| size.try_into().ok()).filter(|&size| size > 0),
             macs,
             setup_ms: timing.setup_ms,
@@ -212,15 +270,23 @@ impl Document {
             p90_ms: predict.p90_ms,
             p99_ms: predict.p99_ms,
             batches: predict.count,
-            images_per_second: timing.images_per_second,
+            images_per_second: timing.images_per_second.filter(|_| has_one_stream),
+            wall_images_per_second,
             peak_memory_bytes: self.peak_memory_bytes,
             is_verified,
             accuracy: self.accuracy,
+            no_accuracy: self.no_accuracy,
             warnings: self.warnings.into_iter().flatten().map(|warning| warning.code).collect(),
             shape: has_charts.then(|| Shape::of(&predict.samples_ms)).flatten(),
             layers: layers.into_iter().map(run::Layer::from).collect(),
             predictions: Vec::new(),
         })
+    }
+}
+
+impl From<Prediction> for run::Prediction {
+    fn from(Prediction { image, label, top5 }: Prediction) -> Self {
+        Self { image, label, best: top5.first().map(|best| best.class) }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use icbench_bench::internal::{is_named_by_time, spared_by};
 use serde::Deserialize;
 
 use crate::point::Point;
@@ -23,7 +24,9 @@ pub fn parse(path: &Path, text: &str) -> Option<Plan> {
 
 /// The point that a file of a sweep belongs to.
 pub fn point_of(path: &Path) -> Option<&str> {
-    split(path).map(|(point, _)| point)
+    let (point, _) = split(path)?;
+    // A result whose name was taken has a number too.
+    (!is_named_by_time(path) && spared_by(path).is_none()).then_some(point)
 }
 
 fn split(path: &Path) -> Option<(&str, u32)> {

@@ -1,30 +1,20 @@
-use icbench_report::compare::Comparison;
-
 use super::*;
-
-const STEADY: [f64; 3] = [9.95, 10.0, 10.05];
-
-fn runs(model: &str, times: &[f64], scale: f64) -> Vec<Value> {
-    times.iter().map(|ms| result(model, ms * scale)).collect()
-}
-
-fn compare(base: &Folder, new: &Folder) -> Comparison {
-    Comparison::new(&base.read(Detail::Predictions), &new.read(Detail::Predictions), 5.0).unwrap()
-}
-
-fn first_point(comparison: &Comparison) -> Value {
-    parse(&comparison.to_json())["points"][0].clone()
-}
 
 #[test]
 fn the_verdict_needs_both_size_and_certainty() {
-    let cases: [(&[f64], f64, &str); 8] = [
+    let cases: [(&[f64], f64, &str); 14] = [
         (&STEADY, 1.1, "regression"),
         (&STEADY, 0.9, "improvement"),
         (&STEADY, 1.0, "unchanged"),
         (&STEADY, 1.03, "unchanged"),
         (&[8.0, 10.0, 12.5], 1.1, "inconclusive"),
         (&[9.95, 10.0], 2.0, "inconclusive"),
+        (&[9.95, 10.0], 27.0, "regression"),
+        (&[9.95, 10.0], 0.1, "improvement"),
+        (&[10.0, 270.0], 1.0, "inconclusive"),
+        (&[10.0], 2.5, "inconclusive"),
+        (&[10.0], 27.0, "regression"),
+        (&[30.0, 100.0, 900.0], 1.0, "regression"),
         (&[9.95, 10.0, 10.02, 10.05, 30.0], 1.0, "unchanged"),
         (&[9.95, 10.0, 10.02, 10.05, 30.0], 1.1, "regression"),
     ];
@@ -77,14 +67,16 @@ fn text_has_the_worst_point_first_and_names_what_else_changed() {
     let expected = "\
 VERDICT     CHANGE          INTERVAL  BASE MS  NEW MS  RUNS  POINT
 regression  +20.0%  +18.3% to +21.7%     10.0    12.0  3, 3  b cpu
+missing          -                 -     1.00       -  1, 0  gone cpu
 unchanged    +0.0%    -1.4% to +1.4%     10.0    10.0  3, 3  a cpu
 
+- b cpu: top-1 fell by 25.00 points on 200 images
 - b cpu: top-1 went from 50.00% to 25.00%
 - b cpu: the best class changed for 1 of 2 images
-- tool.commit differs: aaa -> bbb
+- tool.commit differs: aaa -> bbb (2 points, such as b cpu)
 - only in the base: gone cpu
 
-1 regression, 1 unchanged, at a threshold of 5%
+1 regression, 1 missing, 1 unchanged, at a threshold of 5%
 ";
     assert_eq!(compare(&Folder::of(base.concat()), &Folder::of(new)).to_text(), expected);
 }
@@ -140,8 +132,19 @@ fn a_point_that_stops_working_is_an_alarm() {
 #[test]
 fn sides_with_nothing_in_common_are_an_error() {
     let [base, new] = [["a", "b"], ["c", "d"]].map(|models| Folder::of(models.map(|model| result(model, 1.0))));
-    let error = Comparison::new(&base.read(Detail::Neither), &new.read(Detail::Neither), 5.0).unwrap_err();
+    let error = Comparison::new(&base.read(Detail::Neither), &new.read(Detail::Neither), RULES).unwrap_err();
     assert_has(&error.to_string(), &["no configuration in common", "a cpu, b cpu", "c cpu, d cpu"]);
+}
+
+#[test]
+fn results_in_memory_get_the_verdicts_of_their_files() {
+    let sides = [runs("m", &STEADY, 1.0), runs("m", &STEADY, 1.2)];
+    let [base, new] = sides.each_ref().map(|runs| {
+        let named = runs.iter().map(|run| ("run".into(), run));
+        Results::of(Path::new("side"), named, Detail::Predictions).unwrap()
+    });
+    let [base_files, new_files] = sides.map(Folder::of);
+    assert_eq!(Comparison::new(&base, &new, RULES).unwrap().to_json(), compare(&base_files, &new_files).to_json());
 }
 
 #[test]

@@ -40,6 +40,34 @@ fn failed_unfinished_and_wrong_runs_are_left_out() {
 }
 
 #[test]
+fn each_rate_has_a_column_of_its_own() {
+    // Nine images in batches of two, less one that is skipped and one that is unreadable: 3 full batches a pass.
+    let stored = result("m", 4.0)
+        .with("config", json!({"batch_size": 2, "skip_images": 1, "streams": 1}))
+        .with("dataset", json!({"size": 9, "skipped": [{}]}))
+        .with("timing.predict.count", 6)
+        .with("timing.loop_ms", 100.0);
+    let cases = [
+        (stored.clone(), ["250", "140"]),
+        (stored.clone().with("config.batch_count", 6), ["250", "120"]),
+        (stored.clone().with("config.batch_size", 10), ["250", "600"]),
+        (stored.clone().with("timing.wall_images_per_second", 90.0), ["250", "90"]),
+        (stored.with("config.streams", 2), ["", "250"]),
+        (result("m", 4.0), ["250", ""]),
+    ];
+    for (run, expected) in cases {
+        let folder = Folder::of([run]);
+        let row = &rows(&folder)[0];
+        assert_eq!(["images_per_second", "wall_images_per_second"].map(|name| &row[name]), expected);
+        let expected = expected.map(|rate| rate.parse::<f64>().ok());
+        let measures = &parse(&export::bencher(&folder.read(Detail::Neither)))["m cpu"];
+        assert_eq!(["throughput", "wall-throughput"].map(|name| measures[name]["value"].as_f64()), expected);
+        let page = icbench_report::html::page(&folder.read(Detail::Charts)).unwrap();
+        assert_has(&page, &[&format!(r#""rate":{},"wall_rate":{}"#, json!(expected[0]), json!(expected[1]))]);
+    }
+}
+
+#[test]
 fn text_cells_cannot_become_formulas() {
     for name in ["=1+1", "+1", "-1+2", "@SUM(A1)", " =1", "\t=1", "\r=1"] {
         let row = &rows(&Folder::of([result(name, 1.5).with("tags.=x", name)]))[0];

@@ -1,16 +1,25 @@
 //! Reading, comparing, exporting and charting made-up results. The program's own tests use real ones.
 
+mod accuracy;
 mod compare;
 mod export;
+mod losses;
 mod page;
+mod pairing;
 mod read;
+mod reruns;
 
 use std::fs;
 use std::path::Path;
 
+use icbench_report::compare::{Comparison, Rules};
 use icbench_report::{Detail, Results};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+const RULES: Rules = Rules { threshold_percent: 5.0, accuracy_threshold_points: 1.0, allow_missing: false };
+const LENIENT: Rules = Rules { allow_missing: true, ..RULES };
+const STEADY: [f64; 3] = [9.95, 10.0, 10.05];
 
 /// A folder of results, removed when dropped.
 struct Folder(TempDir);
@@ -57,6 +66,24 @@ impl Folder {
     }
 }
 
+fn compare_by(rules: Rules, base: &Folder, new: &Folder) -> Comparison {
+    Comparison::new(&base.read(Detail::Predictions), &new.read(Detail::Predictions), rules).unwrap()
+}
+
+fn compare(base: &Folder, new: &Folder) -> Comparison {
+    compare_by(RULES, base, new)
+}
+
+fn first_point(comparison: &Comparison) -> Value {
+    parse(&comparison.to_json())["points"][0].clone()
+}
+
+/// Each point's verdict and name, the worst first.
+fn verdicts(comparison: &Comparison) -> Vec<String> {
+    let line = |point: &Value| format!("{}: {}", point["verdict"].as_str().unwrap(), point["key"].as_str().unwrap());
+    parse(&comparison.to_json())["points"].as_array().unwrap().iter().map(line).collect()
+}
+
 fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
@@ -89,6 +116,15 @@ fn result(model: &str, ms: f64) -> Value {
     })
 }
 
+fn runs(model: &str, times: &[f64], scale: f64) -> Vec<Value> {
+    times.iter().map(|ms| result(model, ms * scale)).collect()
+}
+
+/// A start time, so many seconds after that of [`result`].
+fn after(seconds: usize) -> String {
+    format!("2026-03-01T{}:{:02}:{:02}Z", 10 + seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
 fn accuracy(top1: f64) -> Value {
     json!({"images": 200, "top1": top1, "top5": 0.875, "top1_ci95": [top1 - 0.05, top1 + 0.05]})
 }
@@ -105,7 +141,7 @@ impl With for Value {
     }
 }
 
-/// All that a sweep records of a point whose process gave no result.
+/// All that is recorded of a process that gave no result.
 fn failure() -> Value {
     json!({"schema_version": 1, "status": "failed", "error": "the device was lost"})
 }

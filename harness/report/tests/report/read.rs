@@ -21,6 +21,16 @@ fn unlike_hardware_models_and_data_are_never_pooled() {
 }
 
 #[test]
+fn images_with_other_contents_are_never_pooled_and_a_run_without_their_hash_joins_only_one_kind() {
+    let run = |ms: f64, hash: Value| result("m", ms).with("dataset.content_sha256", hash);
+    let folder = Folder::of([run(1.0, Value::Null), run(3.0, "a".into())]);
+    assert_eq!(folder.points(), named(&[("m cpu", 2.0)]));
+    folder.add("other.json", &run(9.0, "b".into()));
+    let point = |(hash, ms)| (format!("m cpu [dataset.content_sha256={hash}]"), ms);
+    assert_eq!(folder.points(), [("none", 1.0), ("a", 3.0), ("b", 9.0)].map(point));
+}
+
+#[test]
 fn a_switch_that_is_off_matches_a_release_without_it() {
     let run = |ms: f64, switch: Value| result("m", ms).with("config.future", switch);
     let folder = Folder::of([run(1.0, Value::Null), run(3.0, false.into()), run(9.0, true.into())]);

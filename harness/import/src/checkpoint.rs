@@ -1,7 +1,6 @@
 //! Trained weights for the built-in networks: CK's `.npy` folders, transformers and timm folders, and hub models.
 
 mod ck;
-mod config;
 mod npy;
 mod safetensors;
 mod timm;
@@ -13,13 +12,11 @@ use icbench_graph::networks::{Layer, Network, Parameter, Parameters};
 use icbench_graph::{Graph, GraphError};
 
 use crate::hub::{Hub, Progress, Repository};
-use crate::{Fault, ImportError, Normalization, Notice};
-use config::Config;
+use crate::stated::config::{CONFIG, Config, PREPROCESSOR};
+use crate::{Fault, ImportError, Notice, Stated, stated};
 pub use npy::has_plain_header as has_plain_npy_header;
 use safetensors::Safetensors;
 
-const CONFIG: &str = "config.json";
-const PREPROCESSOR: &str = "preprocessor_config.json";
 const WEIGHTS: &str = "model.safetensors";
 
 /// A network's weights, and what their author says about using them.
@@ -27,52 +24,29 @@ pub struct Checkpoint {
     pub description: Description,
     /// Of `model.safetensors`; for a CK folder, of its files' names and contents in the order of the names.
     pub sha256: String,
+    /// Every file that was read.
+    pub files: Vec<PathBuf>,
+    /// The hub's commit, if the files are a snapshot in its cache.
+    pub commit: Option<String>,
     weights: Weights,
 }
 
-/// What a checkpoint says about itself. `None` stands for what it does not say.
+/// What a checkpoint says about itself.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Description {
-    /// The network that the weights fit, at [`Description::resolution`] or else at 224.
+    /// The network that the weights fit, at the stated resolution or else at 224.
     pub network: Network,
-    pub resolution: Option<usize>,
-    pub crop: Option<CentreCrop>,
-    pub normalization: Option<Normalization>,
-    /// One for each output, the background included.
-    pub class_names: Option<Vec<String>>,
+    pub stated: Stated,
     pub notices: Vec<Notice>,
 }
 
 impl Description {
-    fn of(network: Network) -> Self {
-        Self { network, resolution: None, crop: None, normalization: None, class_names: None, notices: Vec::new() }
+    fn new(mut network: Network, source: stated::Source) -> Self {
+        let stated::Source { mut stated, notices, .. } = source;
+        network.resolution = stated.resolution.map_or(network.resolution, |[height, _]| height);
+        stated.class_names.take_if(|names| names.len() != network.classes && (names.len(), network.classes) != (2, 1));
+        Self { network, stated, notices }
     }
-
-    fn set_resolution(&mut self, resolution: Option<usize>) {
-        self.resolution = resolution;
-        self.network.resolution = resolution.unwrap_or(self.network.resolution);
-    }
-
-    fn cannot_preprocess(&mut self, what: &str) {
-        let message = format!("the checkpoint's preprocessing, with {what}, is not one that icbench has");
-        self.notices.push(Notice { code: "unknown_preprocessing", message });
-    }
-}
-
-/// Preprocessing that scales an image's short side and cuts out the middle.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct CentreCrop {
-    pub scale: CropScale,
-    /// Otherwise bilinear. Both are antialiased.
-    pub bicubic: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum CropScale {
-    /// timm's: the resolution is this share of the short side.
-    Fraction(f64),
-    /// transformers': the short side has this many pixels, at the checkpoint's own resolution.
-    ShortSide(u32),
 }
 
 enum Weights {
@@ -115,7 +89,13 @@ impl Checkpoint {
             return Self::from_files(path, &mut |name| Ok(Some(folder.join(name)).filter(|file| file.exists())));
         }
         let (folder, sha256) = ck::Folder::open(folder)?;
-        Ok(Self { description: folder.describe()?, sha256, weights: Weights::Ck(folder) })
+        Ok(Self {
+            description: folder.describe()?,
+            sha256,
+            files: folder.files(),
+            commit: None,
+            weights: Weights::Ck(folder),
+        })
     }
 
     fn from_files(
@@ -125,18 +105,23 @@ impl Checkpoint {
         let mut find = |name| locate(name).map_err(|fault| fault.in_file(source));
         let lacks = |name| Fault::unsupported(format!("it has no {name}")).in_file(source);
         let config = Config::read(&find(CONFIG)?.ok_or_else(|| lacks(CONFIG))?)?;
+        let mut files = vec![config.path.clone()];
         let (description, naming): (_, Naming) = if config.has("model_type") {
-            let mut description = transformers::describe(&config)?;
+            let network = transformers::network(&config)?;
+            let mut source = stated::transformers::stated(&config)?;
             if let Some(path) = find(PREPROCESSOR)? {
-                transformers::add_preprocessing(&mut description, &Config::read(&path)?)?;
+                source = stated::transformers::preprocessing(&Config::read(&path)?, Some(&config))?.or(source);
+                files.push(path);
             }
-            (description, transformers::name)
+            (Description::new(network, source), transformers::name)
         } else {
-            (timm::describe(&config)?, timm::name)
+            (Description::new(timm::network(&config)?, stated::timm::stated(&config)?), timm::name)
         };
         description.network.check().map_err(|error| config.refusal(error.to_string()))?;
         let (file, sha256) = Safetensors::open(&find(WEIGHTS)?.ok_or_else(|| lacks(WEIGHTS))?)?;
-        Ok(Self { description, sha256, weights: Weights::Safetensors(file, naming) })
+        files.push(file.path.clone());
+        let commit = snapshot_commit(&config.path);
+        Ok(Self { description, sha256, files, commit, weights: Weights::Safetensors(file, naming) })
     }
 
     /// Builds `network` with these weights: the description's, at any resolution, layout and batch size.
@@ -156,6 +141,14 @@ impl Checkpoint {
         }
         Ok(graph)
     }
+}
+
+/// The hub's cache keeps a commit's files in `snapshots/COMMIT`.
+fn snapshot_commit(file: &Path) -> Option<String> {
+    let folder = file.with_file_name(".").canonicalize().ok()?;
+    let name = folder.file_name()?.to_str()?;
+    let is_hash = name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    (is_hash && folder.parent()?.ends_with("snapshots")).then(|| name.to_owned())
 }
 
 /// An array of floats, row-major.

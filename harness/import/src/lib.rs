@@ -7,19 +7,26 @@ pub mod flatbuffer;
 pub mod hub;
 pub mod lower;
 pub mod onnx;
+pub mod stated;
 pub mod tflite;
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use icbench_graph::{Graph, ValueId};
 
 pub use error::{Fault, ImportError};
+pub use stated::{ChannelOrder, CropScale, Exporter, Filter, Geometry, Normalization, Stated};
+use stated::{Ports, Source};
 
 /// The largest model file that is read.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
+
+/// The most operations that a model file may have.
+pub const MAX_OPERATIONS: usize = 100_000;
 
 /// A kind of model file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,8 +58,8 @@ pub struct ReadOptions {
     pub subgraph: usize,
     /// The length of an input's first axis where the file leaves it open. A fixed length is left as it is.
     pub batch: Option<usize>,
-    /// The height and width of an image input where the file leaves them open.
-    pub resolution: Option<usize>,
+    /// The height and width of an image input where the file leaves them open. Otherwise a stated size is used.
+    pub resolution: Option<[usize; 2]>,
     /// Shapes that replace those of the inputs with these names.
     pub input_shapes: Vec<(String, Vec<usize>)>,
     /// Reads a `.tflite` file in spite of refused operations: see [`Model::placeholders`].
@@ -64,23 +71,15 @@ pub struct ReadOptions {
 pub struct Model {
     /// Its inputs and outputs have the file's names and order.
     pub graph: Graph,
-    /// How the file says that pixels become the real values of the first input.
-    pub normalization: Option<Normalization>,
-    /// The file's name for each index of the first output.
-    pub class_names: Option<Vec<String>>,
+    /// Each part from the first that knows it: the file's metadata, the graph's start, the configs beside the file.
+    pub stated: Stated,
+    /// The other files that belong to the model or were read with it: external data and configs.
+    pub files: Vec<PathBuf>,
     pub notices: Vec<Notice>,
     /// The file's own operations, in its order.
     pub operations: Vec<Operation>,
     /// The graph's last inputs, which stand for the results of refused operations.
     pub placeholders: Vec<ValueId>,
-}
-
-/// `real = (pixel - mean) / std` for red, green and blue pixels from 0 to 255. A quantized input then stores `real`
-/// under its own scale and zero point.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Normalization {
-    pub mean: [f32; 3],
-    pub std: [f32; 3],
 }
 
 /// Something that was assumed or changed while reading, for the result's warnings.
@@ -149,17 +148,51 @@ fn require_contents(bytes: &[u8]) -> Result<(), Fault> {
     if bytes.is_empty() { Err(Fault::damaged("the file is empty")) } else { Ok(()) }
 }
 
-/// Reads a model from the contents of the file at `path`, beside which ONNX's external data is looked for.
+/// Reads a model from the contents of the file at `path`, beside which external data and configs are looked for.
 pub fn parse(format: Format, bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<Model, ImportError> {
-    require_contents(bytes).map_err(|fault| fault.in_file(path))?;
-    let model = match format {
-        Format::Onnx | Format::OnnxText | Format::Armnn if options.subgraph != 0 => {
-            Err(Fault::Options(format!("there is no subgraph {}: only .tflite files have several", options.subgraph)))
+    let named = |fault: Fault| fault.in_file(path);
+    let bytes = binary(format, bytes).map_err(named)?;
+    let (metadata, _) = metadata(format, &bytes, path, options.subgraph).map_err(named)?;
+    stated::describe(metadata, path, options, |options| {
+        let model = match format {
+            Format::Tflite => tflite::read(&bytes, options),
+            Format::Onnx | Format::OnnxText => onnx::read(&bytes, path, options),
+            Format::Armnn => armnn::read(&bytes, options),
+        };
+        model.map_err(named)
+    })
+}
+
+/// [`Model::stated`] for a file whose operations are refused, less what only its graph would show.
+pub fn stated_without_graph(format: Format, bytes: &[u8], path: &Path) -> Result<Stated, ImportError> {
+    Ok(without_graph(format, bytes, path)?.stated)
+}
+
+/// [`Model::files`] for a file whose operations are refused.
+pub fn files_without_graph(format: Format, bytes: &[u8], path: &Path) -> Result<Vec<PathBuf>, ImportError> {
+    Ok(without_graph(format, bytes, path)?.files)
+}
+
+fn without_graph(format: Format, bytes: &[u8], path: &Path) -> Result<Source, ImportError> {
+    let found = binary(format, bytes).and_then(|bytes| metadata(format, &bytes, path, 0));
+    let (metadata, ports) = found.map_err(|fault| fault.in_file(path))?;
+    stated::without_graph(metadata, &ports, path)
+}
+
+/// A file's contents in its format's binary form.
+fn binary(format: Format, bytes: &[u8]) -> Result<Cow<'_, [u8]>, Fault> {
+    require_contents(bytes)?;
+    if format == Format::OnnxText { onnx::to_binary(bytes).map(Cow::Owned) } else { Ok(bytes.into()) }
+}
+
+/// What the file itself states, and the ends that it declares.
+fn metadata(format: Format, bytes: &[u8], path: &Path, subgraph: usize) -> Result<(Source, Ports), Fault> {
+    match format {
+        Format::Tflite => tflite::metadata(bytes, subgraph),
+        _ if subgraph != 0 => {
+            Err(Fault::Options(format!("there is no subgraph {subgraph}: only .tflite files have several")))
         }
-        Format::Tflite => tflite::read(bytes, options),
-        Format::Onnx => onnx::read(bytes, path, options),
-        Format::OnnxText => onnx::read_text(bytes, path, options),
-        Format::Armnn => armnn::read(bytes, options),
-    };
-    model.map_err(|fault| fault.in_file(path))
+        Format::Onnx | Format::OnnxText => onnx::metadata(bytes, path),
+        Format::Armnn => Ok(Default::default()),
+    }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use icbench_graph::{Activation, BinaryKind, DType, Element, Graph, Op, Rounding, Tensor, ValueId, quant};
 
-pub(crate) use assembly::{Assembly, Rule};
+pub(crate) use assembly::{Assembly, DEFAULT_RESOLUTION, Rule, resolution_assumed};
 pub use layers::{PoolEdges, zero_bias};
 pub use movement::{PadMode, Span, resolve_shape};
 pub use resize::{Coordinates, Sampling};

@@ -7,6 +7,7 @@
 mod allowance;
 mod inputs;
 mod integer;
+mod metadata;
 mod node;
 mod ops;
 mod order;
@@ -23,6 +24,7 @@ use schema::{model, opset};
 use wire::Message;
 pub use write::write;
 
+use crate::stated::{Ports, Source};
 use crate::{Fault, Model, Notice, ReadOptions};
 
 const OLDEST_OPSET: i64 = 7;
@@ -30,8 +32,7 @@ const NEWEST_OPSET: i64 = 29;
 
 /// Reads the binary form. External data is looked for beside `path`.
 pub(crate) fn read(bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<Model, Fault> {
-    let file = Message::parse(bytes).ok_or_else(|| Fault::damaged("it is cut short, or is not binary ONNX"))?;
-    let graph = file.message(model::GRAPH)?.ok_or_else(|| Fault::damaged("it has no graph"))?;
+    let (file, graph) = open(bytes)?;
     let opset = opset_version(file)?;
     let mut model = reader::read_graph(graph, opset, path, options)?;
     if opset > NEWEST_OPSET {
@@ -41,10 +42,22 @@ pub(crate) fn read(bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<M
     Ok(model)
 }
 
-/// Reads protobuf's text form.
-pub(crate) fn read_text(bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<Model, Fault> {
+pub(crate) fn metadata(bytes: &[u8], path: &Path) -> Result<(Source, Ports), Fault> {
+    let (file, graph) = open(bytes)?;
+    Ok(metadata::read(file, graph, path))
+}
+
+/// The binary form of protobuf's text form.
+pub(crate) fn to_binary(bytes: &[u8]) -> Result<Vec<u8>, Fault> {
     let text = str::from_utf8(bytes).map_err(|error| Fault::damaged(format!("it is not ONNX's text form: {error}")))?;
-    read(&text::to_binary(text).map_err(Fault::Damaged)?, path, options)
+    text::to_binary(text).map_err(Fault::Damaged)
+}
+
+/// The model and its graph.
+fn open(bytes: &[u8]) -> Result<(Message<'_>, Message<'_>), Fault> {
+    let file = Message::parse(bytes).ok_or_else(|| Fault::damaged("it is cut short, or is not binary ONNX"))?;
+    let graph = file.message(model::GRAPH)?.ok_or_else(|| Fault::damaged("it has no graph"))?;
+    Ok((file, graph))
 }
 
 /// The version of ONNX's own operators. A model that uses only another domain's need not give one.

@@ -8,7 +8,7 @@ use icbench_graph::networks::{Architecture, Layer, Network, Parameter, Part};
 use sha2::{Digest, Sha256};
 
 use super::{Array, Description, WEIGHTS, npy};
-use crate::{Fault, ImportError, Normalization, read_bytes};
+use crate::{ChannelOrder, Exporter, Fault, ImportError, Normalization, Stated, read_bytes};
 
 const CLASSIFIER: &str = "Logits_Conv2d_1c_1x1";
 
@@ -59,8 +59,17 @@ impl Folder {
         if classes == length(&format!("{CLASSIFIER}_biases"), 0)? {
             network.classes = classes;
         }
-        let normalization = Some(Normalization { mean: [127.5; 3], std: [127.5; 3] });
-        Ok(Description { normalization, ..Description::of(network) })
+        let stated = Stated {
+            normalization: Some(Normalization::SYMMETRIC),
+            channel_order: Some(ChannelOrder::Rgb),
+            exporter: Some(Exporter::TensorFlow),
+            ..Stated::default()
+        };
+        Ok(Description { network, stated, notices: Vec::new() })
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.files.keys().map(|name| self.path.join(name)).collect()
     }
 
     pub fn get(

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use icbench_graph::networks::{Architecture, Block, Layer, Network, PaddingStyle, Parameter, Part};
 use serde::de::IgnoredAny;
 
-use super::{CentreCrop, Config, CropScale, Description, torch_name};
-use crate::ImportError;
+use super::{Config, torch_name};
+use crate::{ImportError, stated};
 
 const SUPPORTED: &str =
     "mobilenetv2_NNN, [tf_]mobilenetv3_small_NNN, [tf_]mobilenetv3_large_NNN, resnet18 and resnet50";
@@ -14,27 +14,27 @@ const SUPPORTED: &str =
 /// Arguments of `create_model` that are checked below or only matter in training.
 const HARMLESS_ARGUMENTS: [&str; 5] = ["num_classes", "in_chans", "global_pool", "drop_rate", "drop_path_rate"];
 
-pub fn describe(config: &Config) -> Result<Description, ImportError> {
+pub fn network(config: &Config) -> Result<Network, ImportError> {
     let name: String =
         config.get("architecture")?.ok_or_else(|| config.refusal("it names no architecture or model_type"))?;
     let unknown = || config.refusal(format!("timm's {name:?} is not a built-in network: those are {SUPPORTED}"));
-    let mut network = network(&name).ok_or_else(unknown)?;
+    let mut network = named(&name).ok_or_else(unknown)?;
     let arguments: BTreeMap<String, IgnoredAny> = config.get("model_args")?.unwrap_or_default();
     if let Some(argument) = arguments.keys().find(|key| !HARMLESS_ARGUMENTS.contains(&key.as_str())) {
         return Err(config.refusal(format!("the model argument {argument:?} is not supported")));
     }
     config.require("global_pool", "avg")?;
     config.require("model_args.global_pool", "avg")?;
-    network.classes = config.first(&["num_classes", "pretrained_cfg.num_classes"])?.unwrap_or(1000);
-
-    let mut description = Description::of(network);
-    let names: Option<Vec<String>> = config.get("label_names")?;
-    description.class_names = names.filter(|names| names.len() == description.network.classes);
-    add_preprocessing(&mut description, config)?;
-    Ok(description)
+    network.classes = stated::timm::classes(config)?.unwrap_or(1000);
+    match config.first::<[usize; 3]>(&["pretrained_cfg.input_size", "input_size"])? {
+        Some(size @ [channels, height, width]) if channels != 3 || height != width => {
+            Err(config.refusal(format!("the input size {size:?} is not that of a square RGB image")))
+        }
+        _ => Ok(network),
+    }
 }
 
-fn network(name: &str) -> Option<Network> {
+fn named(name: &str) -> Option<Network> {
     let (name, padding, epsilon) = match name.strip_prefix("tf_") {
         Some(name) => (name, PaddingStyle::Same, 1e-3),
         None => (name, PaddingStyle::Symmetric, 1e-5),
@@ -50,30 +50,6 @@ fn network(name: &str) -> Option<Network> {
     };
     let multiplier = f64::from(percent.parse::<u16>().ok()?) / 100.0;
     Some(Network { multiplier, padding, epsilon, ..Network::new(architecture) })
-}
-
-/// The settings that the model was trained with, which timm's `resolve_data_config` also gives by default.
-fn add_preprocessing(description: &mut Description, config: &Config) -> Result<(), ImportError> {
-    // Early versions kept these settings at the top.
-    let prefix = if config.has("pretrained_cfg") { "pretrained_cfg." } else { "" };
-    let key = |name: &str| format!("{prefix}{name}");
-    match config.get::<[usize; 3]>(&key("input_size"))? {
-        Some([3, height, width]) if height == width => description.set_resolution(Some(height)),
-        Some(size) => return Err(config.refusal(format!("the input size {size:?} is not that of a square RGB image"))),
-        None => {}
-    }
-    if let (Some(mean), Some(std)) = (config.get(&key("mean"))?, config.get(&key("std"))?) {
-        description.normalization = Some(config.normalization(1.0 / 255.0, mean, std)?);
-    }
-    let fraction = config.get(&key("crop_pct"))?.unwrap_or(0.875);
-    let mode = config.get(&key("crop_mode"))?.unwrap_or_else(|| "center".to_owned());
-    let filter = config.get(&key("interpolation"))?.unwrap_or_else(|| "bicubic".to_owned());
-    if mode == "center" && ["bicubic", "bilinear"].contains(&filter.as_str()) && (0.1..=1.0).contains(&fraction) {
-        description.crop = Some(CentreCrop { scale: CropScale::Fraction(fraction), bicubic: filter == "bicubic" });
-    } else {
-        description.cannot_preprocess(&format!("a {mode:?} crop of {fraction} and {filter:?} resizing"));
-    }
-    Ok(())
 }
 
 pub fn name(network: &Network, layer: Layer, parameter: Parameter) -> String {

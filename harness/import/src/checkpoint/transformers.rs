@@ -1,20 +1,11 @@
 //! Checkpoints as transformers' `save_pretrained` writes them.
 
-use std::collections::BTreeMap;
-
 use icbench_graph::networks::{Architecture, Block, Layer, Network, PaddingStyle, Parameter, Part};
 
-use super::{CentreCrop, Config, CropScale, Description, torch_name};
-use crate::ImportError;
+use super::{Config, torch_name};
+use crate::{ImportError, stated};
 
-/// Pillow's numbers for its filters.
-const BILINEAR: u32 = 2;
-const BICUBIC: u32 = 3;
-
-/// From this size on, the processor that ResNets use stretches the whole image instead of cropping.
-const STRETCH_SIZE: u32 = 384;
-
-pub fn describe(config: &Config) -> Result<Description, ImportError> {
+pub fn network(config: &Config) -> Result<Network, ImportError> {
     let mut network = match config.get::<String>("model_type")?.unwrap_or_default().as_str() {
         "mobilenet_v1" => mobilenet(config, Architecture::MobileNetV1)?,
         "mobilenet_v2" => mobilenet(config, Architecture::MobileNetV2)?,
@@ -28,15 +19,8 @@ pub fn describe(config: &Config) -> Result<Description, ImportError> {
     };
     config.require("num_channels", 3)?;
     // transformers leaves the labels out when there are its default two.
-    let labels: BTreeMap<usize, String> = config.get("id2label")?.unwrap_or_default();
-    network.classes = if labels.is_empty() { config.get("num_labels")?.unwrap_or(2) } else { labels.len() };
-    let mut description = Description::of(network);
-    description.set_resolution(config.get("image_size")?);
-    let is_placeholder = |(index, name): (&usize, &String)| *name == format!("LABEL_{index}");
-    if !labels.iter().all(is_placeholder) && labels.keys().copied().eq(0..labels.len()) {
-        description.class_names = Some(labels.into_values().collect());
-    }
-    Ok(description)
+    network.classes = stated::transformers::classes(config)?.unwrap_or(2);
+    Ok(network)
 }
 
 /// Settings that change the shapes of weights need no check here.
@@ -58,41 +42,6 @@ fn resnet(config: &Config) -> Result<Network, ImportError> {
     config.require("downsample_in_first_stage", false)?;
     config.require("downsample_in_bottleneck", false)?;
     Ok(Network::new(if is_basic { Architecture::ResNet18 } else { Architecture::ResNet50 }))
-}
-
-/// Reads `preprocessor_config.json`, in which old versions give sizes as plain numbers.
-pub fn add_preprocessing(description: &mut Description, config: &Config) -> Result<(), ImportError> {
-    let is_on = |key| config.get(key).map(|switch| switch.unwrap_or(true));
-    let rescale = if is_on("do_rescale")? { config.get("rescale_factor")?.unwrap_or(1.0 / 255.0) } else { 1.0 };
-    let (mean, std) = if is_on("do_normalize")? {
-        (config.get("image_mean")?.unwrap_or([0.5; 3]), config.get("image_std")?.unwrap_or([0.5; 3]))
-    } else {
-        ([0.0; 3], [1.0; 3])
-    };
-    description.normalization = Some(config.normalization(rescale, mean, std)?);
-
-    if config.has("size.height") || !is_on("do_resize")? || !is_on("do_center_crop")? {
-        description.set_resolution(config.get("size.height")?.or(description.resolution));
-        description.cannot_preprocess("no crop of a scaled short side");
-        return Ok(());
-    }
-    let size: Option<u32> = config.first(&["size.shortest_edge", "size"])?;
-    let (short_side, side) = match config.get::<f64>("crop_pct")? {
-        Some(fraction) => {
-            let side = size.unwrap_or(STRETCH_SIZE);
-            (Some((f64::from(side) / fraction) as u32).filter(|_| side < STRETCH_SIZE), side)
-        }
-        None => (size.or(Some(256)), config.first(&["crop_size.height", "crop_size"])?.unwrap_or(224)),
-    };
-    description.set_resolution(Some(side as usize));
-    let short_side = short_side.filter(|short_side| (side..=side.saturating_mul(10)).contains(short_side));
-    match (short_side, config.get("resample")?.unwrap_or(BILINEAR)) {
-        (Some(short_side), filter @ (BILINEAR | BICUBIC)) => {
-            description.crop = Some(CentreCrop { scale: CropScale::ShortSide(short_side), bicubic: filter == BICUBIC });
-        }
-        (_, filter) => description.cannot_preprocess(&format!("its sizes and filter {filter}")),
-    }
-    Ok(())
 }
 
 pub fn name(network: &Network, layer: Layer, parameter: Parameter) -> String {

@@ -3,10 +3,10 @@
 use icbench_graph::{GraphError, MAX_NODES, Op, Tap, TensorType, ValueId};
 
 use super::{Emitter, Lowered};
-use crate::{Fault, Model, Notice, Operation, ReadOptions};
+use crate::{Fault, MAX_OPERATIONS, Model, Notice, Operation, ReadOptions};
 
 /// The height and width of an image input whose file gives none.
-const DEFAULT_RESOLUTION: usize = 224;
+pub const DEFAULT_RESOLUTION: [usize; 2] = [224, 224];
 
 /// Longer names of operations are cut, since each of an operation's nodes holds a copy.
 const MAX_NAME_BYTES: usize = 512;
@@ -45,8 +45,8 @@ pub struct Assembly {
 impl Assembly {
     /// For a file of `file_bytes` with that many operations.
     pub fn new(file_bytes: usize, operations: usize) -> Result<Self, Fault> {
-        if operations > MAX_NODES {
-            return Err(GraphError::TooManyNodes.into());
+        if operations > MAX_OPERATIONS {
+            return Err(Fault::unsupported(format!("the graph has more than {MAX_OPERATIONS} nodes")));
         }
         let allowance = file_bytes.saturating_mul(32).saturating_add(1 << 26);
         Ok(Self { model: Model::default(), allowance, resized: None, refused: false, refused_input: None })
@@ -91,23 +91,26 @@ impl Assembly {
 
     fn filled_in(&mut self, name: &str, declared: &[usize], signature: &[i64], options: &ReadOptions) -> Vec<usize> {
         let is_open = |axis: usize| signature.get(axis) == Some(&-1);
-        let image_axes = match declared.len() {
-            4 if is_open(1) => 1..3,
-            4 => 2..4,
-            _ => 0..0,
+        let image_axes = match *declared {
+            [_, second, _, last] if is_open(1) || (!is_open(3) && last <= 4 && second > 4) => &[1, 2][..],
+            [_, _, _, _] => &[2, 3],
+            _ => &[],
         };
-        let (mut shape, mut assumed) = (declared.to_vec(), false);
+        let mut shape = declared.to_vec();
+        let mut assumed = Vec::new();
         for axis in (0..shape.len()).filter(|&axis| is_open(axis)) {
-            let (asked, default) = match axis {
-                0 => (options.batch, 1),
-                _ if image_axes.contains(&axis) => (options.resolution, DEFAULT_RESOLUTION),
-                _ => (None, 1),
+            let (asked, default) = match image_axes.iter().position(|&image_axis| image_axis == axis) {
+                Some(side) => (options.resolution.map(|size| size[side]), DEFAULT_RESOLUTION[side]),
+                None => (options.batch.filter(|_| axis == 0), 1),
             };
             shape[axis] = asked.unwrap_or(if shape[axis] > 1 { shape[axis] } else { default });
-            assumed |= asked.is_none();
+            assumed.extend(asked.is_none().then_some(axis));
         }
-        if assumed {
+        if assumed.iter().any(|axis| !image_axes.contains(axis)) {
             self.notice("open_dimension", format!("input {name:?} has the open shape {signature:?}: using {shape:?}"));
+        }
+        if assumed.iter().any(|axis| image_axes.contains(axis)) {
+            self.model.notices.push(resolution_assumed(name, [shape[image_axes[0]], shape[image_axes[1]]]));
         }
         shape
     }
@@ -199,6 +202,12 @@ impl Assembly {
             (fault, _) => fault,
         }
     }
+}
+
+/// The notice for an input whose height or width neither its file nor the options give.
+pub fn resolution_assumed(input: &str, [height, width]: [usize; 2]) -> Notice {
+    let message = format!("input {input:?} leaves its height or width open: using {height}x{width}");
+    Notice { code: "resolution_assumed", message }
 }
 
 fn bytes_held(op: &Op) -> usize {

@@ -5,9 +5,9 @@ use icbench_graph::{Layout, TensorType};
 use super::schema::{data_type, dimension, shape, tensor_type, value_info, value_type};
 use super::tensor::dtype;
 use super::wire::Message;
+use crate::lower::{DEFAULT_RESOLUTION, resolution_assumed};
 use crate::{Fault, Notice, ReadOptions};
 
-const DEFAULT_RESOLUTION: usize = 224;
 const COLOURS: usize = 3;
 
 /// The type of the input that `info` describes. Every length that is assumed gets a notice.
@@ -23,9 +23,7 @@ pub fn input_type(info: Message<'_>, options: &ReadOptions, notices: &mut Vec<No
     if let Some((_, shape)) = options.input_shapes.iter().find(|(input, _)| input == name) {
         return Ok(TensorType::new(shape.clone(), dtype));
     }
-    let declared = ty.message(tensor_type::SHAPE)?.ok_or_else(|| refusal("the file does not give its shape"))?;
-    let length = |dim: Message<'_>| Ok(dim.ints(dimension::DIM_VALUE)?.pop().and_then(|value| value.try_into().ok()));
-    let mut dims: Vec<_> = declared.messages(shape::DIM).map(|dim| length(dim?)).collect::<Result<_, Fault>>()?;
+    let mut dims = declared_shape(ty)?.ok_or_else(|| refusal("the file does not give its shape"))?;
     let mut assume = |what: &str| {
         notices.push(Notice { code: "open_dimension", message: format!("input {name:?} leaves its {what}") });
     };
@@ -42,12 +40,20 @@ pub fn input_type(info: Message<'_>, options: &ReadOptions, notices: &mut Vec<No
             *channels = Some(COLOURS);
             assume(&format!("channels open: using {COLOURS}, in NCHW order"));
         }
-        if dims.contains(&None) && options.resolution.is_none() {
-            assume(&format!("height or width open: using {DEFAULT_RESOLUTION}"));
-        }
-        dims = dims.iter().map(|dim| dim.or(options.resolution).or(Some(DEFAULT_RESOLUTION))).collect();
+        let is_assumed = dims.contains(&None) && options.resolution.is_none();
+        let axes = layout.spatial_axes();
+        let asked = options.resolution.unwrap_or(DEFAULT_RESOLUTION);
+        let used = [0, 1].map(|side| *dims[axes[side]].get_or_insert(asked[side]));
+        notices.extend(is_assumed.then(|| resolution_assumed(name, used)));
     }
     let open = |axis| Fault::Options(format!("input {name:?} leaves the length of axis {axis} open: give its shape"));
     let shape = dims.iter().enumerate().map(|(axis, dim)| dim.ok_or_else(|| open(axis)));
     Ok(TensorType::new(shape.collect::<Result<Vec<_>, _>>()?, dtype))
+}
+
+/// The lengths in a tensor's type, with `None` for each open one, if it has a shape.
+pub fn declared_shape(ty: Message<'_>) -> Result<Option<Vec<Option<usize>>>, Fault> {
+    let length = |dim: Message<'_>| Ok(dim.ints(dimension::DIM_VALUE)?.pop().and_then(|value| value.try_into().ok()));
+    let lengths = |declared: Message<'_>| declared.messages(shape::DIM).map(|dim| length(dim?)).collect();
+    ty.message(tensor_type::SHAPE)?.map(lengths).transpose()
 }

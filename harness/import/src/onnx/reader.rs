@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use icbench_graph::{Graph, GraphError, MAX_NODES, Op, ValueId};
+use icbench_graph::{Graph, GraphError, Op, ValueId};
 
 use super::allowance::Allowance;
 use super::inputs::input_type;
@@ -15,7 +15,7 @@ use super::schema::{Field, graph, tensor, value_info};
 use super::tensor::{TensorReader, check_external_total};
 use super::wire::Message;
 use crate::lower::Emitter;
-use crate::{Fault, Model, Operation, ReadOptions};
+use crate::{Fault, MAX_OPERATIONS, Model, Operation, ReadOptions};
 
 /// What a name of the file stands for.
 #[derive(Clone, Copy)]
@@ -71,12 +71,13 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
     // For each value, the position in `order` of the operation that it does the work of.
     let mut owners = vec![0; reader.graph.value_count()];
     for (position, &index) in order.iter().enumerate() {
+        let first_node = reader.graph.nodes().len();
         model.operations[index].refusal = match reader.lower(&nodes[index]) {
             // A file that cannot be read is no operation's fault.
             Err(unread @ Fault::Io(_)) => return Err(unread),
             outcome => outcome.err().map(|fault| refusal(&nodes[index], fault)),
         };
-        for id in reader.graph.value_ids().skip(owners.len()) {
+        for id in values_since(&reader.graph, owners.len(), first_node) {
             reader.allowance.hold(&reader.graph, id, reader.tensors.stored_bytes)?;
             owners.push(reader.integers.original(id).map_or(position, |original| owners[original.index()]));
         }
@@ -92,14 +93,24 @@ pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOpti
     Ok(model)
 }
 
+/// The values that were added after the graph had so many values and nodes.
+fn values_since(graph: &Graph, values: usize, nodes: usize) -> Vec<ValueId> {
+    let computed: Vec<_> = graph.nodes()[nodes..].iter().map(|node| node.output).collect();
+    // Only new constants need the walk past all earlier values.
+    if values + computed.len() == graph.value_count() { computed } else { graph.value_ids().skip(values).collect() }
+}
+
 /// Decodes a repeated field, which may be as long as a graph.
 fn list<'a, T>(
     message: Message<'a>,
     field: Field,
     decode: impl Fn(Message<'a>) -> Result<T, Fault>,
 ) -> Result<Vec<T>, Fault> {
-    if message.messages(field).nth(MAX_NODES).is_some() {
-        return Err(Fault::unsupported(format!("the graph has more than {MAX_NODES} {}s", field.name.to_lowercase())));
+    if message.messages(field).nth(MAX_OPERATIONS).is_some() {
+        return Err(Fault::unsupported(format!(
+            "the graph has more than {MAX_OPERATIONS} {}s",
+            field.name.to_lowercase()
+        )));
     }
     message.messages(field).map(|item| decode(item?)).collect()
 }

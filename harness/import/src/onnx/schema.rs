@@ -42,7 +42,7 @@ messages! {
         DOC_STRING = 6: Ignored,
         GRAPH = 7: Message(graph::FIELDS),
         OPSET_IMPORT = 8: Message(opset::FIELDS),
-        METADATA_PROPS = 14: Ignored,
+        METADATA_PROPS = 14: Message(entry::FIELDS),
         TRAINING_INFO = 20: Ignored,
         FUNCTIONS = 25: Ignored,
         CONFIGURATION = 26: Ignored,

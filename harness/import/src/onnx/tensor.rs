@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use half::{bf16, f16};
 use icbench_graph::{DType, Tensor, TensorType};
@@ -112,20 +112,24 @@ impl<'a> TensorReader<'a> {
         }
         self.external_bytes += size;
         check_external_bytes(self.external_bytes)?;
-        let folder = self.model.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        read_inside(folder, Path::new(location), offset, size)
+        read_inside(self.model, Path::new(location), offset, size)
             .map_err(|error| io::Error::other(format!("cannot read the external data {location:?}: {error}")).into())
     }
 }
 
-/// Reads part of a regular file that is inside `folder` both by its name and after following links.
-fn read_inside(folder: &Path, location: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
+/// Reads part of a regular file that is inside the folder of `model` both by its name and after following links.
+///
+/// As in ONNX Runtime, a link may also lead into the folder that the model's own link leads to: in the Hugging Face
+/// cache both are in `blobs`.
+fn read_inside(model: &Path, location: &Path, offset: u64, size: u64) -> io::Result<Vec<u8>> {
     let outside = || io::Error::other("it is outside the model's folder");
     if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(outside());
     }
+    let folder = model.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let path = folder.join(location).canonicalize()?;
-    if !path.starts_with(folder.canonicalize()?) {
+    let is_beside_target = |target: PathBuf| target.parent().is_some_and(|folder| path.starts_with(folder));
+    if !path.starts_with(folder.canonicalize()?) && !model.canonicalize().is_ok_and(is_beside_target) {
         return Err(outside());
     }
     let metadata = path.metadata()?;

@@ -7,20 +7,21 @@ use icbench_graph::{
 };
 
 use super::schema::{
-    attribute, attribute_type, data_type, dimension, graph, model, node, opset, shape, tensor, tensor_type, value_info,
-    value_type,
+    attribute, attribute_type, data_type, dimension, entry, graph, model, node, opset, shape, tensor, tensor_type,
+    value_info, value_type,
 };
 use super::wire::Writer;
 use crate::Fault;
+use crate::stated::{Stated, own};
 
 /// Old enough for every runtime in use, and new enough for `HardSwish`.
 const OPSET: i64 = 17;
 const IR_VERSION: i64 = 8;
 
-/// The `.onnx` file of a built-in network, optimized or not. Shapes are static.
+/// The `.onnx` file of a built-in network, optimized or not. Shapes are static, and `stated` is in its metadata.
 ///
 /// Build the network in NCHW: ONNX has no other convolution, so each NHWC one is written between two transposes.
-pub fn write(source: &Graph, name: &str) -> Result<Vec<u8>, Fault> {
+pub fn write(source: &Graph, name: &str, stated: &Stated) -> Result<Vec<u8>, Fault> {
     let mut export = Export::new(source);
     for node in source.nodes() {
         let refusal = |reason| format!("{} ({}) cannot be written as ONNX: {reason}", node.name, node.op.name());
@@ -34,12 +35,14 @@ pub fn write(source: &Graph, name: &str) -> Result<Vec<u8>, Fault> {
         .repeated(graph::INITIALIZER, export.initializers)
         .repeated(graph::INPUT, inputs)
         .repeated(graph::OUTPUT, outputs);
+    let property = Writer::default().bytes(entry::KEY, own::KEY).bytes(entry::VALUE, own::encode(stated)?);
     let file = Writer::default()
         .int(model::IR_VERSION, IR_VERSION)
         .bytes(model::PRODUCER_NAME, "icbench")
         .bytes(model::PRODUCER_VERSION, env!("CARGO_PKG_VERSION"))
         .bytes(model::GRAPH, body)
-        .bytes(model::OPSET_IMPORT, Writer::default().bytes(opset::DOMAIN, "").int(opset::VERSION, OPSET));
+        .bytes(model::OPSET_IMPORT, Writer::default().bytes(opset::DOMAIN, "").int(opset::VERSION, OPSET))
+        .bytes(model::METADATA_PROPS, property);
     Ok(file.into_bytes())
 }
 

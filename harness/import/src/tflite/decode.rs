@@ -38,6 +38,10 @@ impl<'a> File<'a> {
         })
     }
 
+    pub fn description(&self) -> Result<String, Fault> {
+        self.root.string(3)
+    }
+
     /// The contents of the metadata entry with this name.
     pub fn metadata(&self, name: &str) -> Result<Option<&'a [u8]>, Fault> {
         for entry in self.root.tables(6)? {

@@ -10,10 +10,12 @@ use icbench_graph::{Tensor, ValueId, Window, passes};
 use super::decode::tag;
 use crate::Fault;
 use crate::flatbuffer::NewTable;
+use crate::stated::{Stated, own};
 use file::{Index, NewFile};
 
-/// The `.tflite` file of a float graph, such as a built-in network's. It computes in NHWC and takes NHWC images.
-pub fn write(graph: &Graph) -> Result<Vec<u8>, Fault> {
+/// The `.tflite` file of a float graph, such as a built-in network's. It computes in NHWC and takes NHWC images, and
+/// `stated` is in its metadata.
+pub fn write(graph: &Graph, stated: &Stated) -> Result<Vec<u8>, Fault> {
     let graph = &match passes::input_layout(graph) {
         Some(layout) => passes::to_layout_with_input(graph, Layout::Nhwc, layout)?,
         None => passes::to_layout(graph, Layout::Nhwc)?,
@@ -27,7 +29,7 @@ pub fn write(graph: &Graph) -> Result<Vec<u8>, Fault> {
         writer.tensors[node.output.index()] = Some(output);
     }
     let outputs = graph.outputs().iter().map(|&id| writer.tensor(id)).collect::<Result<_, _>>()?;
-    writer.file.finish(inputs, outputs)
+    writer.file.finish(inputs, outputs, own::encode(stated)?)
 }
 
 fn unwritable<T>(what: &str) -> Result<T, Fault> {

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{Graph, Layout};
-use icbench_import::checkpoint::{CentreCrop, Checkpoint, CropScale};
-use icbench_import::{ImportError, Normalization};
+use icbench_import::checkpoint::Checkpoint;
+use icbench_import::{CropScale, Filter, Geometry, ImportError, Normalization};
 use ndarray::{Array1, Array4, ShapeBuilder};
 use ndarray_npy::{read_npy, write_npy};
 use serde_json::{Value, json};
@@ -56,7 +56,8 @@ fn with_settings(name: &str, file: &str, changes: Value) -> TempDir {
 fn a_ck_folder_gives_litert_scores_needs_data() {
     let checkpoint = open(CK);
     let expected = Network { multiplier: 0.25, ..Network::new(Architecture::MobileNetV1) };
-    assert_eq!((&checkpoint.description.network, checkpoint.description.resolution), (&expected, None));
+    assert_eq!((&checkpoint.description.network, checkpoint.description.stated.resolution), (&expected, None));
+    assert_eq!(checkpoint.files.len(), 137);
     let scores = answer(&checkpoint.build(&expected).unwrap(), symmetric_shark().transposed(&[0, 2, 3, 1]));
     let litert = npy::<f32>(&data(&format!("reference/outputs/mobilenet_v1_0.25_224_float.litert-ref.{SHARK}.npy")));
     assert!(difference(&scores, &litert) < 1e-4);
@@ -75,24 +76,43 @@ fn transformers_and_timm_folders_give_pytorchs_logits_needs_data() {
 #[test]
 #[ignore = "needs ICBENCH_TEST_DATA"]
 fn preprocessing_and_class_names_come_from_the_checkpoint_needs_data() {
-    let timm = open(&format!("{TIMM}/model.safetensors")).description;
-    assert_eq!(timm.crop, Some(CentreCrop { scale: CropScale::Fraction(0.875), bicubic: true }));
+    let crop = |scale, filter| Some(Geometry::CentreCrop { scale, filter });
+    let timm = open(&format!("{TIMM}/model.safetensors")).description.stated;
+    assert_eq!(timm.geometry, crop(CropScale::Fraction(0.875), Filter::Bicubic));
     let imagenet = Normalization { mean: [123.675, 116.28, 103.53], std: [58.395, 57.12, 57.375] };
-    assert_eq!((timm.resolution, timm.normalization), (Some(224), Some(imagenet)));
+    assert_eq!((timm.resolution, timm.normalization), (Some([224, 224]), Some(imagenet)));
 
-    let current = open(TRANSFORMERS_V2).description;
-    assert_eq!(current.crop, Some(CentreCrop { scale: CropScale::ShortSide(256), bicubic: false }));
-    assert_eq!(current.normalization, Some(Normalization { mean: [127.5; 3], std: [127.5; 3] }));
+    let current = open(TRANSFORMERS_V2).description.stated;
+    assert_eq!(current.geometry, crop(CropScale::ShortSide(256), Filter::Bilinear));
+    assert_eq!(current.normalization, Some(Normalization::SYMMETRIC));
     assert_eq!(current.class_names, None);
 
     let changed =
         |file, changes| Checkpoint::from_folder(with_settings(TRANSFORMERS_V2, file, changes).path()).unwrap();
     let old = changed("preprocessor_config.json", json!({"size": 192, "crop_size": 160})).description;
-    assert_eq!((old.network.resolution, old.crop.unwrap().scale), (160, CropScale::ShortSide(192)));
-    let lanczos = changed("preprocessor_config.json", json!({"resample": 1})).description;
-    assert_eq!((lanczos.crop, lanczos.notices[0].code), (None, "unknown_preprocessing"));
+    assert_eq!((old.network.resolution, old.stated.geometry), (160, crop(CropScale::ShortSide(192), Filter::Bilinear)));
+    let hamming = changed("preprocessor_config.json", json!({"resample": 5})).description;
+    assert_eq!((hamming.stated.geometry, hamming.notices[0].code), (None, "unknown_preprocessing"));
     let named = changed("config.json", json!({"id2label": {"1": "cat", "0": "background"}})).description;
-    assert_eq!(named.class_names.unwrap(), ["background", "cat"]);
+    assert_eq!(named.stated.class_names.unwrap(), ["background", "cat"]);
+}
+
+#[test]
+fn a_checkpoint_in_the_hubs_cache_gives_its_commit_its_files_and_a_map_of_names() {
+    let root = tempfile::tempdir().unwrap();
+    let commit = "0a".repeat(20);
+    for (parent, expected) in [("snapshots", Some(&commit)), ("runs", None)] {
+        let folder = root.path().join(parent).join(&commit);
+        let files = ["config.json", "model.safetensors"].map(|name| folder.join(name));
+        let config = json!({"architecture": "resnet18", "num_classes": 2, "label_names": {"1": "dog", "0": "cat"}});
+        fs::create_dir_all(&folder).unwrap();
+        fs::write(&files[0], config.to_string()).unwrap();
+        fs::write(&files[1], b"\x02\0\0\0\0\0\0\0{}").unwrap();
+        let checkpoint = Checkpoint::from_folder(&folder).unwrap();
+        assert_eq!(checkpoint.commit.as_ref(), expected);
+        assert_eq!(checkpoint.files, files);
+        assert_eq!(checkpoint.description.stated.class_names.unwrap(), ["cat", "dog"]);
+    }
 }
 
 #[test]

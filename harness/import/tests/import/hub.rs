@@ -6,8 +6,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
-use icbench_import::checkpoint::{Checkpoint, CropScale};
+use icbench_import::checkpoint::Checkpoint;
 use icbench_import::hub::Hub;
+use icbench_import::{CropScale, Geometry};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -235,7 +236,7 @@ fn check_against_timm(name: &str, fixture: &str) -> Checkpoint {
 #[ignore = "needs the Hugging Face hub"]
 fn timms_resnet18_gives_timms_logits_needs_hub() {
     let description = check_against_timm("timm/resnet18.a1_in1k", "resnet18.a1_in1k.npy").description;
-    assert_eq!(description.crop.unwrap().scale, CropScale::Fraction(0.95));
+    assert!(matches!(description.stated.geometry, Some(Geometry::CentreCrop { scale: CropScale::Fraction(0.95), .. })));
 }
 
 /// Microsoft's ResNet-50 is timm's, converted to transformers' names.
@@ -244,6 +245,6 @@ fn timms_resnet18_gives_timms_logits_needs_hub() {
 fn resnet50_gives_timms_logits_under_either_librarys_names_needs_hub() {
     check_against_timm("timm/resnet50.a1_in1k", "resnet50.a1_in1k.npy");
     let description = check_against_timm("microsoft/resnet-50", "resnet50.a1_in1k.npy").description;
-    assert_eq!(description.crop.unwrap().scale, CropScale::ShortSide(256));
-    assert_eq!(description.class_names.unwrap()[1], "goldfish, Carassius auratus");
+    assert!(matches!(description.stated.geometry, Some(Geometry::CentreCrop { scale: CropScale::ShortSide(256), .. })));
+    assert_eq!(description.stated.class_names.unwrap()[1], "goldfish, Carassius auratus");
 }

@@ -66,15 +66,16 @@ fn each_padding_rule_pads_its_own_side() {
 
 #[test]
 fn open_dimensions_follow_the_options_and_defaults_are_announced() {
-    let given = ReadOptions { batch: Some(4), resolution: Some(96), ..ReadOptions::default() };
+    let given = ReadOptions { batch: Some(4), resolution: Some([48, 96]), ..ReadOptions::default() };
     let named = ReadOptions { input_shapes: vec![("x".into(), vec![2, 3, 5, 7])], ..ReadOptions::default() };
     let none = ReadOptions::default();
     for (dims, options, shape, notices) in [
         (["N", "3", "8", "8"], &none, [1, 3, 8, 8], &["batch size open: using 1"][..]),
         (["N", "3", "8", "8"], &given, [4, 3, 8, 8], &[]),
-        (["1", "3", "H", "W"], &none, [1, 3, 224, 224], &["height or width open: using 224"]),
-        (["-1", "H", "W", "3"], &given, [4, 96, 96, 3], &[]),
-        (["N", "C", "H", "W"], &given, [4, 3, 96, 96], &["channels open: using 3, in NCHW order"]),
+        (["1", "3", "H", "W"], &none, [1, 3, 224, 224], &["height or width open: using 224x224"]),
+        (["1", "3", "32", "W"], &given, [1, 3, 32, 96], &[]),
+        (["-1", "H", "W", "3"], &given, [4, 48, 96, 3], &[]),
+        (["N", "C", "H", "W"], &given, [4, 3, 48, 96], &["channels open: using 3, in NCHW order"]),
         (["N", "C", "H", "W"], &named, [2, 3, 5, 7], &[]),
     ] {
         let model =
@@ -196,4 +197,26 @@ fn external_data_is_read_only_from_inside_the_models_folder() {
     for location in escapes {
         assert!(read(location, 4).unwrap_err().ends_with("it is outside the model's folder"), "{location}");
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn external_data_may_be_linked_into_the_folder_that_the_model_is_linked_into() {
+    use std::os::unix::fs::symlink;
+    let root = tempfile::tempdir().unwrap();
+    let at = |name: &str| root.path().join(name);
+    let model = sum_with("data_type: 1 data_location: EXTERNAL external_data { key: 'location' value: 'w.data' }");
+    fs::create_dir_all(at("blobs")).unwrap();
+    fs::write(at("blobs/model"), model).unwrap();
+    let linked_to = |snapshot: &str, data: &str| {
+        fs::write(at(data), bytemuck::cast_slice(&[1.5f32, -2.0])).unwrap();
+        fs::create_dir_all(at(snapshot)).unwrap();
+        symlink("../../blobs/model", at(snapshot).join("m.pbtxt")).unwrap();
+        symlink(format!("../../{data}"), at(snapshot).join("w.data")).unwrap();
+        icbench_import::read(&at(snapshot).join("m.pbtxt"), &ReadOptions::default())
+    };
+    let cached = linked_to("snapshots/a", "blobs/data").unwrap();
+    assert_eq!(cached.files, [at("snapshots/a/w.data")]);
+    assert_eq!(weights_of(cached), [1.5, -2.0]);
+    assert!(linked_to("snapshots/b", "other").unwrap_err().to_string().ends_with("it is outside the model's folder"));
 }

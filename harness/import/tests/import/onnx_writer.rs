@@ -5,7 +5,7 @@ use std::path::Path;
 
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{Graph, Layout, Tensor, passes};
-use icbench_import::{Format, ReadOptions, onnx, parse};
+use icbench_import::{Format, ReadOptions, Stated, onnx, parse};
 
 use crate::images::{answer, ramps};
 use crate::support::{difference, python};
@@ -25,7 +25,7 @@ fn networks() -> impl Iterator<Item = (String, Graph, Tensor)> {
 #[test]
 fn a_written_network_reads_back_with_the_same_answers_and_work() {
     for (name, graph, input) in networks() {
-        let bytes = onnx::write(&graph, &name).unwrap();
+        let bytes = onnx::write(&graph, &name, &Stated::default()).unwrap();
         let read = parse(Format::Onnx, &bytes, Path::new(&name), &ReadOptions::default()).unwrap().graph;
         let [read, graph] = [read, graph].map(|graph| passes::to_layout(&graph, Layout::Nhwc).unwrap());
         let kinds = |graph: &Graph| graph.nodes().iter().map(|node| node.op.name()).collect::<Vec<_>>();
@@ -40,7 +40,7 @@ fn onnx_runtime_gives_our_answers_for_written_networks_needs_python() {
     let folder = tempfile::tempdir().unwrap();
     let write = |(name, graph, input): (String, Graph, Tensor)| {
         let path = folder.path().join(format!("{name}.onnx"));
-        fs::write(&path, onnx::write(&graph, &name).unwrap()).unwrap();
+        fs::write(&path, onnx::write(&graph, &name, &Stated::default()).unwrap()).unwrap();
         fs::write(path.with_extension("input"), input.bytes()).unwrap();
         (path, answer(&graph, input))
     };

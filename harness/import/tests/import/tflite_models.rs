@@ -61,13 +61,13 @@ fn every_model_gives_the_outputs_of_litert_needs_data() {
 #[ignore = "needs the test data"]
 fn metadata_gives_the_normalisation_and_the_class_names_needs_data() {
     let described = model("mobilenet_v1_0.25_128_quant");
-    assert_eq!(described.normalization, Some(Normalization { mean: [127.5; 3], std: [127.5; 3] }));
-    let names = described.class_names.unwrap();
+    assert_eq!(described.stated.normalization, Some(Normalization { mean: [127.5; 3], std: [127.5; 3] }));
+    let names = described.stated.class_names.unwrap();
     assert_eq!((names.len(), &*names[0]), (1001, "background"));
     assert!(names[1].starts_with("tench") && described.notices.is_empty());
 
     let bare = model("pretrainedResnet");
-    assert_eq!((bare.normalization, bare.class_names), (None, None));
+    assert_eq!((bare.stated.normalization, bare.stated.class_names), (None, None));
 }
 
 #[test]

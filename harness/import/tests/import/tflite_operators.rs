@@ -103,7 +103,7 @@ fn open_lengths_are_filled_in_and_a_default_is_announced_needs_python() {
     assert_eq!((output_shape(&assumed), assumed.notices[0].code), (&[2, 168][..], "open_dimension"));
     assert_eq!(assumed.graph.nodes().len(), 1, "shape arithmetic is folded");
 
-    let asked = ReadOptions { batch: Some(4), resolution: Some(5), ..ReadOptions::default() };
+    let asked = ReadOptions { batch: Some(4), resolution: Some([5, 5]), ..ReadOptions::default() };
     let asked = generated("open_shape", asked).unwrap();
     assert_eq!((output_shape(&asked), asked.notices.len()), (&[4, 100][..], 0));
 

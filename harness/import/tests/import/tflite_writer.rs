@@ -4,7 +4,7 @@ use std::path::Path;
 
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{DType, Graph, Layout, Op, Tensor, TensorType, eval, passes};
-use icbench_import::{Format, ReadOptions, parse, tflite};
+use icbench_import::{Format, ReadOptions, Stated, parse, tflite};
 
 use crate::support::{difference, python};
 
@@ -18,7 +18,7 @@ fn image(graph: &Graph) -> Tensor {
 }
 
 fn read_back(graph: &Graph) -> Graph {
-    let bytes = tflite::write(graph).unwrap();
+    let bytes = tflite::write(graph, &Stated::default()).unwrap();
     parse(Format::Tflite, &bytes, Path::new("network.tflite"), &ReadOptions::default()).unwrap().graph
 }
 
@@ -50,7 +50,7 @@ fn a_node_that_cannot_be_written_is_named() {
     let x = graph.add_input("x", TensorType::new([2, 2], DType::F32)).unwrap();
     let y = graph.add("unit", Op::L2Normalize { axis: 0, epsilon: 0.1 }, &[x]).unwrap();
     graph.add_output(y);
-    let message = tflite::write(&graph).unwrap_err().to_string();
+    let message = tflite::write(&graph, &Stated::default()).unwrap_err().to_string();
     assert_eq!(message, "unit (L2Normalize): this operator cannot be written to a .tflite file");
 }
 
@@ -62,7 +62,7 @@ fn litert_runs_each_network_wholly_on_xnnpack_with_our_answers_needs_python() {
         |architecture: Architecture, suffix: &str| folder.path().join(format!("{}{suffix}", architecture.name()));
     let expected = Architecture::ALL.map(|architecture| {
         let graph = small(architecture).seeded().unwrap();
-        std::fs::write(path(architecture, ""), tflite::write(&graph).unwrap()).unwrap();
+        std::fs::write(path(architecture, ""), tflite::write(&graph, &Stated::default()).unwrap()).unwrap();
         std::fs::write(path(architecture, ".in"), image(&graph).bytes()).unwrap();
         eval::run(&graph, &[image(&graph)]).outputs.remove(0)
     });

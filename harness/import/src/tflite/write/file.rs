@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use icbench_graph::{DType, Tensor};
 
 use crate::flatbuffer::NewTable;
+use crate::stated::own;
 use crate::tflite::{IDENTIFIER, SCHEMA_VERSION, names};
 use crate::{Fault, MAX_FILE_BYTES};
 
@@ -77,7 +78,7 @@ impl<'a> NewFile<'a> {
         output
     }
 
-    pub fn finish(self, inputs: Vec<Index>, outputs: Vec<Index>) -> Result<Vec<u8>, Fault> {
+    pub fn finish(self, inputs: Vec<Index>, outputs: Vec<Index>, metadata: Vec<u8>) -> Result<Vec<u8>, Fault> {
         // Buffer 0 is the empty one, which tensors without data refer to.
         let (mut tensors, mut buffers) = (Vec::new(), vec![NewTable::default()]);
         for NewTensor { name, shape, data } in &self.tensors {
@@ -89,6 +90,8 @@ impl<'a> NewFile<'a> {
             }
             tensors.push(table);
         }
+        let entry = NewTable::default().string(0, own::KEY).number(1, buffers.len() as u32);
+        buffers.push(NewTable::default().data(0, metadata.into()));
         let code = |&code: &i32| NewTable::default().number(0, code.min(LAST_OLD_CODE) as i8).number(3, code);
         let subgraph = NewTable::default().tables(0, tensors).numbers(1, raw(&inputs)).numbers(2, raw(&outputs));
         let bytes = NewTable::default()
@@ -97,6 +100,7 @@ impl<'a> NewFile<'a> {
             .tables(2, vec![subgraph.tables(3, self.operators).string(4, "main")])
             .string(3, "Written by icbench")
             .tables(4, buffers)
+            .tables(6, vec![entry])
             .finish(IDENTIFIER);
         if bytes.len() as u64 >= MAX_FILE_BYTES {
             return Err(Fault::unsupported("the weights are over the 2 GiB that a .tflite file can hold"));

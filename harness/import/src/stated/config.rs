@@ -1,14 +1,26 @@
-//! A checkpoint's JSON settings, with errors that name the file and the key.
+//! A model's JSON settings, with errors that name the file and the key.
 
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{Fault, ImportError, Normalization, read_bytes};
 
+pub const CONFIG: &str = "config.json";
+pub const PREPROCESSOR: &str = "preprocessor_config.json";
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "one number, or one for each of three colours, is needed")]
+enum Colours {
+    All(f64),
+    Grey([f64; 1]),
+    Each([f64; 3]),
+}
+
 pub struct Config {
-    path: PathBuf,
+    pub path: PathBuf,
     root: Value,
 }
 
@@ -29,6 +41,10 @@ impl Config {
         self.value(key).is_some()
     }
 
+    pub fn has_any(&self, keys: &[&str]) -> bool {
+        keys.iter().any(|key| self.has(key))
+    }
+
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, ImportError> {
         let value = self.value(key).map(T::deserialize).transpose();
         value.map_err(|error| Fault::damaged(format!("{key}: {error}")).in_file(&self.path))
@@ -37,6 +53,14 @@ impl Config {
     /// The value at the first of `keys` that has one.
     pub fn first<T: DeserializeOwned>(&self, keys: &[&str]) -> Result<Option<T>, ImportError> {
         keys.iter().find(|key| self.has(key)).map_or(Ok(None), |key| self.get(key))
+    }
+
+    /// A number for each of red, green and blue.
+    pub fn colours(&self, key: &str) -> Result<Option<[f64; 3]>, ImportError> {
+        Ok(self.get(key)?.map(|colours| match colours {
+            Colours::All(all) | Colours::Grey([all]) => [all; 3],
+            Colours::Each(each) => each,
+        }))
     }
 
     /// Refuses any value at `key` but the one that the built-in network has.
@@ -52,11 +76,11 @@ impl Config {
     /// `(pixel * rescale - mean) / std`, in the units of pixels.
     pub fn normalization(&self, rescale: f64, mean: [f64; 3], std: [f64; 3]) -> Result<Normalization, ImportError> {
         let [mean, std] = [mean, std].map(|colours| colours.map(|value| (value / rescale) as f32));
-        if std.iter().all(|std| std.is_normal()) && mean.iter().all(|mean| mean.is_finite()) {
-            Ok(Normalization { mean, std })
-        } else {
-            Err(self.refusal("its normalisation divides by zero"))
-        }
+        Normalization { mean, std }.checked().map_err(|fault| fault.in_file(&self.path))
+    }
+
+    pub fn resolution(&self, size: [usize; 2]) -> Result<[usize; 2], ImportError> {
+        super::checked_resolution(size).map_err(|fault| fault.in_file(&self.path))
     }
 
     pub fn refusal(&self, reason: impl Into<String>) -> ImportError {

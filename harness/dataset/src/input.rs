@@ -1,10 +1,12 @@
 //! How a model wants its input stored, and storing pixels that way.
 
-use std::fmt;
-use std::str::FromStr;
+use std::array;
 
-use crate::choice::{choose, named_choices};
-use crate::{Error, UnknownChoice};
+use crate::choice::named_choices;
+use crate::{ChannelOrder, Error, Normalize};
+
+/// An 8-bit input that leaves a colour fewer of its 256 levels than this cannot be meant for that normalisation.
+const FEWEST_LEVELS: usize = 32;
 
 /// The type of one value of the input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,107 +26,6 @@ pub enum Layout {
     Nchw,
 }
 
-/// The order of the colours in the input.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum ChannelOrder {
-    #[default]
-    Rgb,
-    Bgr,
-}
-named_choices!(ChannelOrder { "rgb" => Rgb, "bgr" => Bgr });
-
-impl ChannelOrder {
-    /// The colour in each channel, red being 0.
-    fn colours(self) -> [usize; 3] {
-        match self {
-            Self::Rgb => [0, 1, 2],
-            Self::Bgr => [2, 1, 0],
-        }
-    }
-}
-
-/// How a pixel `p`, from 0 to 255, becomes the value stored in the input.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Normalize {
-    /// `p`
-    None,
-    /// `p - 128`
-    Minus128,
-    /// `p / 255`
-    Unit,
-    /// `p / 127.5 - 1`
-    Symmetric,
-    /// `Custom` with ImageNet's mean and deviation.
-    Imagenet,
-    /// `(p / 255 - mean) / deviation`. Both are given for red, green and blue, whatever the channel order.
-    Custom { mean: [f32; 3], deviation: [f32; 3] },
-}
-
-const NAMED_NORMALIZATIONS: [(&str, Normalize); 5] = [
-    ("none", Normalize::None),
-    ("minus128", Normalize::Minus128),
-    ("unit", Normalize::Unit),
-    ("symmetric", Normalize::Symmetric),
-    ("imagenet", Normalize::Imagenet),
-];
-const IMAGENET_MEAN: [f32; 3] = [0.485, 0.456, 0.406];
-const IMAGENET_DEVIATION: [f32; 3] = [0.229, 0.224, 0.225];
-
-impl Normalize {
-    /// `(p / 255 - mean) / deviation`, under its name if it has one.
-    pub fn from_mean_and_deviation(mean: [f32; 3], deviation: [f32; 3]) -> Self {
-        match (mean, deviation) {
-            (IMAGENET_MEAN, IMAGENET_DEVIATION) => Self::Imagenet,
-            ([0.5, 0.5, 0.5], [0.5, 0.5, 0.5]) => Self::Symmetric,
-            ([0.0, 0.0, 0.0], [1.0, 1.0, 1.0]) => Self::Unit,
-            _ => Self::Custom { mean, deviation },
-        }
-    }
-
-    /// The same mapping as `p * scale + bias` for each channel of the input, for a back end that normalises.
-    pub fn scale_and_bias(self, order: ChannelOrder) -> ([f32; 3], [f32; 3]) {
-        let terms = order.colours().map(|colour| self.terms(colour));
-        (
-            terms.map(|[range, _, deviation]| 1.0 / (range * deviation)),
-            terms.map(|[_, mean, deviation]| -mean / deviation),
-        )
-    }
-
-    fn apply(self, pixel: u8, colour: usize) -> f32 {
-        let [range, mean, deviation] = self.terms(colour);
-        (f32::from(pixel) / range - mean) / deviation
-    }
-
-    /// The terms of `(p / range - mean) / deviation`.
-    fn terms(self, colour: usize) -> [f32; 3] {
-        match self {
-            Self::None => [1.0, 0.0, 1.0],
-            Self::Minus128 => [1.0, 128.0, 1.0],
-            Self::Unit => [255.0, 0.0, 1.0],
-            Self::Symmetric => [127.5, 1.0, 1.0],
-            Self::Imagenet => [255.0, IMAGENET_MEAN[colour], IMAGENET_DEVIATION[colour]],
-            Self::Custom { mean, deviation } => [255.0, mean[colour], deviation[colour]],
-        }
-    }
-}
-
-impl FromStr for Normalize {
-    type Err = UnknownChoice;
-
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        choose(&NAMED_NORMALIZATIONS, name)
-    }
-}
-
-impl fmt::Display for Normalize {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Self::Custom { mean, deviation } = self {
-            return write!(f, "custom(mean {mean:?}, deviation {deviation:?})");
-        }
-        NAMED_NORMALIZATIONS.iter().filter(|(_, named)| named == self).try_for_each(|(name, _)| f.write_str(name))
-    }
-}
-
 /// The shape and meaning of one image in a model's input.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct InputFormat {
@@ -133,12 +34,38 @@ pub struct InputFormat {
     /// 3 for colour; 1 for grey, which is normalised as red would be.
     pub channels: usize,
     pub element: Element,
+    /// The scale and zero point of an 8-bit input, if it has them.
+    pub quantization: Option<(f32, i32)>,
     pub layout: Layout,
     pub channel_order: ChannelOrder,
     pub normalize: Normalize,
 }
 
 impl InputFormat {
+    /// Plain interleaved RGB bytes.
+    pub fn rgb(width: usize, height: usize) -> Self {
+        Self {
+            width,
+            height,
+            channels: 3,
+            element: Element::U8,
+            quantization: None,
+            layout: Layout::Nhwc,
+            channel_order: ChannelOrder::Rgb,
+            normalize: Normalize::None,
+        }
+    }
+
+    /// What the input stores for a value that is normalised already, before rounding.
+    ///
+    /// Pixels that fill the input's type, as `none` does a uint8, are stored as they are.
+    pub fn stored(&self, value: f32) -> f32 {
+        match (self.element, self.normalize, self.quantization) {
+            (Element::U8, Normalize::None, _) | (Element::I8, Normalize::Minus128, _) | (_, _, None) => value,
+            (_, _, Some((scale, zero_point))) => value / scale + zero_point as f32,
+        }
+    }
+
     /// The length of one image's slot in a batch.
     pub fn image_bytes(&self) -> usize {
         let element_bytes = if self.element == Element::F32 { size_of::<f32>() } else { 1 };
@@ -172,20 +99,30 @@ impl Packer {
             )));
         }
         let values: [[f32; 256]; 3] =
-            std::array::from_fn(|colour| std::array::from_fn(|pixel| normalize.apply(pixel as u8, colour)));
-        let (fits, advice): (fn(f32) -> bool, _) = match element {
-            Element::F32 => (f32::is_finite, "its deviation must not be 0"),
-            Element::U8 => (|value| f32::from(value as u8) == value, "use `none`"),
-            Element::I8 => (|value| f32::from(value as i8) == value, "use `minus128`"),
+            array::from_fn(|colour| array::from_fn(|pixel| format.stored(normalize.apply(pixel as u8, colour))));
+        let refuse = |advice: &str| {
+            let problem =
+                format!("the normalisation `{normalize}` gives values that the model's {element} input cannot hold");
+            Err(Error::Settings(format!("{problem}; {advice}")))
         };
-        if !values.as_flattened().iter().copied().all(fits) {
-            return Err(Error::Settings(format!(
-                "the normalisation `{normalize}` gives values that the model's {element} input cannot hold; {advice}"
-            )));
+        if !values.as_flattened().iter().all(|value| value.is_finite()) {
+            return refuse("its deviation must not be 0");
         }
-        let tables = match element {
-            Element::F32 => Tables::Float(Box::new(values.map(|levels| levels.map(f32::to_ne_bytes)))),
-            _ => Tables::Byte(Box::new(values.map(|levels| levels.map(|value| [value as i16 as u8])))),
+        let tables = if element == Element::F32 {
+            Tables::Float(Box::new(values.map(|levels| levels.map(f32::to_ne_bytes))))
+        } else {
+            let is_signed = element == Element::I8;
+            let saturate = |value: f32| if is_signed { (value as i8).cast_unsigned() } else { value as u8 };
+            let bytes = values.map(|levels| levels.map(|value| [saturate(value.round_ties_even())]));
+            // Without a scale, nothing says that the model is meant to see pixels cut off.
+            let is_cut_off = |(value, [byte]): (&f32, &[u8; 1])| (value.round_ties_even() as i32) as u8 != *byte;
+            let is_plain_and_cut_off =
+                format.quantization.is_none() && values.as_flattened().iter().zip(bytes.as_flattened()).any(is_cut_off);
+            if is_plain_and_cut_off || bytes.iter().any(|levels| levels.chunk_by(PartialEq::eq).count() < FEWEST_LEVELS)
+            {
+                return refuse(if is_signed { "use `minus128`" } else { "use `none`" });
+            }
+            Tables::Byte(Box::new(bytes))
         };
         Ok(Self { format, tables })
     }

@@ -5,7 +5,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::choice::named_choices;
 use crate::decode::decode;
-use crate::resample::Size;
+use crate::resample::{Size, View};
 use crate::{Error, Exif, Image, ImageError, InputFormat, Packer, Recipe};
 
 /// What to do with an image that cannot be loaded.
@@ -19,10 +19,21 @@ pub enum OnBadImage {
 }
 named_choices!(OnBadImage { "fail" => Fail, "skip" => Skip });
 
+/// What to do with an image that already has the input's size.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ExactSize {
+    /// Use it as it is.
+    Whole,
+    /// Crop and resize it like any other.
+    Recipe,
+}
+named_choices!(ExactSize { "whole" => Whole, "recipe" => Recipe });
+
 /// Turns images into a model's input. It keeps no pixels: every call reads and decodes afresh.
 #[derive(Debug)]
 pub struct Loader {
     recipe: Recipe,
+    exact_size: ExactSize,
     exif: Exif,
     packer: Packer,
     pool: Option<ThreadPool>,
@@ -38,7 +49,11 @@ impl Loader {
         let pool = (threads > 1).then(build).transpose();
         let pool =
             pool.map_err(|cause| Error::Settings(format!("cannot start {threads} threads to load images: {cause}")))?;
-        Ok(Self { recipe, exif, packer, pool })
+        Ok(Self { recipe, exact_size: ExactSize::Recipe, exif, packer, pool })
+    }
+
+    pub fn with_exact_size(self, exact_size: ExactSize) -> Self {
+        Self { exact_size, ..self }
     }
 
     /// The format that this loader writes.
@@ -49,7 +64,12 @@ impl Loader {
     /// Loads one image into a slot of [`InputFormat::image_bytes`]. On an error the slot is unchanged.
     pub fn load(&self, image: &Image, slot: &mut [u8]) -> Result<(), ImageError> {
         let pixels = image.bytes().and_then(|bytes| decode(&bytes, self.exif)).map_err(|fault| image.error(fault))?;
-        self.packer.pack(&self.recipe.apply(&pixels, target_size(self.format())), slot);
+        let target = target_size(self.format());
+        if self.exact_size == ExactSize::Whole && View::of(&pixels).size == target {
+            self.packer.pack(&pixels, slot);
+        } else {
+            self.packer.pack(&self.recipe.apply(&pixels, target), slot);
+        }
         Ok(())
     }
 
@@ -82,6 +102,14 @@ impl Loader {
             }),
             _ => wanted.iter().zip(slots.chunks_exact_mut(slot_bytes)).map(load).collect(),
         }
+    }
+}
+
+impl Image {
+    /// Its height and width, unless it cannot be decoded.
+    pub fn size(&self, exif: Exif) -> Option<[usize; 2]> {
+        let Size { width, height } = View::of(&decode(&self.bytes().ok()?, exif).ok()?).size;
+        Some([height, width])
     }
 }
 

@@ -67,6 +67,32 @@ fn integer_inputs_take_only_what_they_can_hold() {
 }
 
 #[test]
+fn a_quantized_input_takes_any_normalisation_through_its_scale_and_zero_point() {
+    let format = |element, zero_point, normalize| InputFormat {
+        element,
+        quantization: Some((0.02, zero_point)),
+        normalize,
+        ..pixel_format(1, 1)
+    };
+    // ImageNet's mapping gives -2.118, -1.143 and 2.64.
+    assert_eq!(pack(format(Element::U8, 110, Normalize::Imagenet), &[0, 51, 255]), [4, 53, 242]);
+    let saturated = [-106_i8, -57, 127].map(i8::cast_unsigned);
+    assert_eq!(pack(format(Element::I8, 0, Normalize::Imagenet), &[0, 51, 255]), saturated);
+    assert_eq!(pack(format(Element::U8, 110, Normalize::None), &[0, 51, 255]), [0, 51, 255]);
+    assert_mentions(Packer::new(format(Element::I8, 0, Normalize::None)).unwrap_err(), &["int8", "minus128"]);
+}
+
+#[test]
+fn every_normalisation_is_read_back_as_it_is_printed() {
+    let (mean, deviation) = ([0.1, -0.25, 1.0 / 3.0], [1.0, 2e-3, 57.375]);
+    for normalize in [Normalize::Custom { mean, deviation }, Normalize::Levels { mean, deviation }, Normalize::CAFFE] {
+        assert_eq!(normalize.to_string().parse(), Ok(normalize));
+    }
+    assert_eq!("(0.5, 0.25,1)".parse(), Ok(icbench_dataset::Rgb([0.5, 0.25, 1.0])));
+    assert_mentions("0,5 0,5 0,5".parse::<icbench_dataset::Rgb>().unwrap_err(), &["three numbers"]);
+}
+
+#[test]
 fn one_channel_is_pillows_grey() {
     let grey = InputFormat { channels: 1, ..pixel_format(4, 1) };
     assert_eq!(pack(grey, &[255, 0, 0, 0, 255, 0, 0, 0, 255, 255, 255, 255]), [76, 150, 29, 255]);

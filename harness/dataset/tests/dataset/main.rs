@@ -78,15 +78,7 @@ fn noise(width: u32, height: u32) -> RgbImage {
 
 /// Plain interleaved RGB bytes.
 fn pixel_format(width: usize, height: usize) -> InputFormat {
-    InputFormat {
-        width,
-        height,
-        channels: 3,
-        element: Element::U8,
-        layout: Layout::Nhwc,
-        channel_order: ChannelOrder::Rgb,
-        normalize: Normalize::None,
-    }
+    InputFormat::rgb(width, height)
 }
 
 fn load(path: &Path, recipe: Recipe, exif: Exif, format: InputFormat) -> Result<Vec<u8>, ImageError> {

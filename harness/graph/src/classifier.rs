@@ -1,7 +1,7 @@
 //! Adapts the two ends of a classifier, and its rounding.
 
 use crate::passes::{Rewriter, optimize};
-use crate::{DType, Graph, GraphError, Layout, Op, Rounding, TensorType, ValueId};
+use crate::{DType, Graph, GraphError, Layout, Node, Op, Rounding, TensorType, ValueId};
 
 impl Graph {
     /// Takes `u8` pixels in the place of the first input, a float image in `layout`, and turns channel `c` into
@@ -36,21 +36,27 @@ impl Graph {
         graph
     }
 
-    /// Where the first output is a class's index, the graph with the scores in front of it: the first other output
-    /// that holds real numbers, else what the index was chosen from.
-    pub fn with_scores_first(&self) -> Option<Self> {
-        let holds_scores = |&id: &ValueId| self.ty(id).dtype() == DType::F32 || self.ty(id).element.quant.is_some();
-        let first = self.outputs().first().filter(|&id| matches!(self.ty(*id).dtype(), DType::I32 | DType::I64))?;
-        let producers = std::iter::successors(self.producer(*first), |node| {
-            matches!(node.op, Op::Reshape { .. } | Op::Cast).then(|| self.producer(node.inputs[0]))?
-        });
-        let chosen_from =
-            || producers.last().filter(|node| matches!(node.op, Op::ArgMax { .. })).map(|node| node.inputs[0]);
-        let scores = self.outputs().iter().copied().find(holds_scores).or_else(chosen_from)?;
+    /// The graph with `value` as its first output. The output that was first takes its place, or comes last.
+    pub fn with_first_output(&self, value: ValueId) -> Self {
         let mut graph = self.clone();
-        graph.add_output(*first);
-        graph.set_output(0, scores);
-        Some(graph)
+        let first = self.outputs()[0];
+        match self.outputs().iter().position(|&id| id == value) {
+            Some(place) => graph.set_output(place, first),
+            None => graph.add_output(first),
+        }
+        graph.set_output(0, value);
+        graph
+    }
+
+    /// The node that computes `value`, looking through changes of shape and type.
+    pub fn origin(&self, value: ValueId) -> Option<&Node> {
+        let mut producers = std::iter::successors(self.producer(value), |node| self.producer(node.inputs[0]));
+        producers.find(|node| {
+            !matches!(
+                node.op,
+                Op::Reshape { .. } | Op::Transpose { .. } | Op::Cast | Op::Quantize { .. } | Op::Dequantize
+            )
+        })
     }
 
     /// The input of the softmax that gives the first output, looking through changes of shape and type.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::{Element, GraphError, Op, Tensor, TensorType, eval, infer};
 
 /// The most nodes a graph may have.
-pub const MAX_NODES: usize = 100_000;
+pub const MAX_NODES: usize = 400_000;
 
 /// Folding may spend this many bytes and steps, and [`FOLDING_FACTOR`] more for each byte of given constants.
 const FOLDING_ALLOWANCE: u64 = 1 << 24;

@@ -76,7 +76,8 @@ pub struct Network {
     pub architecture: Architecture,
     /// Scales the channel counts. MobileNet v1 truncates them; the others round to a multiple of 8. None is below 8.
     pub multiplier: f64,
-    pub resolution: usize,
+    /// The height and width of the input.
+    pub resolution: [usize; 2],
     pub layout: Layout,
     pub batch: usize,
     /// The width of the output, with the background class if there is one.
@@ -101,7 +102,7 @@ impl Network {
         Self {
             architecture,
             multiplier: 1.0,
-            resolution: 224,
+            resolution: [224; 2],
             layout,
             batch: 1,
             classes,
@@ -138,8 +139,8 @@ impl Network {
             (self, self.architecture.max_multiplier());
         let reason = if !(*multiplier > 0.0 && *multiplier <= widest) {
             format!("the multiplier must be above 0 and at most {widest}, not {multiplier}")
-        } else if !RESOLUTIONS.contains(resolution) {
-            format!("the resolution must be from {} to {}, not {resolution}", RESOLUTIONS.start(), RESOLUTIONS.end())
+        } else if let Some(side) = resolution.iter().find(|side| !RESOLUTIONS.contains(side)) {
+            format!("the resolution must be from {} to {}, not {side}", RESOLUTIONS.start(), RESOLUTIONS.end())
         } else if !(1..=MAX_CLASSES).contains(classes) {
             format!("there must be from 1 to {MAX_CLASSES} classes, not {classes}")
         } else if !(epsilon.is_finite() && *epsilon >= 0.0) {

@@ -43,7 +43,7 @@ pub struct Description {
 impl Description {
     fn new(mut network: Network, source: stated::Source) -> Self {
         let stated::Source { mut stated, notices, .. } = source;
-        network.resolution = stated.resolution.map_or(network.resolution, |[height, _]| height);
+        network.resolution = stated.resolution.unwrap_or(network.resolution);
         stated.class_names.take_if(|names| names.len() != network.classes && (names.len(), network.classes) != (2, 1));
         Self { network, stated, notices }
     }

@@ -59,7 +59,7 @@ pub enum Target {
 pub struct Lengths {
     pub batch: Option<usize>,
     /// Used where the file leaves the height and width open.
-    pub resolution: Option<usize>,
+    pub resolution: Option<[usize; 2]>,
 }
 
 /// The shapes to give a model's inputs.
@@ -77,9 +77,11 @@ impl Shapes {
                 Ok(port.ok_or_else(|| format!("its input `{name}` was not expected"))?.ty.shape.clone())
             }
             Self::Open(Lengths { batch, resolution }) => {
+                let height_axis = if matches!(declared, [_, 1 | 3, _, _]) { 2 } else { 1 };
+                let [height, width] = resolution.unwrap_or([USUAL_RESOLUTION; 2]);
                 let length = |(axis, &declared): (usize, &i64)| match (axis, usize::try_from(declared).ok()) {
                     (0, fixed) => batch.or(fixed).unwrap_or(1),
-                    (_, fixed) => fixed.or(*resolution).unwrap_or(USUAL_RESOLUTION),
+                    (_, fixed) => fixed.unwrap_or(if axis == height_axis { height } else { width }),
                 };
                 Ok(declared.iter().enumerate().map(length).collect())
             }

@@ -32,7 +32,9 @@ unsafe impl GlobalAlloc for Counting {
 static ALLOCATOR: Counting = Counting;
 
 fn network(architecture: Architecture, multiplier: f64, resolution: usize, batch: usize, layout: Layout) -> Graph {
-    Network { multiplier, resolution, batch, layout, classes: 10, ..Network::new(architecture) }.seeded().unwrap()
+    Network { multiplier, resolution: [resolution; 2], batch, layout, classes: 10, ..Network::new(architecture) }
+        .seeded()
+        .unwrap()
 }
 
 fn on(threads: usize) -> Options {

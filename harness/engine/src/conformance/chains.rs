@@ -194,7 +194,14 @@ pub fn networks(dense: bool) -> Vec<Case> {
         (ResNet50, 0.125, 64, 1, Nhwc),
     ];
     let case = |&(architecture, multiplier, resolution, batch, layout)| {
-        let network = Network { multiplier, resolution, batch, layout, classes: 21, ..Network::new(architecture) };
+        let network = Network {
+            multiplier,
+            resolution: [resolution; 2],
+            batch,
+            layout,
+            classes: 21,
+            ..Network::new(architecture)
+        };
         let mut graph = network.seeded().expect("a valid network");
         if batch > 1 {
             graph = graph.with_pixel_input(layout, &[1.0 / 127.5; 3], &[-1.0; 3]).expect("an image input");

@@ -43,8 +43,8 @@ impl<'a, P: Parameters + ?Sized> Builder<'a, P> {
     }
 
     pub fn input(&mut self) -> Step<P> {
-        let Network { batch, resolution, layout, .. } = *self.network;
-        let shape = layout.shape(Dims { n: batch, h: resolution, w: resolution, c: 3 });
+        let Network { batch, resolution: [h, w], layout, .. } = *self.network;
+        let shape = layout.shape(Dims { n: batch, h, w, c: 3 });
         Ok(self.graph.add_input("input", TensorType::new(shape, DType::F32))?)
     }
 

@@ -17,8 +17,12 @@ pub fn assert_batches(graph: &Graph, batched: &Graph, context: &str) {
 
 #[test]
 fn a_network_changes_its_batch_and_shares_its_weights() {
-    let network =
-        Network { multiplier: 0.25, resolution: 32, softmax: false, ..Network::new(Architecture::MobileNetV3Small) };
+    let network = Network {
+        multiplier: 0.25,
+        resolution: [32; 2],
+        softmax: false,
+        ..Network::new(Architecture::MobileNetV3Small)
+    };
     let one = network.seeded().unwrap();
     let four = one.with_batch(4).unwrap();
     assert_batches(&one, &four, "larger");

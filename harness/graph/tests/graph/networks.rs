@@ -6,7 +6,7 @@ use icbench_graph::{Graph, GraphError, Layout, Op, Tensor, eval};
 use crate::common::{difference, inputs, op_names};
 
 fn small(architecture: Architecture) -> Network {
-    Network { multiplier: 0.25, resolution: 65, softmax: false, ..Network::new(architecture) }
+    Network { multiplier: 0.25, resolution: [65; 2], softmax: false, ..Network::new(architecture) }
 }
 
 /// Counts the values that training learns.
@@ -52,7 +52,7 @@ fn seeded_weights_keep_activations_normal_and_outputs_dependent_on_the_input() {
         let graph = network.seeded().unwrap();
         assert_eq!(graph.without_subnormal_weights().1, 0);
         let [first, second] = [0.01, 0.04].map(|frequency| {
-            let results = eval::run_observed(&graph, &[picture(network.resolution, frequency)], |node, tensor| {
+            let results = eval::run_observed(&graph, &[picture(network.resolution[0], frequency)], |node, tensor| {
                 let values = tensor.to_real();
                 let size = (values.iter().map(|value| value * value).sum::<f32>() / values.len() as f32).sqrt();
                 assert!((0.05..20.0).contains(&size), "{} of {network:?} is of size {size}", node.name);
@@ -80,7 +80,9 @@ fn both_layouts_give_the_same_logits() {
 fn mobilenet_v1_takes_any_multiplier_resolution_and_batch() {
     for (multiplier, resolution, batch, channels) in [(0.3, 33, 3, 9), (0.01, 32, 1, 8), (1.1, 47, 2, 35)] {
         let graph =
-            Network { multiplier, resolution, batch, ..Network::new(Architecture::MobileNetV1) }.seeded().unwrap();
+            Network { multiplier, resolution: [resolution; 2], batch, ..Network::new(Architecture::MobileNetV1) }
+                .seeded()
+                .unwrap();
         let side = resolution.div_ceil(2);
         assert_eq!(graph.ty(graph.nodes()[0].output).shape, [batch, side, side, channels]);
         let scores = &eval::run(&graph, &inputs(&graph, 1)).outputs[0];
@@ -95,8 +97,8 @@ fn settings_out_of_range_are_refused_by_name() {
     let refused = [
         (Network { multiplier: f64::NAN, ..base() }, "multiplier"),
         (Network { multiplier: 100.0, ..base() }, "multiplier"),
-        (Network { resolution: 31, ..base() }, "resolution"),
-        (Network { resolution: 4097, ..base() }, "resolution"),
+        (Network { resolution: [31; 2], ..base() }, "resolution"),
+        (Network { resolution: [4097; 2], ..base() }, "resolution"),
         (Network { classes: 0, ..base() }, "classes"),
         (Network { epsilon: -1.0, ..base() }, "epsilon"),
         (Network { batch: 0, ..base() }, "batch"),

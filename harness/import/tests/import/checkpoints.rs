@@ -90,7 +90,10 @@ fn preprocessing_and_class_names_come_from_the_checkpoint_needs_data() {
     let changed =
         |file, changes| Checkpoint::from_folder(with_settings(TRANSFORMERS_V2, file, changes).path()).unwrap();
     let old = changed("preprocessor_config.json", json!({"size": 192, "crop_size": 160})).description;
-    assert_eq!((old.network.resolution, old.stated.geometry), (160, crop(CropScale::ShortSide(192), Filter::Bilinear)));
+    assert_eq!(
+        (old.network.resolution, old.stated.geometry),
+        ([160; 2], crop(CropScale::ShortSide(192), Filter::Bilinear))
+    );
     let hamming = changed("preprocessor_config.json", json!({"resample": 5})).description;
     assert_eq!((hamming.stated.geometry, hamming.notices[0].code), (None, "unknown_preprocessing"));
     let named = changed("config.json", json!({"id2label": {"1": "cat", "0": "background"}})).description;

@@ -134,7 +134,7 @@ fn damaged_bytes_are_survived() {
         let accepted: u64 = models().map(|text| survive(Format::OnnxText, "text", text.as_bytes(), 100)).sum();
         assert!(accepted > 0);
         let network = Network::new(Architecture::MobileNetV3Small);
-        let network = Network { multiplier: 0.01, resolution: 32, layout: Layout::Nchw, classes: 2, ..network };
+        let network = Network { multiplier: 0.01, resolution: [32; 2], layout: Layout::Nchw, classes: 2, ..network };
         let binary = onnx::write(&network.seeded().unwrap(), "narrow", &Default::default()).unwrap();
         assert!((1..400).contains(&survive(Format::Onnx, "binary", &binary, 400)));
     });

@@ -16,7 +16,8 @@ const SIDE: usize = 49;
 fn networks() -> impl Iterator<Item = (String, Graph, Tensor)> {
     let planar = Architecture::ALL.map(|architecture| (architecture, Layout::Nchw));
     planar.into_iter().chain([(Architecture::ResNet18, Layout::Nhwc)]).map(|(architecture, layout)| {
-        let network = Network { multiplier: 0.25, resolution: SIDE, layout, classes: 10, ..Network::new(architecture) };
+        let network =
+            Network { multiplier: 0.25, resolution: [SIDE; 2], layout, classes: 10, ..Network::new(architecture) };
         let input = ramps(SIDE).transposed(&Layout::Nchw.permutation_to(layout));
         (format!("{architecture}-{layout}"), network.seeded().unwrap(), input)
     })

@@ -38,7 +38,9 @@ fn described(properties: &[(&str, &str)]) -> Model {
 }
 
 fn small_network() -> icbench_graph::Graph {
-    Network { multiplier: 0.1, resolution: 32, classes: 3, ..Network::new(Architecture::MobileNetV1) }.seeded().unwrap()
+    Network { multiplier: 0.1, resolution: [32; 2], classes: 3, ..Network::new(Architecture::MobileNetV1) }
+        .seeded()
+        .unwrap()
 }
 
 const NAMES: &str = r#"{0: 'a', 2: 'c, d', 1: "b's"}"#;

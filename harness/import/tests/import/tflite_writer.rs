@@ -9,7 +9,7 @@ use icbench_import::{Format, ReadOptions, Stated, parse, tflite};
 use crate::support::{difference, python};
 
 fn small(architecture: Architecture) -> Network {
-    Network { resolution: 64, batch: 2, ..Network::new(architecture) }
+    Network { resolution: [64; 2], batch: 2, ..Network::new(architecture) }
 }
 
 fn image(graph: &Graph) -> Tensor {

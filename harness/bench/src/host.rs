@@ -98,14 +98,20 @@ impl Cgroup {
         self.0.iter().filter_map(quota).min_by(f64::total_cmp)
     }
 
-    fn throttled(&self) -> Option<Duration> {
-        let time = |folder: &PathBuf| {
+    /// What each group's quota has done so far.
+    fn throttling(&self) -> Vec<Throttling> {
+        let throttling = |folder: &PathBuf| {
             let read = |name| field(folder.join("cpu.stat"), name);
-            read("throttled_usec")
-                .map(Duration::from_micros)
-                .or_else(|| read("throttled_time").map(Duration::from_nanos))
+            let in_version_1 = || read("throttled_time").map(Duration::from_nanos);
+            let max = fs::read_to_string(folder.join("cpu.max")).ok();
+            let period = max.and_then(|max| max.split_whitespace().nth(1)?.parse().ok());
+            let period = period.or_else(|| field(folder.join("cpu.cfs_period_us"), ""))?;
+            Some(Throttling {
+                on_all_cpus: read("throttled_usec").map(Duration::from_micros).or_else(in_version_1)?,
+                in_periods: Duration::from_micros(period * read("nr_throttled")?),
+            })
         };
-        self.0.iter().filter_map(time).reduce(|sum, time| sum + time)
+        self.0.iter().filter_map(throttling).collect()
     }
 
     fn memory_limit(&self) -> Option<u64> {
@@ -114,10 +120,27 @@ impl Cgroup {
     }
 }
 
+/// The kernel's two counts of how long a quota has stopped a control group.
+#[derive(Debug, Clone, Copy, Default)]
+struct Throttling {
+    /// Summed over the CPUs that had work.
+    on_all_cpus: Duration,
+    /// The whole length of the periods in which it was stopped.
+    in_periods: Duration,
+}
+
+impl Throttling {
+    /// The wall time lost since `start` by a process that kept `cpus` busy.
+    fn wall_time_since(self, start: Self, cpus: usize) -> Duration {
+        let on_each_cpu = self.on_all_cpus.saturating_sub(start.on_all_cpus) / cpus.max(1) as u32;
+        on_each_cpu.min(self.in_periods.saturating_sub(start.in_periods))
+    }
+}
+
 /// What held a measurement back.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Contention {
-    /// How long the CPU quota stopped this process's control group.
+    /// The wall time for which a CPU quota stopped this process's control group.
     pub throttled: Option<Duration>,
     /// The share of the whole machine that other processes used.
     pub others: Option<f64>,
@@ -128,7 +151,7 @@ pub struct Watch {
     system: System,
     start: Instant,
     own_ms: Option<u64>,
-    throttled: Option<Duration>,
+    throttling: Vec<Throttling>,
 }
 
 impl Watch {
@@ -138,12 +161,15 @@ impl Watch {
     pub fn start() -> Self {
         let mut system = System::new();
         let own_ms = Self::sample(&mut system);
-        Self { system, start: Instant::now(), own_ms, throttled: Cgroup::of_process("cpu").throttled() }
+        Self { system, start: Instant::now(), own_ms, throttling: Cgroup::of_process("cpu").throttling() }
     }
 
-    pub fn finish(mut self) -> Contention {
-        let throttled = Cgroup::of_process("cpu").throttled().zip(self.throttled);
-        Contention { throttled: throttled.map(|(end, start)| end.saturating_sub(start)), others: self.others() }
+    /// The run kept `threads` busy.
+    pub fn finish(mut self, threads: usize) -> Contention {
+        let cpus = threads.min(self.system.cpus().len());
+        let groups = Cgroup::of_process("cpu").throttling().into_iter().zip(&self.throttling);
+        let throttled = groups.map(|(end, &start)| end.wall_time_since(start, cpus)).max();
+        Contention { throttled: throttled.map(|time| time.min(self.start.elapsed())), others: self.others() }
     }
 
     fn others(&mut self) -> Option<f64> {
@@ -182,14 +208,15 @@ mod tests {
     fn the_tightest_ancestor_sets_the_limits_in_version_2() {
         let root = hierarchy(&[
             ("pod/cpu.max", "150000 100000\n"),
-            ("pod/cpu.stat", "nr_throttled 3\nthrottled_usec 2500\n"),
+            ("pod/cpu.stat", "nr_throttled 3\nthrottled_usec 900000\n"),
             ("pod/memory.max", "1000000\n"),
             ("pod/job/cpu.max", "max 100000\n"),
             ("pod/job/memory.max", "max\n"),
         ]);
         let group = Cgroup::new(root.path(), "0::/pod/job\n", "cpu");
         assert_eq!(group.cpu_quota(), Some(1.5));
-        assert_eq!(group.throttled(), Some(Duration::from_micros(2500)));
+        let lost = |cpus| group.throttling()[0].wall_time_since(Throttling::default(), cpus).as_millis();
+        assert_eq!([lost(4), lost(1)], [225, 300], "four CPUs stop together, and no stop outlasts its period");
         assert_eq!(group.memory_limit(), Some(1_000_000));
     }
 

@@ -1,14 +1,17 @@
 //! Workers that share a queue of jobs and hand back the results in order.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::thread::{self, Scope};
+
+use crate::Error;
 
 /// Does `jobs` on `workers`, one thread each, and gives every result to `deliver` in the order of the jobs.
 ///
 /// The first worker runs on the calling thread. A job is taken only when a worker is free for it. After an error no
 /// job is started; the results before it are still delivered, and the earliest error is returned.
-pub fn run_in_order<W: Send, J, T: Send, E: Send>(
+pub fn run_in_order<W: Send, J, T: Send, E: Send + From<NoThread>>(
     workers: &mut [W],
     jobs: impl Iterator<Item = J> + Send,
     work: impl Fn(&mut W, J) -> Result<T, E> + Sync,
@@ -28,13 +31,36 @@ pub fn run_in_order<W: Send, J, T: Send, E: Send>(
     };
     if let Some((first, others)) = workers.split_first_mut() {
         thread::scope(|scope| {
-            for worker in others {
-                scope.spawn(|| serve(worker));
-            }
+            // No job is taken until every thread is there.
+            let mut queue = lock(&queue);
+            others.iter_mut().try_for_each(|worker| spawn(scope, || serve(worker))).inspect_err(|_| *queue = None)?;
+            drop(queue);
             serve(first);
-        });
+            Ok(())
+        })?;
     }
     outbox.into_inner().unwrap_or_else(PoisonError::into_inner).outcome
+}
+
+/// The system refused another thread.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start another thread: {0}; try fewer streams")]
+pub struct NoThread(io::Error);
+
+impl From<NoThread> for Error {
+    fn from(error: NoThread) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<NoThread> for io::Error {
+    fn from(NoThread(cause): NoThread) -> Self {
+        cause
+    }
+}
+
+pub(crate) fn spawn<'s>(scope: &'s Scope<'s, '_>, work: impl FnOnce() + Send + 's) -> Result<(), NoThread> {
+    thread::Builder::new().spawn_scoped(scope, work).map(drop).map_err(NoThread)
 }
 
 /// Locks past poisoning: the panic that caused it is raised again when its thread is joined.
@@ -77,7 +103,7 @@ mod tests {
             if job == 0 || job == 5 {
                 meeting.wait();
             }
-            Ok::<_, ()>(job)
+            Ok::<_, Error>(job)
         };
         let mut seen = Vec::new();
         let deliver = |job| {
@@ -91,12 +117,12 @@ mod tests {
     #[test]
     fn an_error_ends_an_endless_queue_and_keeps_earlier_results() {
         let mut seen = Vec::new();
-        let work = |(): &mut (), job: usize| if job >= 3 { Err(job) } else { Ok(job) };
+        let work = |(): &mut (), job: usize| if job >= 3 { Err(Error::Failed(job.to_string())) } else { Ok(job) };
         let deliver = |job| {
             seen.push(job);
             Ok(())
         };
-        assert_eq!(run_in_order(&mut [(), (), ()], 0.., work, deliver), Err(3));
+        assert_eq!(run_in_order(&mut [(), (), ()], 0.., work, deliver).unwrap_err().to_string(), "3");
         assert_eq!(seen, [0, 1, 2]);
     }
 }

@@ -1,6 +1,7 @@
 //! The one measuring loop. It sees only a source of batches, a prepared model and a clock.
 
 mod prefetch;
+mod samples;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use icbench_engine::{DeviceTimes, Prepared, Stream};
 use icbench_graph::Tensor;
 
 use self::prefetch::{Loaded, Prefetch};
+pub use self::samples::{Samples, Time};
 pub use self::schedule::Length;
 use self::schedule::Schedule;
 use crate::Error;
@@ -79,9 +81,9 @@ pub struct Batch {
 }
 
 /// What the loop measured.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Measurements {
-    pub samples: Vec<Sample>,
+    pub samples: Samples,
     pub wall: Duration,
     /// The images that were skipped, each with the cause.
     pub skipped: BTreeMap<usize, String>,
@@ -178,7 +180,8 @@ impl<'a> Session<'a> {
     ) -> Result<Measurements, Error> {
         let Self { bench, workers, prefetch } = self;
         let schedule = bench.schedule(length);
-        let (mut samples, mut interrupted) = (Vec::new(), false);
+        let mut samples = Samples::new(bench.batch_size);
+        let mut interrupted = false;
         let start = bench.clock.now();
         let mut goes_on = || {
             interrupted = stop.load(Ordering::Relaxed);
@@ -186,13 +189,13 @@ impl<'a> Session<'a> {
         };
         let deliver = |batch: Option<Batch>| {
             batch.map_or(Ok(()), |batch| {
-                samples.push(batch.sample);
+                samples.add(batch.sample);
                 observe(&batch)
             })
         };
         if *prefetch {
             thread::scope(|scope| {
-                let jobs = bench.prefetch(scope, workers.len(), &schedule, start).take_while(|_| goes_on());
+                let jobs = bench.prefetch(scope, workers.len(), &schedule, start)?.take_while(|_| goes_on());
                 run_in_order(workers, jobs, |worker, loaded| bench.classify_loaded(worker, loaded?).map(Some), deliver)
             })?;
         } else {

@@ -1,5 +1,6 @@
 //! The statistics of times and of accuracy.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -7,11 +8,16 @@ use serde::{Deserialize, Serialize};
 /// The two-sided 95% point of the normal distribution.
 const Z95: f64 = 1.959_963_985;
 
+/// A histogram has two to the power of this many buckets for each doubling of the time.
+const BUCKET_BITS: u32 = 9;
+/// The largest relative error of a percentile that comes from a histogram: half a bucket.
+pub const PERCENTILE_ERROR: f64 = 1.0 / (2 << BUCKET_BITS) as f64;
+
 pub fn milliseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e6
 }
 
-/// Times per batch: the samples in the order they were taken, and their summary.
+/// Times per batch: their summary, and the samples that were kept, in the order they were taken.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Distribution {
     pub count: usize,
@@ -29,22 +35,65 @@ pub struct Distribution {
 impl Distribution {
     /// `None` without samples.
     pub fn of(samples: impl IntoIterator<Item = Duration>) -> Option<Self> {
-        let samples_ms: Vec<f64> = samples.into_iter().map(milliseconds).collect();
+        let samples: Vec<Duration> = samples.into_iter().collect();
+        let mut tally = Tally::default();
+        samples.iter().for_each(|&sample| tally.add(sample));
+        tally.distribution(samples)
+    }
+}
+
+/// The exact count, total and extremes of some times, and a histogram of them with logarithmic buckets.
+#[derive(Debug, Default)]
+pub struct Tally {
+    count: usize,
+    total: Duration,
+    extremes: Option<(Duration, Duration)>,
+    /// How many times fell into each bucket, by the bucket's middle in nanoseconds.
+    buckets: BTreeMap<u64, usize>,
+}
+
+impl Tally {
+    pub fn add(&mut self, time: Duration) {
+        self.count += 1;
+        self.total += time;
+        self.extremes = Some(self.extremes.map_or((time, time), |(min, max)| (min.min(time), max.max(time))));
+        let nanoseconds = time.as_nanos() as u64;
+        let width = 1 << nanoseconds.checked_ilog2().unwrap_or(0).saturating_sub(BUCKET_BITS);
+        *self.buckets.entry(nanoseconds / width * width + width / 2).or_default() += 1;
+    }
+
+    /// `kept` are the times, or some of them, in order. With all of them, the percentiles are exact.
+    pub fn distribution(&self, kept: impl IntoIterator<Item = Duration>) -> Option<Distribution> {
+        let (min, max) = self.extremes?;
+        let samples_ms: Vec<f64> = kept.into_iter().map(milliseconds).collect();
         let sorted = sorted(&samples_ms);
-        let (&min_ms, &max_ms) = (sorted.first()?, sorted.last()?);
-        let total_ms = samples_ms.iter().sum();
-        Some(Self {
-            count: sorted.len(),
+        let is_exact = sorted.len() == self.count;
+        let at = |rank: usize| if is_exact { sorted[rank] } else { milliseconds(self.near(rank).clamp(min, max)) };
+        let [low, high] = median_ranks(self.count).map(at);
+        let doubt = if is_exact { 0.0 } else { PERCENTILE_ERROR };
+        let total_ms = milliseconds(self.total);
+        Some(Distribution {
+            count: self.count,
             total_ms,
-            mean_ms: total_ms / sorted.len() as f64,
-            median_ms: quantile(&sorted, 0.5),
-            p90_ms: quantile(&sorted, 0.9),
-            p99_ms: quantile(&sorted, 0.99),
-            min_ms,
-            max_ms,
-            median_ci95_ms: median_interval(&sorted),
+            mean_ms: total_ms / self.count as f64,
+            median_ms: interpolated(self.count, 0.5, at),
+            p90_ms: interpolated(self.count, 0.9, at),
+            p99_ms: interpolated(self.count, 0.99, at),
+            min_ms: milliseconds(min),
+            max_ms: milliseconds(max),
+            median_ci95_ms: [low * (1.0 - doubt), high * (1.0 + doubt)],
             samples_ms,
         })
+    }
+
+    /// The middle of the bucket of the time that has `rank` shorter ones.
+    fn near(&self, rank: usize) -> Duration {
+        let mut seen = 0;
+        let bucket = self.buckets.iter().find(|&(_, count)| {
+            seen += count;
+            seen > rank
+        });
+        Duration::from_nanos(bucket.map_or(u64::MAX, |(&middle, _)| middle))
     }
 }
 
@@ -70,16 +119,19 @@ pub fn sorted(values: &[f64]) -> Vec<f64> {
 
 /// Interpolates linearly between the two nearest ranks, as NumPy does by default.
 pub fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let rank = share * (sorted.len() - 1) as f64;
-    let (low, high) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
+    interpolated(sorted.len(), share, |rank| sorted[rank])
+}
+
+fn interpolated(count: usize, share: f64, at: impl Fn(usize) -> f64) -> f64 {
+    let rank = share * (count - 1) as f64;
+    let (low, high) = (at(rank.floor() as usize), at(rank.ceil() as usize));
     low + (high - low) * rank.fract()
 }
 
 /// The order statistics that enclose the median with 95% confidence, whatever the shape of the distribution.
-fn median_interval(sorted: &[f64]) -> [f64; 2] {
-    let count = sorted.len() as f64;
-    let rank = ((count + 1.0 - Z95 * count.sqrt()) / 2.0).floor().max(1.0) as usize;
-    [sorted[rank - 1], sorted[sorted.len() - rank]]
+fn median_ranks(count: usize) -> [usize; 2] {
+    let rank = ((count as f64 + 1.0 - Z95 * (count as f64).sqrt()) / 2.0).floor().max(1.0) as usize;
+    [rank - 1, count - rank]
 }
 
 #[cfg(test)]

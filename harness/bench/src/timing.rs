@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use icbench_engine::DeviceTimes;
-
 use crate::host::Contention;
 use crate::record::{Timing, Warning};
-use crate::session::{Measurements, Sample};
-use crate::stats::{Distribution, median, milliseconds};
+use crate::session::{Measurements, Time};
+use crate::stats::{median, milliseconds};
 
 /// Fewer samples than this say little about the median.
 const ENOUGH_SAMPLES: usize = 10;
@@ -31,28 +29,25 @@ pub struct Prelude {
 
 /// Summarises the full, warm batches, or the cold ones if there is nothing else.
 pub fn summarize(prelude: Prelude, measured: &Measurements, batch_size: usize, streams: usize) -> Timing {
-    let has_warm = measured.samples.iter().any(|sample| !sample.cold);
-    let steady = || measured.samples.iter().filter(|sample| sample.images == batch_size && sample.cold != has_warm);
-    let on_device =
-        |part: fn(DeviceTimes) -> Option<Duration>| Distribution::of(steady().filter_map(|s| part(s.device?)));
-    let images = |sample: &Sample| sample.images;
-    let (images, time): (usize, Duration) = match streams {
-        1 => (steady().map(images).sum(), steady().map(|sample| sample.predict).sum()),
-        _ => (measured.samples.iter().map(images).sum(), measured.wall),
-    };
+    let samples = &measured.samples;
+    let predict = samples.distribution(Time::Predict);
+    let rate = |images: usize, time_ms: f64| (images > 0 && time_ms > 0.0).then(|| images as f64 / (time_ms / 1e3));
+    let wall_rate = rate(samples.images(), milliseconds(measured.wall));
+    let predict_rate = predict.as_ref().and_then(|predict| rate(predict.count * batch_size, predict.total_ms));
     Timing {
         setup_ms: milliseconds(prelude.setup),
         tuning_ms: milliseconds(prelude.tuning),
         first_predict_ms: milliseconds(prelude.first_predict),
         warmup_ms: milliseconds(prelude.warm_up),
         loop_ms: milliseconds(measured.wall),
-        images_per_second: (images > 0 && !time.is_zero()).then(|| images as f64 / time.as_secs_f64()),
-        load: Distribution::of(steady().map(|sample| sample.load)),
-        predict: Distribution::of(steady().map(|sample| sample.predict)),
-        device: on_device(|times| Some(times.total)),
-        upload: on_device(|times| times.upload),
-        compute: on_device(|times| Some(times.compute)),
-        readback: on_device(|times| times.readback),
+        images_per_second: if streams == 1 { predict_rate } else { wall_rate },
+        wall_images_per_second: wall_rate,
+        load: samples.distribution(Time::Load),
+        predict,
+        device: samples.distribution(Time::Device),
+        upload: samples.distribution(Time::Upload),
+        compute: samples.distribution(Time::Compute),
+        readback: samples.distribution(Time::Readback),
     }
 }
 
@@ -87,9 +82,13 @@ fn drift(samples: &[f64]) -> Option<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::session::Samples;
+    use crate::stats::Distribution;
 
     fn codes(predict_ms: impl IntoIterator<Item = u64>, contention: Contention) -> Vec<String> {
-        let mut timing = summarize(Prelude::default(), &Measurements::default(), 1, 1);
+        let (wall, skipped) = Default::default();
+        let nothing = Measurements { samples: Samples::new(1), wall, skipped, interrupted: false };
+        let mut timing = summarize(Prelude::default(), &nothing, 1, 1);
         timing.predict = Distribution::of(predict_ms.into_iter().map(Duration::from_millis));
         timing.loop_ms = 1000.0;
         doubts(&timing, contention).into_iter().map(|warning| warning.code).collect()

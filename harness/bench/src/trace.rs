@@ -22,7 +22,7 @@ pub struct Span {
     pub end: Duration,
 }
 
-/// Writes the stages, every batch, and the profile's median layer times laid end to end after the last stage's start.
+/// Writes the stages, the batches that were kept, and the profile's median layer times laid end to end after the last stage's start.
 pub fn write(out: &mut dyn Write, stages: &[Span], samples: &[Sample], profile: Option<&Profile>) -> io::Result<()> {
     let streams = samples.iter().map(|sample| sample.stream + 1).max().unwrap_or(0);
     let tracks = [(STAGES, "stages".to_owned()), (LAYERS, "layers (medians)".to_owned())].into_iter();

@@ -7,6 +7,21 @@ use crate::Error;
 /// Back ends need more than the live tensors: gaps in the arena, scratch space and staging.
 const HEADROOM: u64 = 2;
 
+/// What a thread's stack and its share of the allocator take of the address space, which `ulimit` caps.
+const THREAD_BYTES: u64 = 4 << 20;
+
+/// What is left of `available` bytes once `streams` streams have started their `threads` threads.
+pub fn after_stacks(streams: usize, threads: usize, available: u64) -> Result<u64, Error> {
+    let needed = (streams * threads).saturating_sub(1) as u64 * THREAD_BYTES;
+    available.checked_sub(needed).ok_or_else(|| {
+        let [needed, available] = [needed, available].map(|bytes| bytes >> 20);
+        Error::Failed(format!(
+            "{streams} stream(s) of {threads} thread(s) need about {needed} MiB of memory, and {available} MiB are \
+             available: try fewer streams or threads"
+        ))
+    })
+}
+
 /// Fails unless `streams` batches of `batch_size` images fit in `available` bytes. `graph` may have any batch size.
 pub fn check(graph: &Graph, batch_size: usize, streams: usize, available: u64) -> Result<(), Error> {
     let graph_batch = graph.ty(graph.inputs()[0]).shape[0] as u64;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Workbench;
 use super::schedule::Schedule;
 use crate::Error;
-use crate::pool::lock;
+use crate::pool::{lock, spawn};
 
 /// Which thread loaded a batch ahead, and the clock's time when it began.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,17 +33,17 @@ impl Workbench<'_> {
         loaders: usize,
         schedule: &'s Mutex<Schedule>,
         start: Duration,
-    ) -> IntoIter<Result<Loaded, Error>> {
+    ) -> Result<IntoIter<Result<Loaded, Error>>, Error> {
         let (sender, receiver) = mpsc::sync_channel(loaders);
         for loader in 0..loaders {
             let sender = sender.clone();
-            scope.spawn(move || {
+            spawn(scope, move || {
                 let next = || lock(schedule).next(self.clock.now() - start);
                 let load = |images| self.load_ahead(loader, images, schedule).transpose();
-                std::iter::from_fn(next).filter_map(load).all(|loaded| sender.send(loaded).is_ok())
-            });
+                std::iter::from_fn(next).filter_map(load).all(|loaded| sender.send(loaded).is_ok());
+            })?;
         }
-        receiver.into_iter()
+        Ok(receiver.into_iter())
     }
 
     fn load_ahead(

@@ -2,12 +2,14 @@
 
 use std::sync::atomic::AtomicU64;
 
+use icbench_dataset::Classes;
 use icbench_engine::{EngineError, LayerTime, Port, Signature};
 use icbench_graph::{DType, Tensor, TensorType};
 
 use super::*;
 use crate::record::Timing;
-use crate::scoring::{Answers, accuracy};
+use crate::scoring::{Answers, Readout, accuracy};
+use crate::settings::values::ClassChoice;
 use crate::timing::{Prelude, summarize};
 
 const ONE_PASS: Length = Length::Passes(Duration::ZERO);
@@ -102,7 +104,8 @@ impl Bytes {
         let [batch_size, outputs, streams] = shape;
         let mut session = self.session(batch_size, outputs, streams);
         session.warm_up().unwrap();
-        let mut answers = Answers::new(self.images.len(), outputs, usize::from(outputs == 1001));
+        let readout = Readout::new(outputs, false, &Classes::for_outputs(outputs), ClassChoice::All, []);
+        let mut answers = Answers::new(self.images.len(), &readout);
         let observe = |batch: &Batch| {
             answers.add(batch);
             Ok(())
@@ -155,7 +158,10 @@ fn the_first_inference_is_in_no_predict_sample() {
 fn without_a_warm_up_the_first_sample_is_labelled_cold_and_kept_out_of_the_mean() {
     let source = two_of_ten();
     let measured = measure(&mut source.session(1, 10, 1), Length::Batches(4)).unwrap();
-    assert_eq!(measured.samples.iter().map(|sample| sample.cold).collect::<Vec<_>>(), [true, false, false, false]);
+    assert_eq!(
+        measured.samples.kept().iter().map(|sample| sample.cold).collect::<Vec<_>>(),
+        [true, false, false, false]
+    );
     assert_eq!(summarize(Prelude::default(), &measured, 1, 1).predict.unwrap().mean_ms, 10.0);
 }
 
@@ -198,7 +204,7 @@ fn bad_images_give_their_places_to_good_ones() {
         assert_eq!((score, timing.load.unwrap().samples_ms), ((8, 8), vec![3.0; full_batches]), "batch {batch_size}");
     }
     let measured = measure(&mut source.session(4, 10, 1), Length::Batches(5)).unwrap();
-    assert_eq!((measured.samples.len(), measured.skipped.into_keys().collect()), (5, vec![2, 9]));
+    assert_eq!((measured.samples.count(), measured.skipped.into_keys().collect()), (5, vec![2, 9]));
 }
 
 #[test]
@@ -222,7 +228,7 @@ fn prefetching_gives_each_image_its_own_answer_and_skips_the_same_ones() {
             let measured = session.measure(length, &AtomicBool::new(false), observe).unwrap();
             assert_eq!(answers, [0, 1, 3, 4, 5, 6, 7, 8].map(|image| (image, image)).into());
             assert_eq!(measured.skipped.into_keys().collect::<Vec<_>>(), [2, 9]);
-            assert!(length == ONE_PASS || measured.samples.len() == 25);
+            assert!(length == ONE_PASS || measured.samples.count() == 25);
         }
     }
     let error = measure(&mut Bytes::new([None; 3]).session(2, 10, 1).with_prefetch(true), ONE_PASS).unwrap_err();
@@ -241,7 +247,7 @@ fn prefetching_loads_while_the_stream_is_busy_but_not_far_ahead() {
     };
     let mut session = source.session(1, 10, 1).with_prefetch(true);
     let measured = session.measure(Length::Batches(usize::MAX), &stop, hold_the_first_batch).unwrap();
-    assert_eq!((measured.samples.len(), measured.interrupted), (1, true));
+    assert_eq!((measured.samples.count(), measured.interrupted), (1, true));
     assert!(loads() <= 4);
 }
 
@@ -253,5 +259,5 @@ fn stopping_keeps_what_was_measured() {
         Ok(())
     };
     let measured = source.session(1, 10, 1).measure(ONE_PASS, &stop, stop_at_third).unwrap();
-    assert_eq!((measured.samples.len(), measured.interrupted), (3, true));
+    assert_eq!((measured.samples.count(), measured.interrupted), (3, true));
 }

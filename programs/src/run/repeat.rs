@@ -6,30 +6,55 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use icbench_bench::internal::record::{Record, SCHEMA_VERSION, Warning};
-use icbench_bench::internal::{Destination, Flag};
+use icbench_bench::internal::{Destination, Flag, Model, default_tuning_file, pin_commit, without_home};
 use icbench_bench::{Error, Settings};
 use icbench_runtimes::RuntimeKind;
 use serde_json::Value;
 
 use crate::console::{self, figure};
 use crate::flags::{Flags, flag_of_key};
+use crate::progress;
 
 /// Where the earlier run wrote to, which a repetition leaves alone.
 const NOT_REPEATED: [&str; 3] = ["output", "trace", "image-cache"];
 /// What a result's `config` holds besides settings.
 const DERIVED: [&str; 1] = ["normalize_in"];
 
-/// Settings, and the stored ones that were resolved for them and so do not outlast a new value.
-const DEPENDENTS: [(&str, &[&str]); 3] = [
-    ("model", &["weights", "multiplier", "resolution", "layout", "preprocess", "normalize"]),
-    ("weights", &["multiplier", "resolution", "preprocess", "normalize"]),
-    ("dataset", &["labels"]),
+/// The stored settings that were resolved for one model, and so do not outlast it.
+const OF_THE_MODEL: [&str; 13] = [
+    "weights",
+    "multiplier",
+    "resolution",
+    "layout",
+    "preprocess",
+    "crop",
+    "interpolation",
+    "exact_size",
+    "normalize",
+    "mean",
+    "std",
+    "scores",
+    "label_mapping",
+];
+
+/// Settings, and the stored ones that do not outlast a new value.
+const DEPENDENTS: [(&str, &[&str]); 10] = [
+    ("model", &OF_THE_MODEL),
+    ("weights", OF_THE_MODEL.split_at(1).1),
+    ("dataset", &["labels", "label_mapping"]),
+    ("labels", &["label_mapping"]),
+    ("class-names", &["label_mapping"]),
+    ("preprocess", &["crop", "interpolation", "exact_size"]),
+    ("crop", &["exact_size"]),
+    ("normalize", &["mean", "std"]),
+    ("mean", &["normalize"]),
+    ("std", &["normalize"]),
 ];
 
 /// What may change while the settings stay, and the fields of a result that show it.
 const CIRCUMSTANCES: [(&str, &[&str]); 4] = [
     ("model", &["model.sha256"]),
-    ("dataset", &["dataset.fingerprint", "dataset.size"]),
+    ("dataset", &["dataset.fingerprint", "dataset.content_sha256", "dataset.size"]),
     (
         "machine",
         &[
@@ -69,17 +94,51 @@ impl Earlier {
 
     /// The stored settings and tags, with the typed flags over them. Variables set only what is not repeated.
     pub fn settings<S>(&self, flags: &Flags<S>) -> Result<Settings, Error> {
+        let changed = |name: &&str| self.new_value(name, flags).is_some();
+        let changed: Vec<&str> = DEPENDENTS.iter().map(|&(name, _)| name).filter(changed).collect();
+        let settings = self.settings_after(&changed, flags)?;
+        let is_of_model = |name: &&str| ["model", "weights"].contains(name);
+        let is_same_model = || Model::load(&settings, &progress::monitor()).map(|model| model.sha256());
+        if changed.iter().any(is_of_model) && self.result["model"]["sha256"] == is_same_model()? {
+            // The model has only moved.
+            return self.settings_after(&Vec::from_iter(changed.into_iter().filter(|name| !is_of_model(name))), flags);
+        }
+        Ok(settings)
+    }
+
+    /// The settings without what depends on the flags that have `changed`.
+    fn settings_after<S>(&self, changed: &[&str], flags: &Flags<S>) -> Result<Settings, Error> {
+        let outdated = DEPENDENTS.iter().filter(|(name, _)| changed.contains(name));
+        let mut left_out: Vec<&str> = outdated.flat_map(|(_, keys)| keys.iter().copied()).chain(DERIVED).collect();
+        // Another runtime takes the layout of its file format.
+        let is_runtime = |name: &OsString| RuntimeKind::ALL.iter().any(|kind| name.eq_ignore_ascii_case(kind.name()));
+        left_out.extend(self.new_value("backend", flags).is_some_and(is_runtime).then_some("layout"));
+        let is_other_model = changed.contains(&"model") || changed.contains(&"weights");
+        left_out.extend((is_other_model && self.source("channel_order") != Some("flag")).then_some("channel_order"));
+        // Given as a flag, an assumption would pass for knowledge.
+        left_out.extend(
+            self.fields("input").map(|(key, _)| key.as_str()).filter(|key| self.source(key) == Some("assumed")),
+        );
+        let default_tuning_file = default_tuning_file().map(|path| without_home(&path));
+        left_out.extend(
+            (self.result["config"]["tuning_file"].as_str() == default_tuning_file.as_deref()).then_some("tuning_file"),
+        );
+
         let mut settings = Settings::default();
         let unfit = |key, cause| Error::Failed(format!("--from: {}: {key}: {cause}", self.path.display()));
-        let left_out = [&DERIVED[..], &self.outdated_by(flags)].concat();
         for (key, value) in self.fields("config").filter(|(key, _)| !left_out.contains(&key.as_str())) {
             let is_unset = matches!(value, Value::Null | Value::Bool(false));
             match flag_of_key(key) {
-                Some(flag) if is_unset || !is_repeated(flag) || is_models_own(flag, value) => {}
+                Some(flag) if is_unset || !is_repeated(flag) => {}
                 Some(flag) => flag.apply(&mut settings, text(value).as_ref()).map_err(|cause| unfit(key, cause))?,
                 None if is_unset => {}
                 None => return Err(unfit(key, "this icbench has no such setting".into())),
             }
+        }
+        if let Some(commit) =
+            self.result["model"]["commit"].as_str().filter(|_| self.new_value("weights", flags).is_none())
+        {
+            pin_commit(&mut settings, commit);
         }
         for (key, value) in self.fields("tags") {
             settings.set("tag", format!("{key}={}", text(value)))?;
@@ -87,16 +146,14 @@ impl Earlier {
         flags.applied_to(settings, |flag| !is_repeated(flag))
     }
 
-    fn outdated_by<S>(&self, flags: &Flags<S>) -> Vec<&'static str> {
-        let new_value = |name: &str| {
-            let typed = flags.typed().iter().find(|(flag, _)| flag.name == name)?.1.last()?;
-            (*typed != *text(&self.result["config"][name])).then_some(typed)
-        };
-        let changed = DEPENDENTS.iter().filter(|(name, _)| new_value(name).is_some());
-        // Another runtime takes the layout of its file format.
-        let is_runtime = |name: &OsString| RuntimeKind::ALL.iter().any(|kind| name.eq_ignore_ascii_case(kind.name()));
-        let layout = new_value("backend").is_some_and(is_runtime).then_some("layout");
-        changed.flat_map(|(_, keys)| keys.iter().copied()).chain(layout).collect()
+    /// What is typed for a flag, if that is not the stored value.
+    fn new_value<'a, S>(&self, name: &str, flags: &'a Flags<S>) -> Option<&'a OsString> {
+        let typed = flags.typed().iter().find(|(flag, _)| flag.name == name)?.1.last()?;
+        (*typed != *text(&self.result["config"][name.replace('-', "_")])).then_some(typed)
+    }
+
+    fn source(&self, part: &str) -> Option<&str> {
+        self.result["input"][part]["source"].as_str()
     }
 
     pub fn check_is_kept(&self, destination: &Destination) -> Result<(), Error> {
@@ -144,18 +201,16 @@ impl Earlier {
     fn change(&self, field: &str, now: &Value) -> Option<String> {
         let pointer = format!("/{}", field.replace('.', "/"));
         let (was, is) = (self.result.pointer(&pointer)?, now.pointer(&pointer)?);
-        let is_same = was == is || was.is_number() && was.as_f64() == is.as_f64();
+        // An input that is not square was stored without its size.
+        let is_same = was == is
+            || was.is_null() && field == "config.resolution"
+            || was.is_number() && was.as_f64() == is.as_f64();
         (!is_same).then(|| format!("{field} was {}, and is {}", text(was), text(is)))
     }
 }
 
 fn is_repeated(flag: &Flag) -> bool {
     !NOT_REPEATED.contains(&flag.name)
-}
-
-/// A recipe or mapping with parameters cannot be typed: it came from the model, and will again.
-fn is_models_own(flag: &Flag, value: &Value) -> bool {
-    matches!(flag.name, "preprocess" | "normalize") && text(value).contains('(')
 }
 
 fn text(value: &Value) -> String {

@@ -1,5 +1,6 @@
 //! Text for people. Nothing here panics on a closed pipe, or passes a file's control characters to the terminal.
 
+use std::borrow::Cow;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
@@ -47,6 +48,11 @@ pub fn table<const N: usize>(alignment: &str, rows: impl IntoIterator<Item = [St
 pub fn with_prefix(value: f64) -> String {
     let prefix = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| value >= *size);
     prefix.map_or_else(|| format!("{value:.0} "), |(size, prefix)| format!("{} {prefix}", figure(value / size)))
+}
+
+/// `text` as one word of a shell command.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or(text.into())
 }
 
 pub fn shape(shape: &[usize]) -> String {

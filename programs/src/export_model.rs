@@ -4,15 +4,17 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use icbench_bench::Error;
-use icbench_bench::internal::{Flag, Model, Origin, check_writable, export, own_preprocessing, write_file};
+use icbench_bench::internal::record::Resolution;
+use icbench_bench::internal::{Flag, Model, Origin, check_writable, export, refuse_overwrite, write_file};
 use icbench_graph::{Layout, passes};
-use icbench_import::Format;
+use icbench_import::{Format, Geometry, Stated};
 
 use crate::flags::{Flags, Selection};
 use crate::{console, progress};
 
 const EXAMPLES: &str = "\
 Only a built-in network can be exported. The file takes normalised floats: NCHW for ONNX, NHWC for TFLite.
+It stores the preprocessing and the class names of the weights.
 
 Examples:
   icbench export-model --model mobilenet-v2 --multiplier 0.5 --output v2.tflite
@@ -51,15 +53,20 @@ pub fn main(Arguments { output, batch_size, flags }: &Arguments) -> anyhow::Resu
     let Origin::BuiltIn(network) = &model.origin else {
         return Err(Error::Usage("--model: only built-in networks can be exported".into()).into());
     };
+    refuse_overwrite("--output", output, &model.files)?;
     console::warn(&model.warnings);
     let graph = passes::to_layout_with_input(&model.graph, layout, network.layout)?.with_batch(batch_size.get())?;
-    let bytes = export(&graph, layout, &model.name)?;
+    let [height, width] = network.resolution;
+    let recipe = model.recipe(Resolution { height, width })?;
+    let stated = Stated {
+        geometry: recipe.map(|recipe| Geometry::Recipe(recipe.to_string())),
+        resolution: None,
+        exporter: None,
+        ..model.stated.clone()
+    };
+    let bytes = export(&graph, layout, &model.name, &stated)?;
     write_file(output, |file| file.write_all(&bytes))?;
     let input = graph.ty(graph.inputs()[0]);
     console::message(&format!("wrote {} to {}: its input is {input}\n", model.name, output.display()));
-    let (recipe, normalize) = own_preprocessing(&model, network.layout);
-    console::message(&format!(
-        "the file does not store its preprocessing: --preprocess {recipe} --normalize {normalize}\n"
-    ));
     Ok(())
 }

@@ -41,6 +41,7 @@ impl Progress {
                 bar.set_position(bytes.saturating_mul(STEPS).checked_div(total).unwrap_or(0));
                 bar.set_message(console::printable(&format!("{file}: {} of {}", HumanBytes(bytes), HumanBytes(total))));
             }
+            Event::Trying { image } => bar.set_message(format!("image {image}")),
             Event::Tuning { layer } => bar.set_message(format!("tuning {}", console::printable(layer))),
             Event::Measured { share } => bar.set_position((share * STEPS as f64) as u64),
             Event::Warning(warning) if is_fact(warning) => {}
@@ -59,7 +60,7 @@ impl Progress {
         bar.set_message("");
         bar.set_prefix(stage.name());
         match stage {
-            Stage::Load if !bar.is_hidden() => bar.enable_steady_tick(Duration::from_millis(120)),
+            Stage::Load | Stage::Feed if !bar.is_hidden() => bar.enable_steady_tick(Duration::from_millis(120)),
             _ => bar.disable_steady_tick(),
         }
     }

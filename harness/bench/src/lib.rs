@@ -22,7 +22,9 @@ mod armnn;
 mod backend;
 pub mod driver;
 mod error;
+mod feed;
 mod host;
+mod interface;
 mod model;
 mod monitor;
 mod output;
@@ -99,17 +101,20 @@ impl RunResult {
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backend::{Ready, open_backend, open_delegate, open_gpu_else_cpu, prepare};
+    pub use crate::feed::Classifier;
     pub use crate::host::{available_memory, usable_cores};
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
     pub use crate::output::{Destination, check_writable, is_named_by_time, refuse_overwrite, spared_by, write_file};
-    pub use crate::plan::{Plan, own_preprocessing};
+    pub use crate::plan::Plan;
     pub use crate::pool::run_in_order;
     pub use crate::run::{Outcome, destination, execute};
     pub use crate::runtime::export;
     pub use crate::scoring::top_five;
     pub use crate::session::{Batch, BatchSource, Clock, Length, Measurements, Sample, Session};
     pub use crate::settings::flags::{FLAGS, Flag};
+    pub use crate::settings::values::without_home;
+    pub use crate::settings::{default_tuning_file, pin_commit};
     pub use crate::stats::{Distribution, milliseconds, quantile, sorted};
     pub use crate::verify::{Check, verify};
 

@@ -7,20 +7,21 @@ use std::path::{Path, PathBuf};
 use icbench_dataset::{Filter, Recipe, Scale};
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{Graph, Layout, Op};
-use icbench_import::checkpoint::{CentreCrop, Checkpoint, CropScale, Description};
+use icbench_import::checkpoint::{Checkpoint, Description};
 use icbench_import::hub::{Hub, Progress};
-use icbench_import::{Fault, Format, ImportError, Normalization, Operation, ReadOptions};
+use icbench_import::{CropScale, Fault, Format, Geometry, ImportError, Normalization, Operation, ReadOptions, Stated};
 use icbench_runtimes::RuntimeKind;
 use sha2::{Digest, Sha256};
 
+use crate::interface::Interface;
 use crate::monitor::{Event, Monitor};
-use crate::record::{Warning, WeightsKind};
+use crate::record::{Resolution, Warning, WeightsKind};
 use crate::runtime::{self, Handover};
 use crate::settings::values::{ModelChoice, Weights};
 use crate::{Error, Settings};
 
-/// `p / 127.5 - 1`, the range that seeded weights are scaled for.
-const SYMMETRIC: Normalization = Normalization { mean: [127.5; 3], std: [127.5; 3] };
+/// The warning of a model that leaves its size open.
+pub const RESOLUTION_ASSUMED: &str = "resolution_assumed";
 
 /// A model as its source describes it, before it is fitted to a run.
 #[derive(Debug)]
@@ -33,9 +34,12 @@ pub struct Model {
     stored_sha256: Option<String>,
     /// Its file, if another runtime is to read that.
     pub(crate) handover: Option<Handover>,
-    pub recipe: Option<Recipe>,
-    pub normalization: Option<Normalization>,
-    pub class_names: Option<Vec<String>>,
+    /// What it says of how it is fed and read.
+    pub stated: Stated,
+    /// Every file that was read for it.
+    pub files: Vec<PathBuf>,
+    /// The commit on the hub that it came from.
+    pub commit: Option<String>,
     pub warnings: Vec<Warning>,
 }
 
@@ -69,7 +73,11 @@ impl Model {
                 return Err(Error::Failed(format!("--weights {}: there is no such folder; {advice}", path.display())));
             }
             Weights::Folder(path) => Checkpoint::from_folder(path)?,
-            Weights::Hub(name) => Checkpoint::from_hub(&Hub::from_env(), name, &mut show)?,
+            Weights::Hub(name) => {
+                let repository = name.split_once('@').map_or(name.as_str(), |(repository, _)| repository);
+                let pinned = settings.commit.as_ref().map(|commit| format!("{repository}@{commit}"));
+                Checkpoint::from_hub(&Hub::from_env(), pinned.as_deref().unwrap_or(name), &mut show)?
+            }
         };
         Self::trained(&checkpoint, architecture, settings)
     }
@@ -92,8 +100,12 @@ impl Model {
                 (handover, file)
             }
             Err(ImportError { fault: refusal @ (Fault::Unsupported(_) | Fault::UnsupportedOperations(_)), .. }) => {
+                let format = Format::of(path).expect("the runtime reads this format");
+                let stated = icbench_import::stated_without_graph(format, &bytes, path)?;
+                let files = icbench_import::files_without_graph(format, &bytes, path)?;
                 let (handover, graph) = Handover::unreadable(kind, (bytes, path), refusal.to_string(), settings)?;
-                (handover, icbench_import::Model { graph, ..Default::default() })
+                let operations = if let Fault::UnsupportedOperations(all) = refusal { all } else { Vec::new() };
+                (handover, icbench_import::Model { graph, stated, files, operations, ..Default::default() })
             }
             Err(error) => return Err(error.into()),
         };
@@ -108,9 +120,9 @@ impl Model {
             stored_sha256: Some(sha256),
             handover,
             weights: WeightsKind::Trained,
-            recipe: None,
-            normalization: file.normalization,
-            class_names: file.class_names,
+            stated: file.stated,
+            files: [path.to_owned()].into_iter().chain(file.files).collect(),
+            commit: None,
             warnings: file.notices.into_iter().map(Warning::from).collect(),
         }
     }
@@ -125,16 +137,15 @@ impl Model {
             weights: WeightsKind::Seeded,
             stored_sha256: None,
             handover: None,
-            recipe: None,
-            normalization: Some(SYMMETRIC),
-            class_names: None,
+            stated: Stated { normalization: Some(Normalization::SYMMETRIC), ..Stated::default() },
+            files: Vec::new(),
+            commit: None,
             warnings: Vec::new(),
         })
     }
 
     fn trained(checkpoint: &Checkpoint, asked: Option<Architecture>, settings: &Settings) -> Result<Self, Error> {
-        let Description { network: own, resolution, crop, normalization, class_names, notices } =
-            &checkpoint.description;
+        let Description { network: own, stated, notices } = &checkpoint.description;
         let Network { architecture, multiplier, .. } = *own;
         let holds = format!("{} holds {architecture} at multiplier {multiplier}", settings.weights);
         if let Some(asked) = asked.filter(|&asked| asked != architecture) {
@@ -144,10 +155,10 @@ impl Model {
             return Err(Error::Usage(format!("--multiplier is {asked}, but {holds}")));
         }
         let network = fitted(own.clone(), settings)?;
-        let assumed = resolution.or(settings.resolution).is_none().then(|| {
-            let message =
-                format!("the weights do not store their resolution: using {} (see --resolution)", own.resolution);
-            Warning::new("resolution_assumed", message)
+        let assumed = (stated.resolution.is_none() && settings.resolution.is_none()).then(|| {
+            let size = resolution_of(own);
+            let message = format!("the weights do not store their resolution: using {size} (see --resolution)");
+            Warning::new(RESOLUTION_ASSUMED, message)
         });
         Ok(Self {
             name: name_of(&network),
@@ -155,12 +166,56 @@ impl Model {
             weights: WeightsKind::Trained,
             stored_sha256: Some(checkpoint.sha256.clone()),
             handover: None,
-            recipe: crop.map(|crop| recipe(crop, own.resolution, network.resolution)),
             origin: Origin::BuiltIn(network),
-            normalization: *normalization,
-            class_names: class_names.clone(),
+            stated: stated.clone(),
+            files: checkpoint.files.clone(),
+            commit: checkpoint.commit.clone(),
             warnings: notices.iter().cloned().map(Warning::from).chain(assumed).collect(),
         })
+    }
+
+    /// The same model, loaded for another size of input.
+    pub(crate) fn resized(&self, resolution: Resolution, settings: &Settings) -> Result<(Self, Interface), Error> {
+        let settings = Settings { resolution: Some(resolution), ..settings.clone() };
+        let model = Self::load(&settings, &Monitor::default())?;
+        let interface = Interface::of(&model, &settings)?;
+        Ok((model, interface))
+    }
+
+    /// Whether the size of its input is its own, and no assumption.
+    pub(crate) fn knows_resolution(&self) -> bool {
+        self.warnings.iter().all(|warning| warning.code != RESOLUTION_ASSUMED)
+    }
+
+    /// Whether `graph` is the model, and no stand-in for a file that only another runtime reads.
+    pub(crate) fn is_readable(&self) -> bool {
+        self.handover.as_ref().is_none_or(Handover::is_readable)
+    }
+
+    /// The recipe that it states, keeping the same share of the image at the size `input`.
+    pub fn recipe(&self, input: Resolution) -> Result<Option<Recipe>, Error> {
+        let filter = |filter: &icbench_import::Filter| match filter {
+            icbench_import::Filter::Nearest => Filter::Nearest,
+            icbench_import::Filter::Bilinear => Filter::Bilinear,
+            icbench_import::Filter::Bicubic => Filter::Bicubic,
+            icbench_import::Filter::Lanczos => Filter::Lanczos,
+            icbench_import::Filter::Box => Filter::Area,
+        };
+        let short_side = input.height.min(input.width);
+        let own_short_side = self.stated.resolution.map_or(short_side, |[height, width]| height.min(width).max(1));
+        let scale = |scale: &CropScale| match *scale {
+            CropScale::Fraction(fraction) => Scale::CropFraction(fraction),
+            CropScale::ShortSide(side) => Scale::ShortSide((side as usize * short_side / own_short_side) as u32),
+        };
+        let recipe = |geometry: &Geometry| match geometry {
+            Geometry::CentreCrop { scale: own, filter: by } => {
+                Ok(Recipe::Torchvision { scale: scale(own), filter: filter(by) })
+            }
+            Geometry::Stretch { filter: by } => Ok(Recipe::Inception { crop: 1.0, filter: filter(by) }),
+            Geometry::Recipe(text) => text.parse(),
+        };
+        let unfit = |cause| Error::Failed(format!("{}: its stored preprocessing cannot be used: {cause}", self.name));
+        self.stated.geometry.as_ref().map(recipe).transpose().map_err(unfit)
     }
 
     /// The SHA-256 of the file or checkpoint, or of seeded weights as they were generated.
@@ -180,7 +235,8 @@ impl Model {
 
 fn parse(bytes: &[u8], path: &Path, settings: &Settings) -> Result<icbench_import::Model, ImportError> {
     let unknown = || Fault::Unsupported("this is no .tflite, .onnx or .armnn file".into()).in_file(path);
-    let options = ReadOptions { batch: settings.batch_size, resolution: settings.resolution, ..Default::default() };
+    let resolution = settings.resolution.map(Resolution::sides);
+    let options = ReadOptions { batch: settings.batch_size, resolution, ..Default::default() };
     icbench_import::parse(Format::of(path).ok_or_else(unknown)?, bytes, path, &options)
 }
 
@@ -190,22 +246,19 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 /// `network` at the resolution and in the layout that the settings ask for.
 fn fitted(network: Network, settings: &Settings) -> Result<Network, Error> {
-    let resolution = settings.resolution.unwrap_or(network.resolution);
+    let resolution = settings.resolution.map_or(network.resolution, Resolution::sides);
     let network = Network { resolution, layout: settings.layout.unwrap_or(Layout::Nhwc), ..network };
     network.check().map_err(|fault| Error::Usage(fault.to_string()))?;
     Ok(network)
 }
 
-/// A checkpoint's preprocessing for its `own` resolution, keeping the same share of the image at `resolution`.
-fn recipe(crop: CentreCrop, own: usize, resolution: usize) -> Recipe {
-    let scale = match crop.scale {
-        CropScale::Fraction(fraction) => Scale::CropFraction(fraction),
-        CropScale::ShortSide(side) => Scale::ShortSide((side as usize * resolution / own) as u32),
-    };
-    Recipe::Torchvision { scale, filter: if crop.bicubic { Filter::Bicubic } else { Filter::Bilinear } }
+fn resolution_of(network: &Network) -> Resolution {
+    let [height, width] = network.resolution;
+    Resolution { height, width }
 }
 
-fn name_of(Network { architecture, multiplier, resolution, .. }: &Network) -> String {
+fn name_of(network @ Network { architecture, multiplier, .. }: &Network) -> String {
+    let resolution = resolution_of(network);
     match architecture {
         Architecture::ResNet18 | Architecture::ResNet50 if *multiplier == 1.0 => format!("{architecture}-{resolution}"),
         _ => format!("{architecture}-{multiplier:?}-{resolution}"),

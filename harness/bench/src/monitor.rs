@@ -15,6 +15,10 @@ pub enum Event<'a> {
         bytes: u64,
         total: u64,
     },
+    /// A way of feeding the model has been tried on this many images.
+    Trying {
+        image: usize,
+    },
     Tuning {
         layer: &'a str,
     },
@@ -29,6 +33,7 @@ pub enum Event<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     Load,
+    Feed,
     Cache,
     Prepare,
     Verify,
@@ -41,6 +46,7 @@ impl Stage {
     pub fn name(self) -> &'static str {
         match self {
             Self::Load => "loading the model",
+            Self::Feed => "testing the input",
             Self::Cache => "caching images",
             Self::Prepare => "preparing",
             Self::Verify => "checking answers",

@@ -1,11 +1,14 @@
 //! The result file, field by field. `results/result.schema.json` describes the same document.
 
+mod input;
+
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
 use icbench_engine::{DeviceInfo, DeviceKind, Notice};
 use serde::{Deserialize, Serialize};
 
+pub use self::input::{Candidate, Input, Part, Resolution, Source};
 pub use crate::stats::Distribution;
 
 pub const SCHEMA_VERSION: u32 = 1;
@@ -23,11 +26,16 @@ pub struct Record {
     pub device: Device,
     pub model: Model,
     pub config: Config,
+    #[serde(default)]
+    pub input: Option<Input>,
     pub dataset: Dataset,
     pub tuning: Tuning,
     pub timing: Timing,
     pub verification: Verification,
     pub accuracy: Option<Accuracy>,
+    /// Why labelled images give no accuracy.
+    #[serde(default)]
+    pub no_accuracy: Option<String>,
     pub profile: Option<Profile>,
     pub peak_memory_bytes: Option<u64>,
     pub warnings: Vec<Warning>,
@@ -100,6 +108,9 @@ impl From<&DeviceInfo> for Device {
 pub struct Model {
     pub name: String,
     pub sha256: String,
+    /// The commit on the hub that the weights came from.
+    #[serde(default)]
+    pub commit: Option<String>,
     pub weights: WeightsKind,
     pub input_shape: Vec<usize>,
     pub input_type: String,
@@ -121,7 +132,7 @@ pub enum WeightsKind {
 pub struct Config {
     pub model: String,
     pub multiplier: Option<f64>,
-    pub resolution: Option<usize>,
+    pub resolution: Option<Resolution>,
     pub weights: Option<String>,
     pub layout: String,
     pub backend: String,
@@ -134,11 +145,19 @@ pub struct Config {
     pub tuning_file: Option<String>,
     pub dataset: String,
     pub labels: Option<String>,
+    pub label_mapping: Option<String>,
     pub class_names: Option<String>,
+    pub classes: Option<String>,
+    pub scores: Option<String>,
     pub preprocess: String,
+    pub crop: Option<f64>,
+    pub interpolation: Option<String>,
+    pub exact_size: Option<String>,
     pub channel_order: String,
     pub exif: String,
     pub normalize: String,
+    pub mean: Option<String>,
+    pub std: Option<String>,
     pub normalize_in: String,
     pub batch_size: usize,
     pub batch_count: Option<usize>,
@@ -156,6 +175,11 @@ pub struct Config {
 pub struct Dataset {
     pub size: usize,
     pub fingerprint: String,
+    #[serde(default)]
+    pub content_sha256: Option<String>,
+    /// The subfolder that was chosen, of a folder with several splits.
+    #[serde(default)]
+    pub split: Option<String>,
     pub labels: Option<String>,
     pub cached: bool,
     pub skipped: Vec<SkippedFile>,
@@ -192,7 +216,11 @@ pub struct Timing {
     pub first_predict_ms: f64,
     pub warmup_ms: f64,
     pub loop_ms: f64,
+    /// Over the predict time with one stream, and over the wall time with several.
     pub images_per_second: Option<f64>,
+    /// All images over the loop's wall time, load included.
+    #[serde(default)]
+    pub wall_images_per_second: Option<f64>,
     /// Null, like the other distributions, if the run was interrupted before a full batch.
     pub load: Option<Distribution>,
     pub predict: Option<Distribution>,

@@ -9,17 +9,18 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use chrono::{SubsecRound, Utc};
-use icbench_dataset::{Classes, label_shift_warning};
+use icbench_dataset::Classes;
 use icbench_engine::{Backend, DeviceKind, Limits};
 
 use crate::backend::{open_backend, prepare};
+use crate::feed::{Classifier, Settled, settle};
 use crate::host::{self, Contention, Watch};
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage};
 use crate::output::{Destination, check_writable, refuse_overwrite, write_file};
 use crate::plan::Plan;
 use crate::record::{self, Prediction, Record, Status, Verdict, Warning, WeightsKind};
-use crate::scoring::{self, Answers};
+use crate::scoring::{self, Answers, Readout};
 use crate::session::{BatchSource, Clock, Length, Measurements, Session};
 use crate::settings::values::ModelChoice;
 use crate::source::Source;
@@ -38,17 +39,15 @@ pub struct Outcome {
 /// Where the settings send the result, checked so that no run ends with nowhere to write.
 pub fn destination(settings: &Settings) -> Result<Destination, Error> {
     settings.check()?;
-    settings.output.iter().try_for_each(|path| check_is_no_input("--output", path, settings))?;
+    check_outputs(settings, &named_inputs(settings))?;
     Destination::open(settings.output.as_deref())
 }
 
 /// Runs the benchmark. It writes the trace and the tuning file, and leaves saving the result to the caller.
 pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error> {
     settings.check()?;
-    if let Some(path) = &settings.trace {
-        check_is_no_input("--trace", path, settings)?;
-        check_writable(path)?;
-    }
+    check_outputs(settings, &named_inputs(settings))?;
+    settings.trace.as_deref().map(check_writable).transpose()?;
     // A mistyped path should not have to wait for a download.
     if let Some(path) = settings.dataset.path() {
         fs::metadata(path)
@@ -60,10 +59,20 @@ pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error>
     run.benchmark(backend.as_ref())
 }
 
-fn check_is_no_input(flag: &str, output: &Path, settings: &Settings) -> Result<(), Error> {
+fn named_inputs(settings: &Settings) -> Vec<&Path> {
     let model = if let Some(ModelChoice::File(path)) = &settings.model { Some(path) } else { None };
-    let inputs = [model, settings.labels.as_ref(), settings.class_names.as_ref(), settings.tuning_file.as_ref()];
-    refuse_overwrite(flag, output, inputs.into_iter().flatten().map(AsRef::as_ref).chain(settings.dataset.path()))
+    let files = [model, settings.labels.as_ref(), settings.class_names.as_ref()];
+    files.into_iter().flatten().map(AsRef::as_ref).chain(settings.dataset.path()).collect()
+}
+
+/// Refuses to write the result, the trace or the tuning file over one of `inputs`, or over each other.
+fn check_outputs(settings: &Settings, inputs: &[impl AsRef<Path>]) -> Result<(), Error> {
+    let tuning_file = settings.tuning_path();
+    for (flag, output) in [("--output", &settings.output), ("--trace", &settings.trace)] {
+        let inputs = inputs.iter().map(AsRef::as_ref).chain(tuning_file.as_deref());
+        output.as_deref().map(|output| refuse_overwrite(flag, output, inputs)).transpose()?;
+    }
+    tuning_file.map_or(Ok(()), |file| refuse_overwrite("--tuning-file", &file, inputs))
 }
 
 /// A benchmark in progress.
@@ -87,14 +96,26 @@ impl<'a> Run<'a> {
         let (settings, monitor, clock) = (self.settings, self.monitor, self.clock);
         self.enter(Stage::Load);
         let model = self.setup(|| Model::load(settings, monitor))?;
-        let plan = self.setup(|| Plan::new(&model, settings, backend.prefers_pixels()))?;
-        let mut source = Source::open(settings, &model, &plan)?;
+        check_outputs(settings, &model.files)?;
+
+        self.enter(Stage::Feed);
+        let start = clock.now();
+        let settled = settle(model, settings, monitor)?;
+        let input = describe::input(&settled, clock.now() - start);
+        let readout = settled.readout(settings);
+        let Settled { classifier, dataset, no_accuracy, warnings, .. } = settled;
+        let Classifier { model, feed, .. } = &classifier;
+        dataset.iter().try_for_each(|dataset| check_outputs(settings, &dataset.files().collect::<Vec<_>>()))?;
+        self.warn(warnings);
+
+        let plan = self.setup(|| Plan::new(&classifier, settings, backend.prefers_pixels()))?;
+        let mut source = Source::open(dataset, feed, &plan, settings)?;
         self.warn(model.warnings.iter().chain(&plan.warnings).cloned());
         self.warn(source.dataset().iter().flat_map(|dataset| dataset.warnings()).map(Warning::from));
         self.warn(describe::conditions(settings, &backend.device()));
         if let Some(folder) = settings.image_cache.as_deref().filter(|_| source.dataset().is_some()) {
             self.enter(Stage::Cache);
-            self.warn(source.cache_in(folder, settings, &plan, monitor)?);
+            self.warn(source.cache_in(folder, feed, &plan, settings, monitor)?);
         }
 
         self.enter(Stage::Prepare);
@@ -106,11 +127,16 @@ impl<'a> Run<'a> {
         self.warn(ready.warnings.iter().cloned());
 
         let check = self.check_and_warm_up(&mut session, &plan, &source)?;
-        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source)?;
+        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout)?;
         let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
         self.warn(timing::doubts(&timing, contention));
         self.warn(describe::skipped(&measured));
-        let accuracy = self.accuracy(&model, &predictions, source.classes().count());
+        let is_scored = model.weights == WeightsKind::Trained && no_accuracy.is_none();
+        let accuracy = scoring::accuracy(&predictions).filter(|_| is_scored);
+        self.warn(accuracy.as_ref().and_then(|accuracy| scoring::at_chance(accuracy, source.classes().count())));
+        self.warn(
+            no_accuracy.iter().map(|cause| Warning::new("no_accuracy", format!("there is no accuracy: {cause}"))),
+        );
         let profile = self.profile(&mut session, backend, &plan, &measured)?;
         if !measured.interrupted {
             self.warn(runtime::low_agreement(&plan, &source, &predictions)?);
@@ -119,24 +145,26 @@ impl<'a> Run<'a> {
 
         let (status, error) = status(&check, &measured);
         let device = describe::leading_device(backend, ready.model.partitions());
-        let config = describe::config(settings, &model, &plan);
+        let config = describe::config(settings, model, feed, &input, &plan);
         let record = Record {
             schema_version: record::SCHEMA_VERSION,
             started_at: self.started_at,
             tool: record::Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None },
             status,
             error,
-            key: describe::key(&model, &plan, &config, &device),
+            key: describe::key(model, feed, &plan, &config, &device),
             tags: settings.tags.clone(),
             host: host::describe(device.isa, contention),
             device: describe::device(&device, ready.model.partitions()),
-            model: describe::model(&model, &plan, source.classes(), ready.model.zeroed_weights()),
+            model: describe::model(model, &plan, source.classes(), ready.model.zeroed_weights()),
             config,
+            input: Some(input),
             dataset: describe::dataset(&source, &measured),
             tuning: describe::tuning(ready.tuning),
             timing,
             verification: check.verification,
             accuracy,
+            no_accuracy,
             profile,
             peak_memory_bytes: host::peak_memory(),
             warnings: self.warnings,
@@ -163,10 +191,11 @@ impl<'a> Run<'a> {
         session: &mut Session<'_>,
         plan: &Plan,
         source: &Source,
+        readout: &Readout,
     ) -> Result<(Measurements, Vec<Prediction>, Contention), Error> {
         self.enter(Stage::Measure);
         let (length, monitor, clock) = (self.settings.length(), self.monitor, self.clock);
-        let mut answers = Answers::new(source.image_count(), plan.outputs, source.classes().background_offset());
+        let mut answers = Answers::new(source.image_count(), readout);
         let (watch, start, mut batches) = (Watch::start(), clock.now(), 0);
         let pass = source.image_count().div_ceil(plan.batch_size);
         let measured = session.measure(length, &monitor.stop, |batch| {
@@ -175,19 +204,9 @@ impl<'a> Run<'a> {
             monitor.tell(Event::Measured { share: share_done(length, batches, pass, clock.now() - start) });
             Ok(())
         })?;
-        let contention = watch.finish();
+        let contention = watch.finish(plan.options.threads * self.settings.streams);
         let predictions = answers.into_predictions(source.images().iter().map(|image| (image.name(), image.label())));
         Ok((measured, predictions, contention))
-    }
-
-    fn accuracy(&mut self, model: &Model, predictions: &[Prediction], classes: usize) -> Option<record::Accuracy> {
-        if model.weights == WeightsKind::Seeded {
-            return None;
-        }
-        let pairs = predictions.iter().filter_map(|answer| Some((answer.label?, answer.top5.first()?.class)));
-        let accuracy = scoring::accuracy(predictions)?;
-        self.warn(label_shift_warning(pairs).as_ref().map(Warning::from).or(scoring::at_chance(&accuracy, classes)));
-        Some(accuracy)
     }
 
     fn profile(
@@ -215,7 +234,7 @@ impl<'a> Run<'a> {
     fn write_trace(&mut self, measured: &Measurements, profile: Option<&record::Profile>) {
         let Some(path) = &self.settings.trace else { return };
         self.end_stage();
-        let written = write_file(path, |out| trace::write(out, &self.stages, &measured.samples, profile));
+        let written = write_file(path, |out| trace::write(out, &self.stages, &measured.samples.kept(), profile));
         self.warn(written.err().map(|error| Warning::new("trace_unsaved", error.to_string())));
     }
 
@@ -253,7 +272,7 @@ fn status(check: &Check, measured: &Measurements) -> (Status, Option<String>) {
     if check.verification.status == Verdict::Failed {
         (Status::Failed, check.cause.clone())
     } else if measured.interrupted {
-        (Status::Incomplete, Some(format!("interrupted after {} batches", measured.samples.len())))
+        (Status::Incomplete, Some(format!("interrupted after {} batches", measured.samples.count())))
     } else {
         (Status::Complete, None)
     }

@@ -8,11 +8,12 @@ use std::sync::Arc;
 use icbench_engine::{DeviceInfo, ModelSource, Precision, Signature};
 use icbench_gpu::Adapter;
 use icbench_graph::{Graph, GraphError, Layout, Tensor};
-use icbench_import::Format;
+use icbench_import::{Format, Stated};
 use icbench_runtimes::{Lengths, Runtime, RuntimeKind};
 
 pub use self::agreement::low_agreement;
 use crate::model::{Model, Origin};
+use crate::record::Resolution;
 use crate::{Error, Settings};
 
 /// The reader's notice that we run such weights as floats, which is not true of a runtime.
@@ -54,15 +55,19 @@ impl Handover {
     ) -> Result<(Self, Graph), Error> {
         let unverifiable = Some(Unverifiable::Unreadable(refusal));
         let this = Self { bytes: bytes.into(), path: Some(path.to_owned()), unverifiable };
-        let lengths = Lengths { batch: settings.batch_size, resolution: settings.resolution };
+        let lengths = Lengths { batch: settings.batch_size, resolution: settings.resolution.map(Resolution::sides) };
         let signature = Runtime::open(kind, &[])?.signature(this.source(None), lengths)?;
         Ok((this, stand_in(signature)?))
     }
 
     /// A built-in network, written in the format whose layout it has.
     pub fn exported(graph: &Graph, layout: Layout, name: &str) -> Result<Self, Error> {
-        let bytes = export(graph, layout, name)?.into();
+        let bytes = export(graph, layout, name, &Stated::default())?.into();
         Ok(Self { bytes, path: None, unverifiable: None })
+    }
+
+    pub fn is_readable(&self) -> bool {
+        !matches!(self.unverifiable, Some(Unverifiable::Unreadable(_)))
     }
 
     pub fn source<'a>(&'a self, graph: Option<&'a Graph>) -> ModelSource<'a> {
@@ -71,10 +76,10 @@ impl Handover {
 }
 
 /// A float graph as a file: `.onnx` if it is in NCHW, `.tflite` if in NHWC.
-pub fn export(graph: &Graph, layout: Layout, name: &str) -> Result<Vec<u8>, Error> {
+pub fn export(graph: &Graph, layout: Layout, name: &str, stated: &Stated) -> Result<Vec<u8>, Error> {
     let bytes = match layout {
-        Layout::Nchw => icbench_import::onnx::write(graph, name),
-        Layout::Nhwc => icbench_import::tflite::write(graph),
+        Layout::Nchw => icbench_import::onnx::write(graph, name, stated),
+        Layout::Nhwc => icbench_import::tflite::write(graph, stated),
     };
     bytes.map_err(|cause| Error::Failed(format!("cannot export {name}: {cause}")))
 }

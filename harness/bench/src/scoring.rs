@@ -1,7 +1,10 @@
 //! From a model's outputs to predictions and accuracy.
 
+use icbench_dataset::Classes;
+
 use crate::record::{Accuracy, ClassScore, Prediction, Warning};
 use crate::session::Batch;
+use crate::settings::values::ClassChoice;
 use crate::stats::proportion_interval;
 
 /// The five best classes, best first. Ties go to the lower index, and what is not a finite number is left out.
@@ -16,30 +19,65 @@ pub fn top_five(scores: &[f32]) -> Vec<ClassScore> {
     best
 }
 
-/// Keeps the first answer for each image.
-pub(crate) struct Answers {
+/// How the values of a model's output become the scores of the classes.
+#[derive(Debug, Clone)]
+pub struct Readout {
+    /// The values for one image.
     outputs: usize,
-    label_offset: usize,
+    /// How many of them are background.
+    background: usize,
+    is_probability: bool,
+    /// For each class, whether it competes.
+    competes: Vec<bool>,
+}
+
+impl Readout {
+    pub(crate) fn new(
+        outputs: usize,
+        is_probability: bool,
+        classes: &Classes,
+        choice: ClassChoice,
+        labels: impl IntoIterator<Item = usize>,
+    ) -> Self {
+        let mut competes = vec![choice == ClassChoice::All; classes.count()];
+        labels.into_iter().for_each(|label| competes[label] = true);
+        Self { outputs, background: classes.background_offset(), is_probability, competes }
+    }
+
+    /// From one image's values. A single value is the evidence for class 1 against class 0.
+    pub(crate) fn class_scores(&self, row: &[f32]) -> Vec<f32> {
+        let scores = match *row {
+            [probability] if self.is_probability => &[1.0 - probability, probability],
+            [logit] => &[0.0, logit],
+            _ => &row[self.background..],
+        };
+        let score = |(&score, &competes): (&f32, &bool)| if competes { score } else { f32::NEG_INFINITY };
+        scores.iter().zip(&self.competes).map(score).collect()
+    }
+}
+
+/// Keeps the first answer for each image.
+pub(crate) struct Answers<'a> {
+    readout: &'a Readout,
     best: Vec<Option<Vec<ClassScore>>>,
 }
 
-impl Answers {
-    /// Each image has `outputs` scores, of which the first `label_offset` are background.
-    pub fn new(images: usize, outputs: usize, label_offset: usize) -> Self {
-        Self { outputs, label_offset, best: vec![None; images] }
+impl<'a> Answers<'a> {
+    pub fn new(images: usize, readout: &'a Readout) -> Self {
+        Self { readout, best: vec![None; images] }
     }
 
     pub fn add(&mut self, batch: &Batch) {
         if batch.images.iter().all(|&image| self.best[image].is_some()) {
             return;
         }
-        for (&image, row) in batch.images.iter().zip(batch.output.to_real().chunks(self.outputs)) {
-            self.best[image].get_or_insert_with(|| top_five(&row[self.label_offset..]));
+        for (&image, row) in batch.images.iter().zip(batch.output.to_real().chunks(self.readout.outputs)) {
+            self.best[image].get_or_insert_with(|| top_five(&self.readout.class_scores(row)));
         }
     }
 
     /// The predictions for the images that were classified, given every image's name and label.
-    pub fn into_predictions<'a>(self, images: impl Iterator<Item = (&'a str, Option<usize>)>) -> Vec<Prediction> {
+    pub fn into_predictions<'n>(self, images: impl Iterator<Item = (&'n str, Option<usize>)>) -> Vec<Prediction> {
         let predict = |((image, label), top5): ((&str, _), Option<_>)| {
             Some(Prediction { image: image.to_owned(), label, top5: top5? })
         };

@@ -10,12 +10,13 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use icbench_dataset::{ChannelOrder, Exif, Normalize, OnBadImage, Recipe};
+use icbench_dataset::{ChannelOrder, ExactSize, Exif, Filter, LabelMapping, Normalize, OnBadImage, Recipe, Rgb};
 use icbench_engine::{Options, Precision, TuningLevel};
 use icbench_graph::Layout;
 
 use self::flags::FLAGS;
-use self::values::{BackendChoice, DatasetChoice, ModelChoice, Weights};
+use self::values::{BackendChoice, ClassChoice, DatasetChoice, ModelChoice, Weights};
+use crate::record::Resolution;
 use crate::session::Length;
 use crate::{Error, host};
 
@@ -25,8 +26,10 @@ use crate::{Error, host};
 pub struct Settings {
     pub(crate) model: Option<ModelChoice>,
     pub(crate) multiplier: Option<f64>,
-    pub(crate) resolution: Option<usize>,
+    pub(crate) resolution: Option<Resolution>,
     pub(crate) weights: Weights,
+    /// The commit that weights on the hub are taken from.
+    pub(crate) commit: Option<String>,
     pub(crate) layout: Option<Layout>,
     pub(crate) backend: BackendChoice,
     /// Who runs the layers that `backend` cannot, in order.
@@ -40,11 +43,19 @@ pub struct Settings {
     pub(crate) tuning_file: Option<PathBuf>,
     pub(crate) dataset: DatasetChoice,
     pub(crate) labels: Option<PathBuf>,
+    pub(crate) label_mapping: Option<LabelMapping>,
     pub(crate) class_names: Option<PathBuf>,
+    pub(crate) classes: ClassChoice,
+    pub(crate) scores: Option<String>,
     pub(crate) preprocess: Option<Recipe>,
-    pub(crate) channel_order: ChannelOrder,
+    pub(crate) crop: Option<f64>,
+    pub(crate) interpolation: Option<Filter>,
+    pub(crate) exact_size: Option<ExactSize>,
+    pub(crate) channel_order: Option<ChannelOrder>,
     pub(crate) exif: Exif,
     pub(crate) normalize: Option<Normalize>,
+    pub(crate) mean: Option<Rgb>,
+    pub(crate) std: Option<Rgb>,
     pub(crate) image_cache: Option<PathBuf>,
     pub(crate) prefetch: bool,
     pub(crate) batch_size: Option<usize>,
@@ -65,6 +76,7 @@ impl Default for Settings {
             multiplier: None,
             resolution: None,
             weights: Weights::Seeded,
+            commit: None,
             layout: None,
             backend: BackendChoice::Cpu,
             fallbacks: Vec::new(),
@@ -77,11 +89,19 @@ impl Default for Settings {
             tuning_file: None,
             dataset: DatasetChoice::Embedded,
             labels: None,
+            label_mapping: None,
             class_names: None,
+            classes: ClassChoice::All,
+            scores: None,
             preprocess: None,
-            channel_order: ChannelOrder::Rgb,
+            crop: None,
+            interpolation: None,
+            exact_size: None,
+            channel_order: None,
             exif: Exif::Ignore,
             normalize: None,
+            mean: None,
+            std: None,
             image_cache: None,
             prefetch: false,
             batch_size: None,
@@ -134,7 +154,43 @@ impl Settings {
             (is_synthetic && self.skip_images > 0, "--skip-images cannot be used with --dataset synthetic"),
             (is_synthetic && self.prefetch, "--prefetch cannot be used with --dataset synthetic"),
         ];
+        self.normalization()?;
+        self.preprocess.map(|recipe| self.adjust(recipe)).transpose()?;
         conflicts.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, message)| Err(Error::Usage((*message).into())))
+    }
+
+    /// What `normalize`, `mean` and `std` come to.
+    pub(crate) fn normalization(&self) -> Result<Option<Normalize>, Error> {
+        if self.mean.is_none() && self.std.is_none() {
+            return Ok(self.normalize);
+        }
+        let Rgb(mean) = self.mean.unwrap_or(Rgb([0.0; 3]));
+        let Rgb(deviation) = self.std.unwrap_or(Rgb([1.0; 3]));
+        let in_levels = Normalize::Levels { mean, deviation }.named();
+        let in_shares = Normalize::Custom { mean, deviation }.named();
+        let refuse = |message: String| Err(Error::Usage(message));
+        match self.normalize {
+            _ if deviation.contains(&0.0) => refuse("--std: a deviation cannot be 0".into()),
+            // A result stores the mapping as it was resolved, beside the mean and deviation that were given.
+            Some(resolved) if resolved == in_levels || resolved == in_shares && resolved != Normalize::None => {
+                Ok(Some(resolved))
+            }
+            Some(Normalize::None) => Ok(Some(in_levels)),
+            None | Some(Normalize::Unit) if mean.iter().all(|mean| mean.abs() <= 1.0) => Ok(Some(in_shares)),
+            None | Some(Normalize::Unit) => {
+                refuse("--mean is in units of 0 to 1; for units of 0 to 255, add --normalize none".into())
+            }
+            Some(other) => refuse(format!(
+                "--normalize {other} has its own mean and deviation; --mean and --std go with `none` or `unit`"
+            )),
+        }
+    }
+
+    /// `recipe` with any `crop` and `interpolation`.
+    pub(crate) fn adjust(&self, recipe: Recipe) -> Result<Recipe, Error> {
+        let recipe = self.crop.map_or(recipe, |crop| recipe.with_crop(crop));
+        let filtered = self.interpolation.map_or(Ok(recipe), |filter| recipe.with_filter(filter));
+        filtered.map_err(|cause| Error::Usage(format!("--interpolation: {cause}")))
     }
 
     /// The back end, then its fallbacks.
@@ -159,7 +215,15 @@ impl Settings {
 
     /// The tuning file in use. Without tuning there is none unless one is named, so that the defaults are measured.
     pub(crate) fn tuning_path(&self) -> Option<PathBuf> {
-        let default = || Some(dirs::cache_dir()?.join("icbench").join("tuning.json"));
-        self.tuning_file.clone().or_else(|| default().filter(|_| self.tuning != TuningLevel::None))
+        self.tuning_file.clone().or_else(|| default_tuning_file().filter(|_| self.tuning != TuningLevel::None))
     }
+}
+
+pub fn default_tuning_file() -> Option<PathBuf> {
+    Some(dirs::cache_dir()?.join("icbench").join("tuning.json"))
+}
+
+/// Makes weights on the hub come from `commit`, whatever their revision names by now.
+pub fn pin_commit(settings: &mut Settings, commit: &str) {
+    settings.commit = Some(commit.to_owned());
 }

@@ -4,15 +4,14 @@ mod cache;
 
 use std::path::Path;
 
-use icbench_dataset::{Classes, Dataset, DatasetOptions, Image, ImageError, Loader, OnBadImage, Packer};
+use icbench_dataset::{Classes, Dataset, Image, ImageError, Loader, OnBadImage, Packer};
 
 use self::cache::Cache;
-use crate::model::Model;
+use crate::feed::Feed;
 use crate::monitor::{Event, Monitor};
 use crate::plan::Plan;
 use crate::record::Warning;
 use crate::session::BatchSource;
-use crate::settings::values::DatasetChoice;
 use crate::{Error, Settings};
 
 /// So many images have their headers checked before the tuning. All would take minutes on a network disk.
@@ -27,25 +26,19 @@ pub enum Source {
 }
 
 impl Source {
-    /// Lists the images and reads their labels, without decoding any.
-    pub fn open(settings: &Settings, model: &Model, plan: &Plan) -> Result<Self, Error> {
-        if settings.dataset == DatasetChoice::Synthetic {
+    /// Without a dataset, the source is synthetic. No image is decoded.
+    pub fn open(dataset: Option<Dataset>, feed: &Feed, plan: &Plan, settings: &Settings) -> Result<Self, Error> {
+        let Some(dataset) = dataset else {
             let packer = Packer::new(plan.format)?;
             return Ok(Self::Synthetic {
                 classes: Classes::for_outputs(plan.outputs),
                 packer,
                 batch_size: plan.batch_size,
             });
-        }
+        };
         let threads = (plan.options.threads * settings.streams).min(plan.batch_size);
-        let loader = Loader::new(plan.recipe, settings.exif, plan.format, threads)?;
-        let dataset = Dataset::open(&DatasetOptions {
-            path: settings.dataset.path(),
-            labels: settings.labels.as_deref(),
-            class_names: settings.class_names.as_deref(),
-            model_class_names: model.class_names.as_deref(),
-            outputs: plan.outputs,
-        })?;
+        let loader =
+            Loader::new(feed.recipe.value, settings.exif, plan.format, threads)?.with_exact_size(feed.exact_size);
         let (skip, size) = (settings.skip_images, dataset.images().len());
         if skip >= size {
             return Err(Error::Usage(format!("--skip-images {skip} leaves none of the dataset's {size} images")));
@@ -63,12 +56,13 @@ impl Source {
     pub fn cache_in(
         &mut self,
         folder: &Path,
-        settings: &Settings,
+        feed: &Feed,
         plan: &Plan,
+        settings: &Settings,
         monitor: &Monitor,
     ) -> Result<Option<Warning>, Error> {
         let Self::Photographs { dataset, skip, cache, .. } = self else { return Ok(None) };
-        let mut new = Cache::new(folder, plan.recipe, settings.exif, plan.format)?;
+        let mut new = Cache::new(folder, feed, settings.exif, plan.format)?;
         let progress = |share| monitor.tell(Event::Measured { share });
         let stocked = new.stock(&dataset.images()[*skip..], images_used(settings, plan).max(LEAST_CACHED), progress);
         *cache = stocked.is_ok().then(|| Box::new(new));

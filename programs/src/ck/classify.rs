@@ -107,13 +107,13 @@ fn benchmark(job: &Job, names: &[String], images: RawFiles, sensors: &Sensors) -
     session.warm_up()?;
 
     console::print("\nProcessing batches...\n")?;
-    let mut number = 0;
+    let mut samples = Vec::new();
     let measured = session.measure(Length::Batches(job.batch_count), &AtomicBool::new(false), |batch| {
-        number += 1;
-        let done = report(job, number, &batch.sample).and_then(|()| save_scores(job, names, batch));
+        samples.push(batch.sample);
+        let done = report(job, samples.len(), &batch.sample).and_then(|()| save_scores(job, names, batch));
         done.map_err(|cause| Error::Failed(format!("{cause:#}")))
     })?;
-    Ok(timer_file::render(setup, measured.wall, &measured.samples, &readings))
+    Ok(timer_file::render(setup, measured.wall, &samples, &readings))
 }
 
 /// Opens the back end and says which it is. That goes to standard error, since standard output is CK's report.
@@ -141,10 +141,12 @@ fn plan(job: &Job, backend: &dyn Backend, monitor: &Monitor) -> anyhow::Result<P
     };
     let mut settings = job.settings.clone();
     settings.set("normalize", normalize)?;
-    let plan = Plan::new(&model, &settings, backend.prefers_pixels() && job.raw.is_plain())?;
+    settings.set("channel-order", "rgb")?;
+    let classifier = Classifier::stated(model, &settings)?;
+    let plan = Plan::new(&classifier, &settings, backend.prefers_pixels() && job.raw.is_plain())?;
     let outputs = plan.outputs;
     ensure!(outputs == CLASSES || outputs == CLASSES + 1, "the model has {outputs} outputs, and CK needs 1000 or 1001");
-    pass_on(&model.warnings);
+    pass_on(&classifier.model.warnings);
     pass_on(&plan.warnings);
     Ok(plan)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use icbench_bench::internal::record::ClassScore;
 use icbench_bench::internal::{top_five, write_file};
-use icbench_dataset::{Classes, label_shift_warning, read_labels, read_text};
+use icbench_dataset::{Classes, read_labels, read_text};
 use serde_json::{Map, Value, json};
 
 use super::variables::*;
@@ -123,9 +123,8 @@ fn attach_labels(frames: &mut [Frame], classes: &Classes) -> anyhow::Result<()> 
         labels => labels?,
     };
     frames.iter_mut().zip(labels.classes).for_each(|(frame, label)| frame.label = label);
-    let shift = label_shift_warning(frames.iter().filter_map(|frame| Some((frame.label?, frame.best[0].class))));
     // A run nearly always takes only some of the labelled images.
-    let doubts = labels.warnings.iter().chain(&shift).filter(|warning| warning.code != "missing_images");
+    let doubts = labels.warnings.iter().filter(|warning| warning.code != "missing_images");
     doubts.for_each(|warning| warn(&warning.message));
     Ok(())
 }

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use icbench_bench::internal::Outcome;
-use icbench_bench::internal::record::{Distribution, Layer, Profile, Record, TuningCache, Verdict, WeightsKind};
+use icbench_bench::internal::record::{
+    Config, Distribution, Input, Layer, Part, Profile, Record, Source, TuningCache, Verdict, WeightsKind,
+};
 use icbench_report::count;
 use icbench_runtimes::RuntimeKind;
 
-use crate::console::{figure, layer_name, shape, table, with_prefix};
+use crate::console::{figure, layer_name, shape, shell_word, table, with_prefix};
 
 /// `repeated` says how the run stands to the one that it repeats.
 pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>) -> String {
@@ -18,6 +20,11 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
     let cached = if record.dataset.cached { ", from the image cache" } else { "" };
     let lines = [
         ("model", Some(model(record))),
+        ("input", record.input.as_ref().map(|input| input_flags(input, &record.config))),
+        (
+            "images",
+            record.dataset.split.as_ref().map(|split| format!("the split `{split}` of {}", record.config.dataset)),
+        ),
         ("device", Some(device(record))),
         ("setup", Some(setup(record))),
         ("load", load.map(|load| format!("{} ms {per}{cached}", figure(load.median_ms)))),
@@ -29,7 +36,7 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
                 .map(|predict| format!("{} ms {per} {}", figure(predict.median_ms), spread(predict))),
         ),
         ("on device", on_device(record)),
-        ("throughput", timing.images_per_second.map(|rate| format!("{} images/s", figure(rate)))),
+        ("throughput", throughput(record)),
         ("answers", Some(answers(record))),
         ("accuracy", accuracy(record)),
         ("repeats", repeated),
@@ -44,6 +51,37 @@ fn model(Record { model, config, .. }: &Record) -> String {
     let (input, macs) = (shape(&model.input_shape), with_prefix(model.macs as f64));
     let work = if model.macs == 0 { String::new() } else { format!(", {macs}MAC an image") };
     format!("{}, {} {input}, {}{work}", model.name, model.input_type, config.layout)
+}
+
+/// The flags that would state the same, under the source of each.
+fn input_flags(input: &Input, config: &Config) -> String {
+    let resolution = input.resolution.map(|size| size.to_string());
+    // A recipe that is given as a flag crops every image, unless it is told not to.
+    let is_kept_whole =
+        |action: &String| action == "whole" && input.label_mapping.is_some() && input.preprocess.value != "stretch";
+    let exact_size =
+        config.exact_size.clone().filter(is_kept_whole).map(|value| Part { value, source: input.preprocess.source });
+    let parts = [
+        ("resolution", Some(&resolution)),
+        ("preprocess", Some(&input.preprocess)),
+        ("exact-size", exact_size.as_ref()),
+        ("normalize", Some(&input.normalize)),
+        ("channel-order", Some(&input.channel_order)),
+        ("scores", Some(&input.scores).filter(|scores| scores.source != Source::Model)),
+        ("label-mapping", input.label_mapping.as_ref()),
+    ];
+    let sources = [
+        (Source::Flag, "flags"),
+        (Source::Model, "the model's"),
+        (Source::Measured, "measured"),
+        (Source::Assumed, "assumed"),
+    ];
+    let group = |(source, word): (Source, &str)| {
+        let parts = parts.iter().filter_map(|(flag, part)| Some((flag, part.filter(|part| part.source == source)?)));
+        let flags: Vec<_> = parts.map(|(flag, part)| format!("--{flag} {}", shell_word(&part.value))).collect();
+        (!flags.is_empty()).then(|| format!("{word}: {}", flags.join(" ")))
+    };
+    sources.into_iter().filter_map(group).collect::<Vec<_>>().join("; ")
 }
 
 fn device(Record { device, host, config, .. }: &Record) -> String {
@@ -74,6 +112,14 @@ fn spread(times: &Distribution) -> String {
     format!("(median of {}; 95% interval {low} to {high}; p90 {p90})", times.count)
 }
 
+fn throughput(Record { timing, config, .. }: &Record) -> Option<String> {
+    let has_load = timing.load.as_ref().is_some_and(|load| load.total_ms > 0.0);
+    let wall = format!("{} images/s by the wall clock", figure(timing.wall_images_per_second?));
+    let wall = if has_load { wall + ", with load" } else { wall };
+    let in_predict = timing.images_per_second.filter(|_| config.streams == 1);
+    Some(in_predict.map(|rate| format!("{} images/s in predict; ", figure(rate))).unwrap_or_default() + &wall)
+}
+
 fn on_device(Record { timing, .. }: &Record) -> Option<String> {
     let parts = [("upload", &timing.upload), ("compute", &timing.compute), ("read-back", &timing.readback)];
     let parts = parts.iter().filter_map(|(name, times)| Some(format!("{name} {}", figure(times.as_ref()?.median_ms))));
@@ -94,11 +140,15 @@ fn accuracy(record: &Record) -> Option<String> {
     if record.model.weights == WeightsKind::Seeded {
         return Some("none with seeded weights; for trained ones, try --weights hf:timm/resnet18.a1_in1k".into());
     }
+    if let Some(cause) = &record.no_accuracy {
+        return Some(format!("none: {cause}"));
+    }
     let accuracy = record.accuracy.as_ref()?;
     let [low, high] = accuracy.top1_ci95;
     let [top1, top5, low, high] =
         [accuracy.top1, accuracy.top5, low, high].map(|share| format!("{:.1}%", share * 100.0));
-    Some(format!("top-1 {top1} (95% interval {low} to {high}), top-5 {top5}, on {} image(s)", accuracy.images))
+    let among = if record.config.classes.as_deref() == Some("present") { ", among their own classes" } else { "" };
+    Some(format!("top-1 {top1} (95% interval {low} to {high}), top-5 {top5}, on {} image(s){among}", accuracy.images))
 }
 
 /// The best classes by name, where the dataset is one image.

@@ -21,7 +21,8 @@ pub type Case = (&'static str, &'static [&'static str]);
 const PAIR: &str = "-m pair.tflite -c CpuRef";
 
 static NET: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    let network = Network { multiplier: 0.25, resolution: 32, classes: 10, ..Network::new(Architecture::MobileNetV1) };
+    let network =
+        Network { multiplier: 0.25, resolution: [32; 2], classes: 10, ..Network::new(Architecture::MobileNetV1) };
     tflite::write(&network.seeded().unwrap()).unwrap()
 });
 
@@ -39,10 +40,10 @@ impl Fixture {
     /// `pair` takes `a` and `b` and gives `sub` and `add`. `net` is a small MobileNet, and `image.txt` its input.
     pub fn new() -> Self {
         let sandbox = Sandbox::new();
-        sandbox.write("pair.tflite", tflite::write(&pair()).unwrap());
-        sandbox.write("pair.onnx", onnx::write(&pair(), "pair").unwrap());
+        sandbox.write("pair.tflite", tflite::write(&pair(), &Default::default()).unwrap());
+        sandbox.write("pair.onnx", onnx::write(&pair(), "pair", &Default::default()).unwrap());
         sandbox.write("net.tflite", &*NET);
-        sandbox.write("pool.tflite", tflite::write(&vast_pool()).unwrap());
+        sandbox.write("pool.tflite", tflite::write(&vast_pool(), &Default::default()).unwrap());
         for (name, code) in [("float", 1), ("uint8", 2), ("int32", 6)] {
             sandbox.write(&format!("{name}.prototxt"), one_node("Identity", code, &[4]));
         }

@@ -32,7 +32,7 @@ fn write_layers(sandbox: &Sandbox, [height, width]: [usize; 2], layers: impl Int
         value = graph.add(&format!("layer {index}"), op, &[value]).unwrap();
     }
     graph.add_output(value);
-    sandbox.write("model.onnx", icbench_import::onnx::write(&graph, "crafted").unwrap());
+    sandbox.write("model.onnx", icbench_import::onnx::write(&graph, "crafted", &Default::default()).unwrap());
 }
 
 /// A score for each pixel, with these weights for red, green and blue, and then `last`.
@@ -154,7 +154,7 @@ fn a_batch_that_would_mix_images_is_refused_without_a_timing() {
     write_model(&sandbox, [8, 8], [1.0; 3], Some(Op::Softmax { axis: 0, beta: 1.0 }));
     assert_eq!(sandbox.result("--model model.onnx")["model"]["input_shape"], json!([1, 8, 8, 3]));
     sandbox.icbench("run --model model.onnx --batch-size 4 --output r.json").refused(1, &["--batch-size 4", "Softmax"]);
-    assert!(!sandbox.path("r.json").exists());
+    assert!(sandbox.json("r.json")["timing"].is_null());
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn a_list_of_back_ends_shares_a_model_that_the_gpu_cannot_run_alone_needs_gpu() 
         value = graph.add(op.name(), op, &[value]).unwrap();
     }
     graph.add_output(value);
-    sandbox.write("model.tflite", icbench_import::tflite::write(&graph).unwrap());
+    sandbox.write("model.tflite", icbench_import::tflite::write(&graph, &Default::default()).unwrap());
 
     let common = "--model model.tflite --dataset synthetic --device software --backend";
     sandbox.icbench(&format!("run {common} gpu")).refused(1, &["MaxPool", "its window"]);

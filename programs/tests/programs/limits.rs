@@ -107,7 +107,7 @@ fn tensors_beyond_the_memory_are_refused_with_what_would_fit() {
 #[test]
 fn an_endless_text_file_is_refused() {
     let sandbox = Sandbox::new();
-    for flag in ["--labels", "--class-names"] {
-        run(&sandbox, &format!("{TINY} {flag} /dev/zero")).refused(1, &["/dev/zero", "256 MiB"]);
+    for (flag, limit) in [("--labels", "64 MiB"), ("--class-names", "4 MiB")] {
+        run(&sandbox, &format!("{TINY} {flag} /dev/zero")).refused(1, &["/dev/zero", limit]);
     }
 }

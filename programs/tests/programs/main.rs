@@ -1,5 +1,6 @@
 //! The programs, run as users run them.
 
+mod accuracy;
 mod compatibility;
 mod crafted;
 mod faults;

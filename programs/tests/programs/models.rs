@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use icbench_bench::internal::{BatchSource, Length, Model, Monitor, Plan, Session, open_backend, prepare};
+use icbench_bench::internal::{BatchSource, Classifier, Length, Model, Monitor, Plan, Session, open_backend, prepare};
 use icbench_bench::{Error, Settings};
 use icbench_dataset::Packer;
 use icbench_graph::{DType, Tensor};
 use serde_json::json;
 
-use crate::support::{Finished, Sandbox, data, has_warning, number, rows};
+use crate::support::{Finished, Sandbox, data, number, rows};
 
 const SHARK: &str = "n01491361_tiger_shark";
 const IMAGES: [&str; 2] = [SHARK, "n03062245_cocktail_shaker"];
@@ -69,7 +69,7 @@ fn classify(source: (&str, &str), pairs: &[&[(&str, &str)]]) -> ([Vec<f32>; 2], 
     let settings = settings(source, &[&pairs.concat()[..], &[("batch-size", "2")]].concat());
     let backend = open_backend(&settings).unwrap();
     let model = Model::load(&settings, &Monitor::default()).unwrap();
-    let plan = Plan::new(&model, &settings, backend.prefers_pixels()).unwrap();
+    let plan = Plan::new(&Classifier::stated(model, &settings).unwrap(), &settings, backend.prefers_pixels()).unwrap();
     let ready = prepare(backend.as_ref(), &plan, &settings, &Monitor::default()).unwrap();
     let (images, clock) = (StoredImages(Packer::new(plan.format).unwrap()), Instant::now());
     let mut session = Session::new(ready.model, &images, &clock, 1).unwrap();
@@ -202,11 +202,11 @@ fn ck_weights_reach_their_accuracy_in_both_layouts_needs_data() {
         let accuracy = &result["accuracy"];
         assert!((number(&accuracy["top1"]) - 0.6).abs() <= 0.015 && (number(&accuracy["top5"]) - 0.82).abs() <= 0.015);
         assert_eq!((&accuracy["images"], &result["model"]["label_offset"]), (&json!(200), &json!(1)));
-        assert!(has_warning(&result, "resolution_assumed"));
+        assert_eq!(result["input"]["resolution"], json!({"value": 224, "source": "measured"}));
     }
 }
 
-/// No normalisation is given: the stated or guessed one must be right for all of these.
+/// No normalisation is given: the stated or measured one must be right for all of these.
 #[test]
 #[ignore = "needs the test data"]
 fn every_imagenet_model_reaches_its_own_runtimes_accuracy_needs_data() {
@@ -216,10 +216,15 @@ fn every_imagenet_model_reaches_its_own_runtimes_accuracy_needs_data() {
     let mut checked = 0;
     for row in references {
         let (name, runtime) = (&row[0], &row[1]);
-        let result =
-            Sandbox::new().result(&format!("--model data:models/{name} --dataset data:imagenet-200 --batch-size 3"));
-        assert_eq!(result["key"].as_str().unwrap().contains(" int8 "), !name.contains("float"), "{name}");
+        let flags = format!("--model data:models/{name} --dataset data:imagenet-200 --batch-size 3");
+        let mut result = Sandbox::new().result(&flags);
         let bound = if name.contains("v3_small") { 0.05 } else { 0.025 };
+        assert!(number(&result["accuracy"]["top1"]) >= row[3].parse::<f64>().unwrap() - bound - 1e-9, "{name}");
+        // The runtimes' answers are for this recipe.
+        if result["config"]["preprocess"] != "inception" {
+            result = Sandbox::new().result(&format!("{flags} --preprocess inception"));
+        }
+        assert_eq!(result["key"].as_str().unwrap().contains(" int8 "), !name.contains("float"), "{name}");
         for (field, expected) in [("top1", &row[3]), ("top5", &row[4])] {
             let (ours, theirs) = (number(&result["accuracy"][field]), expected.parse::<f64>().unwrap());
             assert!((ours - theirs).abs() <= bound + 1e-9, "{name}: {field} is {ours}, not {theirs}");
@@ -247,19 +252,22 @@ fn a_checkpoint_brings_its_network_and_preprocessing_needs_data() {
         (&json!("mobilenet-v3-small-0.5-224"), &json!(10))
     );
     assert_eq!(result["config"]["preprocess"], "torchvision(crop 0.875, bicubic)");
-    assert!(result["config"]["normalize"] == "imagenet" && !has_warning(&result, "normalize_guessed"));
+    assert!(result["config"]["normalize"] == "imagenet" && result["input"]["normalize"]["source"] == "model");
     sandbox.icbench(&format!("run {weights} --model resnet18")).refused(2, &["resnet18", "mobilenet-v3-small"]);
     sandbox.icbench(&format!("run {weights} --multiplier 1")).refused(2, &["--multiplier", "0.5"]);
 }
 
 #[test]
 #[ignore = "needs the test data"]
-fn a_guessed_normalisation_is_announced_and_recorded_needs_data() {
+fn an_assumed_normalisation_is_announced_and_recorded_needs_data() {
     let (sandbox, model) = (Sandbox::new(), "--model data:models/keras_mobilenet_v1_0.25_128_float.tflite");
     let run = sandbox.icbench(&format!("run {model} --duration 0 --tuning none --output -")).expect(0);
-    assert!(run.stderr.contains("using `symmetric`") && has_warning(&run.json(), "normalize_guessed"));
-    assert!(!has_warning(&sandbox.result(&format!("{model} --normalize unit")), "normalize_guessed"));
-    sandbox.icbench("run --model data:models/vww_96_int8.tflite --normalize unit").refused(2, &["int8", "minus128"]);
+    assert!(run.stderr.contains("assumed: --preprocess inception --normalize symmetric"), "{}", run.stderr);
+    assert_eq!(run.json()["input"]["normalize"], json!({"value": "symmetric", "source": "assumed"}));
+    // Its scale and zero point make the two the same.
+    let answers = |name| sandbox.result(&format!("--model data:models/vww_96_int8.tflite --normalize {name}"));
+    assert_eq!(answers("unit")["predictions"], answers("minus128")["predictions"]);
+    sandbox.icbench("run --model data:models/vww_96_int8.tflite --normalize none").refused(2, &["int8", "minus128"]);
 }
 
 #[test]

@@ -1,15 +1,19 @@
 //! The parts of a result that say what was run.
 
+use std::time::Duration;
+
 use icbench_dataset::Classes;
 use icbench_engine::{Backend, DeviceInfo, DeviceKind, Partition, TuningStats};
 use icbench_graph::{DType, Node, Op};
 
+use crate::feed::{Feed, Settled};
 use crate::model::{Model, Origin};
 use crate::plan::Plan;
-use crate::record::{self, Config, SkippedFile, TuningCache, Warning, WeightsKind};
+use crate::record::{self, Config, Input, SkippedFile, TuningCache, Warning, WeightsKind};
 use crate::session::{BatchSource, Measurements};
 use crate::settings::values::{BackendChoice, Named, without_home};
 use crate::source::Source;
+use crate::stats::milliseconds;
 use crate::{Settings, host};
 
 /// Doubts that are known before anything is measured.
@@ -36,7 +40,21 @@ pub fn skipped(measured: &Measurements) -> Option<Warning> {
     (count > 0).then(|| Warning::new("images_skipped", message))
 }
 
-pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
+pub fn input(Settled { classifier, candidates, .. }: &Settled, elapsed: Duration) -> Input {
+    let feed = &classifier.feed;
+    Input {
+        resolution: feed.resolution,
+        preprocess: feed.recipe.map(|recipe| recipe.to_string()),
+        normalize: feed.normalize.map(|normalize| normalize.to_string()),
+        channel_order: feed.channel_order.map(|order| order.to_string()),
+        scores: feed.scores.map(|_| classifier.scores().name.clone()),
+        label_mapping: feed.label_mapping.map(|part| part.map(|mapping| mapping.to_string())),
+        elapsed_ms: milliseconds(elapsed),
+        candidates: candidates.clone(),
+    }
+}
+
+pub fn config(settings: &Settings, model: &Model, feed: &Feed, input: &Input, plan: &Plan) -> Config {
     let text = |path: &Option<std::path::PathBuf>| path.as_ref().map(|path| path.display().to_string());
     let (given_as, multiplier) = match &model.origin {
         Origin::BuiltIn(network) => (network.architecture.to_string(), Some(network.multiplier)),
@@ -45,7 +63,7 @@ pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
     Config {
         model: given_as,
         multiplier,
-        resolution: (plan.format.width == plan.format.height).then_some(plan.format.width),
+        resolution: Some(input.resolution.value),
         weights: multiplier.map(|_| settings.weights.to_string()),
         layout: plan.layout.name().into(),
         backend: settings.backends().map(Named::name).collect::<Vec<_>>().join(","),
@@ -58,11 +76,19 @@ pub fn config(settings: &Settings, model: &Model, plan: &Plan) -> Config {
         tuning_file: text(&settings.tuning_file).or_else(|| settings.tuning_path().as_deref().map(without_home)),
         dataset: settings.dataset.to_string(),
         labels: text(&settings.labels),
+        label_mapping: input.label_mapping.clone().map(|mapping| mapping.value),
         class_names: text(&settings.class_names),
-        preprocess: plan.recipe.to_string(),
-        channel_order: settings.channel_order.to_string(),
+        classes: Some(settings.classes.name().into()),
+        scores: Some(input.scores.value.clone()),
+        preprocess: input.preprocess.value.clone(),
+        crop: settings.crop,
+        interpolation: settings.interpolation.map(|filter| filter.to_string()),
+        exact_size: Some(feed.exact_size.to_string()),
+        channel_order: input.channel_order.value.clone(),
         exif: settings.exif.to_string(),
-        normalize: plan.normalize.to_string(),
+        normalize: input.normalize.value.clone(),
+        mean: settings.mean.map(|mean| mean.to_string()),
+        std: settings.std.map(|std| std.to_string()),
         normalize_in: if plan.normalizes_on_device { "predict" } else { "load" }.into(),
         batch_size: plan.batch_size,
         batch_count: settings.batch_count,
@@ -93,7 +119,7 @@ pub fn device(leading: &DeviceInfo, partitions: &[Partition]) -> record::Device 
 }
 
 /// Names what decides the time and the answers. The dataset is left to its fingerprint.
-pub fn key(model: &Model, plan: &Plan, config: &Config, device: &DeviceInfo) -> String {
+pub fn key(model: &Model, feed: &Feed, plan: &Plan, config: &Config, device: &DeviceInfo) -> String {
     let Config { backend, layout, precision, batch_size, threads, .. } = config;
     let is_integer = |node: &Node| matches!(&node.op, Op::Conv(conv) if conv.weights.ty().dtype() != DType::F32);
     let precision = if precision == "f32" && plan.graph.nodes().iter().any(is_integer) { "int8" } else { precision };
@@ -109,6 +135,8 @@ pub fn key(model: &Model, plan: &Plan, config: &Config, device: &DeviceInfo) -> 
         (config.preprocess != "inception", format!("preprocess={}", short(&config.preprocess))),
         (config.normalize != "symmetric", format!("normalize={}", short(&config.normalize))),
         (config.channel_order != "rgb", config.channel_order.clone()),
+        (feed.scores.value > 0, format!("scores={}", config.scores.as_deref().unwrap_or_default())),
+        (config.classes.as_deref() == Some("present"), "classes=present".into()),
         (config.exif != "ignore", "exif".into()),
         (config.dataset == "synthetic", "synthetic".into()),
         (model.weights == WeightsKind::Seeded, "seeded".into()),
@@ -122,6 +150,7 @@ pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usiz
     record::Model {
         name: model.name.clone(),
         sha256: model.sha256(),
+        commit: model.commit.clone(),
         weights: model.weights,
         input_shape: input.shape.clone(),
         input_type: input.dtype().to_string(),
@@ -141,6 +170,8 @@ pub fn dataset(source: &Source, measured: &Measurements) -> record::Dataset {
     record::Dataset {
         size: dataset.map_or(source.image_count(), |dataset| dataset.images().len()),
         fingerprint: dataset.map_or("synthetic".into(), |dataset| dataset.fingerprint()),
+        content_sha256: dataset.map(|dataset| dataset.content_sha256()),
+        split: dataset.and_then(|dataset| dataset.split()).map(str::to_owned),
         labels: dataset.and_then(|dataset| dataset.label_source()).map(str::to_owned),
         cached: source.is_cached(),
         skipped: measured.skipped.iter().map(skipped).collect(),

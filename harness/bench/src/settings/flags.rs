@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::Settings;
-use super::values::{DatasetChoice, ModelChoice, Named, Weights, backend_list, parsed, path, real, tag, whole};
+use super::values::{
+    DatasetChoice, ModelChoice, Named, Weights, backend_list, parsed, path, real, resolution, tag, whole,
+};
 
-pub const MAX_RESOLUTION: usize = 4096;
 const MAX_THREADS: usize = 1024;
 const MAX_COUNT: usize = u32::MAX as usize;
 const MAX_SECONDS: f64 = 31_536_000.0;
@@ -46,6 +47,7 @@ const fn flag(group: &'static str, name: &'static str, value: &'static str, help
 const MODEL: &str = "Model";
 const DEVICE: &str = "Device";
 const IMAGES: &str = "Images";
+const INPUT: &str = "Input and output (default: what the model says, else measured on the labelled images)";
 const LOOP: &str = "Loop";
 const RESULT: &str = "Result";
 
@@ -57,8 +59,8 @@ pub static FLAGS: &[Flag] = &[
         |s, v| ModelChoice::parse(v).map(|v| s.model = Some(v))),
     flag(MODEL, "multiplier", "NUMBER", "Width of a MobileNet (default: what the weights say, else 1.0)",
         |s, v| real(v, 0.01..=8.0).map(|v| s.multiplier = Some(v))),
-    flag(MODEL, "resolution", "PIXELS", "Side of the input, 32 to 4096 (default: what the model says, else 224)",
-        |s, v| whole(v, 1..=MAX_RESOLUTION).map(|v| s.resolution = Some(v))),
+    flag(MODEL, "resolution", "SIDE|HxW", "Size of the input, 32 to 4096 pixels (default: the model's, else measured, else 224)",
+        |s, v| resolution(v).map(|v| s.resolution = Some(v))),
     flag(MODEL, "weights", "SOURCE",
         "seeded (default), a CK .npy folder, a transformers or timm folder, or hf:OWNER/NAME[@REVISION]",
         |s, v| { s.weights = Weights::parse(v); Ok(()) }),
@@ -85,17 +87,13 @@ pub static FLAGS: &[Flag] = &[
 
     flag(IMAGES, "dataset", "PATH", "embedded (default: sample photographs), a folder, one image, or synthetic",
         |s, v| { s.dataset = DatasetChoice::parse(v); Ok(()) }),
-    flag(IMAGES, "labels", "FILE", "A label file, or none (default: the folder's val.txt or class subfolders)",
+    flag(IMAGES, "labels", "FILE", "A label file, or none (default: the folder's label file or class subfolders)",
         |s, v| { s.labels = Some(path(v)); Ok(()) }),
     flag(IMAGES, "class-names", "FILE",
-        "One name a line (default: the folder's synset_words.txt, else the model's, else ImageNet's)",
+        "One name a line, or JSON (default: the folder's synset_words.txt, else the model's, else ImageNet's)",
         |s, v| { s.class_names = Some(path(v)); Ok(()) }),
-    flag(IMAGES, "preprocess", "RECIPE", "inception, torchvision, mlperf, ck (default: the model's own, else inception)",
-        |s, v| parsed(v).map(|v| s.preprocess = Some(v))),
-    flag(IMAGES, "normalize", "MAPPING", "none, minus128, unit, symmetric, imagenet (default: the model's own)",
-        |s, v| parsed(v).map(|v| s.normalize = Some(v))),
-    flag(IMAGES, "channel-order", "ORDER", "rgb (default), bgr",
-        |s, v| parsed(v).map(|v| s.channel_order = v)),
+    flag(IMAGES, "classes", "WHICH", "The classes that compete: all (default), or those present in the labels",
+        |s, v| Named::parse(v).map(|v| s.classes = v)),
     flag(IMAGES, "exif", "ACTION", "What to do with EXIF orientation: ignore (default), apply",
         |s, v| parsed(v).map(|v| s.exif = v)),
     flag(IMAGES, "on-bad-image", "ACTION", "fail (default), skip",
@@ -104,6 +102,28 @@ pub static FLAGS: &[Flag] = &[
         |s, v| { s.image_cache = (!v.eq_ignore_ascii_case("none")).then(|| path(v)); Ok(()) }),
     flag(IMAGES, "prefetch", "", "Load the next batch during predict: ends sooner, but disturbs the times",
         |s, v| Named::parse(v).map(|v| s.prefetch = v)),
+
+    flag(INPUT, "preprocess", "RECIPE", "inception, torchvision, stretch, mlperf, ck",
+        |s, v| parsed(v).map(|v| s.preprocess = Some(v))),
+    flag(INPUT, "crop", "FRACTION", "The share of the image that the recipe keeps, such as 0.875",
+        |s, v| real(v, 0.01..=1.0).map(|v| s.crop = Some(v))),
+    flag(INPUT, "interpolation", "FILTER", "bilinear, bicubic, nearest, lanczos, area",
+        |s, v| parsed(v).map(|v| s.interpolation = Some(v))),
+    flag(INPUT, "exact-size", "ACTION", "For an image of the input's size: whole, recipe (default: whole, unless a recipe is stated)",
+        |s, v| parsed(v).map(|v| s.exact_size = Some(v))),
+    flag(INPUT, "normalize", "MAPPING", "none, minus128, unit, symmetric, imagenet, caffe, cifar10, mnist",
+        |s, v| parsed(v).map(|v| s.normalize = Some(v))),
+    flag(INPUT, "mean", "R,G,B", "Subtracted from each pixel: in units of 0 to 1, or of 0 to 255 with --normalize none",
+        |s, v| parsed(v).map(|v| s.mean = Some(v))),
+    flag(INPUT, "std", "R,G,B", "What the pixel is then divided by, in the same units",
+        |s, v| parsed(v).map(|v| s.std = Some(v))),
+    flag(INPUT, "channel-order", "ORDER", "rgb, bgr",
+        |s, v| parsed(v).map(|v| s.channel_order = Some(v))),
+    flag(INPUT, "scores", "OUTPUT", "The name or index of the output that holds the scores",
+        |s, v| parsed(v).map(|v| s.scores = Some(v))),
+    flag(INPUT, "label-mapping", "READING",
+        "How labels become classes: names, from-0, from-1, after-background, text-order, numeric-order, column-order",
+        |s, v| parsed(v).map(|v| s.label_mapping = Some(v))),
 
     flag(LOOP, "batch-size", "N", "Images in a batch (default: 1)",
         |s, v| whole(v, 1..=MAX_COUNT).map(|v| s.batch_size = Some(v))),

@@ -12,6 +12,10 @@ use icbench_graph::networks::Architecture;
 use icbench_import::Format;
 use icbench_runtimes::RuntimeKind;
 
+use crate::record::Resolution;
+
+pub const MAX_RESOLUTION: usize = 4096;
+
 /// A value that is chosen by name, in any letter case.
 pub trait Named: Copy + PartialEq + 'static {
     /// Each value's first entry is its name; later ones are aliases.
@@ -78,6 +82,18 @@ pub fn backend_list(given: &OsStr) -> Result<(BackendChoice, Vec<BackendChoice>)
         return Err(format!("{} runs whole models, so it cannot be in a list", other.name()));
     }
     choices.split_first().map(|(first, rest)| (*first, rest.to_vec())).ok_or_else(|| "the list is empty".into())
+}
+
+/// The classes that compete for an image.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ClassChoice {
+    All,
+    /// Those that some image of the dataset is labelled with, as ImageNet-A and ImageNet-R are scored.
+    Present,
+}
+
+impl Named for ClassChoice {
+    const NAMES: &[(&str, Self)] = &[("all", Self::All), ("present", Self::Present)];
 }
 
 impl Named for Layout {
@@ -212,6 +228,14 @@ pub fn parsed<T: FromStr<Err: Display>>(given: &OsStr) -> Result<T, String> {
 
 pub fn whole(given: &OsStr, range: RangeInclusive<usize>) -> Result<usize, String> {
     within(given, range, "whole number")
+}
+
+pub fn resolution(given: &OsStr) -> Result<Resolution, String> {
+    let size: Resolution = parsed(given)?;
+    if size.height.max(size.width) > MAX_RESOLUTION {
+        return Err(format!("{size} is over the limit of {MAX_RESOLUTION}"));
+    }
+    Ok(size)
 }
 
 pub fn real(given: &OsStr, range: RangeInclusive<f64>) -> Result<f64, String> {

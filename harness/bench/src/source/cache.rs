@@ -9,9 +9,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use icbench_dataset::{ChannelOrder, Element, Exif, Image, InputFormat, Layout, Loader, Normalize, Packer, Recipe};
+use icbench_dataset::{Exif, Image, InputFormat, Loader, Packer};
 use sha2::{Digest, Sha256};
 
+use crate::feed::Feed;
 use crate::pool::run_in_order;
 use crate::{Error, host};
 
@@ -32,22 +33,15 @@ pub struct Cache {
 
 impl Cache {
     /// A cache under `root` that holds nothing for this run yet.
-    pub fn new(root: &Path, recipe: Recipe, exif: Exif, format: InputFormat) -> Result<Self, Error> {
-        let pixels = InputFormat {
-            channels: 3,
-            element: Element::U8,
-            layout: Layout::Nhwc,
-            channel_order: ChannelOrder::Rgb,
-            normalize: Normalize::None,
-            ..format
-        };
+    pub fn new(root: &Path, feed: &Feed, exif: Exif, format: InputFormat) -> Result<Self, Error> {
+        let pixels = InputFormat::rgb(format.width, format.height);
         // Another build may decode differently.
         let program = std::env::current_exe().and_then(fs::metadata).ok();
         let build = (env!("CARGO_PKG_VERSION"), program.map(|file| (file.len(), file.modified().ok())));
-        let method = key_of(format!("{:?}", (build, recipe, exif, pixels)).as_bytes());
+        let method = key_of(format!("{:?}", (build, feed.recipe.value, feed.exact_size, exif, pixels)).as_bytes());
         Ok(Self {
             folder: root.join(format!("{}x{}-{method:032x}", format.width, format.height)),
-            decoder: Loader::new(recipe, exif, pixels, 1)?,
+            decoder: Loader::new(feed.recipe.value, exif, pixels, 1)?.with_exact_size(feed.exact_size),
             packer: Packer::new(format)?,
             keys: Vec::new(),
             is_bypassed: AtomicBool::new(false),

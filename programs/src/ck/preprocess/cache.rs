@@ -57,6 +57,7 @@ impl Cache {
             width: self.side,
             height: self.side,
             channels: 3,
+            quantization: None,
             element: Element::U8,
             layout: Layout::Nhwc,
             channel_order: self.channel_order,

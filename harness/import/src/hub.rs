@@ -1,7 +1,9 @@
 //! Downloads from the Hugging Face hub into the cache that Python's `huggingface_hub` also uses.
 
+mod backoff;
 mod cache;
 mod client;
+mod download;
 
 use std::ffi::OsString;
 use std::fmt;
@@ -10,8 +12,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::{Fault, Notice};
+use backoff::Backoff;
 use cache::Cache;
-use client::Client;
+use client::{Client, Lookup};
 
 /// How far the download of one file has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,10 +29,21 @@ pub struct Progress<'a> {
 pub struct Hub {
     endpoint: String,
     cache: Option<PathBuf>,
-    token: Option<String>,
+    token: Option<Token>,
     offline: bool,
     /// The longest silence to put up with.
     timeout: Duration,
+}
+
+/// Where the access token is.
+#[derive(Clone)]
+enum Token {
+    Variable {
+        name: &'static str,
+        value: String,
+    },
+    /// The file that `hf auth login` writes. It may not exist.
+    File(PathBuf),
 }
 
 impl Hub {
@@ -50,10 +64,13 @@ impl Hub {
         let home = path("HF_HOME").or_else(|| Some(user_cache()?.join("huggingface")));
         let is_on = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
         let seconds = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse::<u32>().ok());
+        let in_variable = |name| Some(Token::Variable { name, value: text(name)? });
+        let in_file = || path("HF_TOKEN_PATH").or_else(|| Some(home.as_ref()?.join("token"))).map(Token::File);
+        let token = in_variable("HF_TOKEN").or_else(|| in_variable("HUGGING_FACE_HUB_TOKEN")).or_else(in_file);
         Self {
             endpoint: text("HF_ENDPOINT").as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/').into(),
             cache: path("HF_HUB_CACHE").or(home.map(|home| home.join("hub"))),
-            token: text("HF_TOKEN"),
+            token: token.filter(|_| !text("HF_HUB_DISABLE_IMPLICIT_TOKEN").is_some_and(is_on)),
             offline: text("HF_HUB_OFFLINE").is_some_and(is_on),
             timeout: Duration::from_secs(seconds.unwrap_or(30).into()),
         }
@@ -64,27 +81,39 @@ impl Hub {
         let root = self.cache.as_ref().ok_or_else(|| failure("there is no home folder for the cache: set HF_HOME"))?;
         let cache = Cache::new(root, &repository);
         let cached = cache.commit(&repository.revision);
-        let (commit, client, notice) = if self.offline {
-            (cached.ok_or_else(|| failure(format!("HF_HUB_OFFLINE is set, and it is not in {cache}")))?, None, None)
-        } else {
-            let client = Client::new(self)?;
-            match (cached, &repository.revision) {
-                (Some(commit), revision) if commit == *revision => (commit, Some(client), None),
-                (cached, revision) => match (client.describe(&repository.name, revision, probe), cached) {
-                    (Ok(Some(file)), _) => (file.commit, Some(client), None),
-                    (Ok(None), _) => {
-                        return Err(failure(format!("the hub has no such model or revision with a {probe}")));
-                    }
-                    (Err(error), Some(commit)) if error.kind() == io::ErrorKind::NotConnected => {
-                        let message = format!("using the cached commit {commit} of {repository}: {error}");
-                        (commit, None, Some(Notice { code: "hub_unreachable", message }))
-                    }
-                    (Err(error), _) => return Err(error.into()),
-                },
-            }
-        };
-        Ok(Snapshot { repository, commit, cache, client, notice })
+        if self.offline {
+            let commit = cached.ok_or_else(|| failure(format!("HF_HUB_OFFLINE is set, and it is not in {cache}")))?;
+            return Ok(Snapshot { repository, commit, cache, client: None, notice: None });
+        }
+        let client = Client::new(self)?;
+        let (commit, notice) = resolve(&client, &repository, probe, cached)?;
+        Ok(Snapshot { repository, commit, cache, client: Some(client), notice })
     }
+}
+
+/// The commit that the hub names. If it gives no verdict, the `cached` one, with a notice.
+fn resolve(
+    client: &Client,
+    repository: &Repository,
+    probe: &str,
+    cached: Option<String>,
+) -> Result<(String, Option<Notice>), Fault> {
+    let Repository { name, revision } = repository;
+    if cached.as_ref() == Some(revision) {
+        return Ok((revision.clone(), None));
+    }
+    // With a commit to fall back on, nobody need wait for the hub.
+    let backoff = if cached.is_some() { Backoff::none() } else { Backoff::new() };
+    let missing = format!("the hub has no such model or revision with a {probe}");
+    let cause = match client.describe(name, revision, probe, backoff) {
+        Ok(Lookup::Found(file)) => return Ok((file.commit, None)),
+        Ok(Lookup::NoEntry | Lookup::NoRevision) => return Err(failure(missing)),
+        Ok(Lookup::NotFound) => missing,
+        Err(error) => error.to_string(),
+    };
+    let Some(commit) = cached else { return Err(failure(cause)) };
+    let message = format!("using the cached commit {commit} of {repository}: {cause}");
+    Ok((commit, Some(Notice { code: "hub_unreachable", message })))
 }
 
 /// Fails if `path` leads to a file of the cache that no longer has the SHA-256 that it is named after.
@@ -154,11 +183,18 @@ impl Snapshot {
         let Some(client) = &self.client else {
             return Err(failure(format!("{name} is not in {}, and the hub is offline", self.cache)));
         };
-        let Some(remote) = client.describe(&self.repository.name, &self.commit, name)? else {
-            self.cache.mark_absent(&self.commit, name)?;
-            return Ok(None);
+        let model = &self.repository.name;
+        let remote = match client.describe(model, &self.commit, name, Backoff::new())? {
+            Lookup::Found(remote) => remote,
+            Lookup::NoEntry => {
+                // A cache that is read-only costs a request on each run, and no more.
+                let _ = self.cache.mark_absent(&self.commit, name);
+                return Ok(None);
+            }
+            Lookup::NoRevision => return Err(failure(format!("the hub has no commit {}", self.commit))),
+            Lookup::NotFound => return Ok(None),
         };
-        let download = || client.download(&self.repository.name, &self.commit, name);
+        let download = |offset| client.download(model, &self.commit, name, offset);
         let mut report = |done_bytes| progress(Progress { file: name, done_bytes, total_bytes: remote.size });
         let stored = self.cache.store(&remote, &path, download, &mut report);
         stored.map_err(|error| failure(format!("cannot download {name} into {}: {error}", self.cache)))?;

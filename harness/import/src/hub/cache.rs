@@ -8,9 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use sha1::Sha1;
-use sha2::{Digest, Sha256};
-
+use super::download::{draft, fetch};
 use super::{RemoteFile, Repository, SHA1_DIGITS, is_hex};
 
 pub struct Cache {
@@ -33,10 +31,10 @@ impl Cache {
 
     pub fn set_commit(&self, revision: &str, commit: &str) -> io::Result<()> {
         let path = self.folder.join("refs").join(revision);
-        let draft = self.folder.join(format!("ref.{}.incomplete", std::process::id()));
-        create_parent(&path)?;
-        fs::write(&draft, commit)?;
-        fs::rename(draft, path)
+        let mut file = draft(&self.folder, "ref", |path| File::create_new(path))?;
+        file.write_all(commit.as_bytes())?;
+        file.persist(create_parent(&path)?)?;
+        Ok(())
     }
 
     pub fn file(&self, commit: &str, name: &str) -> PathBuf {
@@ -60,27 +58,36 @@ impl Cache {
         &self,
         remote: &RemoteFile,
         path: &Path,
-        download: impl FnOnce() -> io::Result<R>,
+        download: impl FnMut(u64) -> io::Result<R>,
         progress: &mut dyn FnMut(u64),
     ) -> io::Result<()> {
-        let lock = File::create(create_parent(&self.locks.join(format!("{}.lock", remote.hash)))?)?;
-        lock.lock()?;
-        let blob = self.folder.join("blobs").join(&remote.hash);
+        // The lock only saves a second download, and some file systems have none.
+        let _lock = self.lock(&remote.hash);
+        let blobs = self.folder.join("blobs");
+        let blob = blobs.join(&remote.hash);
         if !blob.metadata().is_ok_and(|metadata| metadata.len() == remote.size) {
-            let draft = blob.with_extension("incomplete");
-            let received = receive(download()?, File::create(create_parent(&draft)?)?, remote, progress);
-            received.inspect_err(|_| drop(fs::remove_file(&draft)))?;
-            fs::rename(draft, &blob)?;
+            fetch(remote, &blobs, download, progress)?;
         }
         if path.is_file() {
             return Ok(());
         }
-        // A link whose blob was deleted may be in the way.
-        let _ = fs::remove_file(create_parent(path)?);
         #[cfg(unix)]
-        return std::os::unix::fs::symlink(Path::new("../../blobs").join(&remote.hash), path);
+        let link = |link: &Path| std::os::unix::fs::symlink(Path::new("../../blobs").join(&remote.hash), link);
         #[cfg(not(unix))]
-        return fs::hard_link(blob, path);
+        let link = |link: &Path| fs::hard_link(&blob, link);
+        // A rename, since another process's link, or one whose blob was deleted, may be in the way.
+        Ok(draft(&self.folder, "link", link)?.persist(create_parent(path)?)?)
+    }
+
+    /// Waits for the lock that `huggingface_hub` takes too. It must be able to write to the file, whoever runs it.
+    fn lock(&self, hash: &str) -> io::Result<File> {
+        let path = self.locks.join(format!("{hash}.lock"));
+        let file = File::options().create(true).append(true).open(create_parent(&path)?);
+        let file = file.or_else(|_| File::open(&path))?;
+        // Only its owner may do this.
+        #[cfg(unix)]
+        let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o664));
+        file.lock().map(|()| file)
     }
 }
 
@@ -92,32 +99,4 @@ impl fmt::Display for Cache {
 
 fn create_parent(path: &Path) -> io::Result<&Path> {
     path.parent().map_or(Ok(()), fs::create_dir_all).map(|()| path)
-}
-
-/// Copies `body` to `file`, and fails unless it has the size and the hash that the hub announced.
-fn receive(body: impl Read, mut file: File, remote: &RemoteFile, progress: &mut dyn FnMut(u64)) -> io::Result<()> {
-    let mut hasher: Box<dyn sha2::digest::DynDigest> = match remote.hash.len() {
-        SHA1_DIGITS => Box::new(Sha1::new_with_prefix(format!("blob {}\0", remote.size))),
-        _ => Box::new(Sha256::new()),
-    };
-    let (mut body, mut buffer, mut done) = (body.take(remote.size + 1), vec![0; 1 << 16], 0);
-    loop {
-        progress(done.min(remote.size));
-        let stopped = |error| io::Error::other(format!("it stopped after {done} of {} bytes: {error}", remote.size));
-        let count = body.read(&mut buffer).map_err(stopped)?;
-        if count == 0 {
-            break;
-        }
-        hasher.update(&buffer[..count]);
-        file.write_all(&buffer[..count])?;
-        done += count as u64;
-    }
-    if done != remote.size {
-        return Err(io::Error::other(format!("it does not have the announced {} bytes", remote.size)));
-    }
-    let hash: String = hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-    if hash != remote.hash {
-        return Err(io::Error::other(format!("its hash is {hash}, not the announced {}", remote.hash)));
-    }
-    file.sync_all()
 }

@@ -1,5 +1,8 @@
 //! Downloads, from a mock hub on the loopback interface and from the real one.
 
+mod faults;
+
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
@@ -31,11 +34,15 @@ enum Behaviour {
     HashWithPath,
     Down,
     Gated,
+    /// The storage knows ranges, and hangs up after five bytes.
+    Trickle,
 }
 
 #[derive(Default)]
 struct State {
     behaviour: Behaviour,
+    /// Replies that the hub gives first, each once, to a request that contains the text beside it.
+    faults: VecDeque<(&'static str, Vec<u8>)>,
     /// The heads of the requests to the hub, and to the storage that it redirects to.
     hub_requests: Vec<String>,
     storage_requests: Vec<String>,
@@ -45,6 +52,7 @@ struct Mock {
     endpoint: String,
     state: Arc<Mutex<State>>,
     home: TempDir,
+    variables: Vec<(&'static str, String)>,
 }
 
 fn response(status: &str, headers: &str, body: &[u8]) -> Vec<u8> {
@@ -73,11 +81,17 @@ impl Mock {
         let (for_storage, for_hub) = (state.clone(), state.clone());
         let storage = serve(move |request| {
             let mut state = for_storage.lock().unwrap();
+            let range = request.lines().find_map(|line| line.strip_prefix("range: bytes=")?.strip_suffix('-'));
+            let offset: usize = range.map_or(0, |offset| offset.parse().unwrap());
             state.storage_requests.push(request);
             let mut reply = response("200 OK", "", WEIGHTS);
             match state.behaviour {
                 Behaviour::CutShort => reply.truncate(reply.len() - 3),
                 Behaviour::Corrupt => *reply.last_mut().unwrap() = b'\n',
+                Behaviour::Trickle => {
+                    reply = response("206 Partial Content", "", &WEIGHTS[offset..]);
+                    reply.truncate(reply.len() - WEIGHTS.len().saturating_sub(offset + 5));
+                }
                 _ => {}
             }
             reply
@@ -85,9 +99,12 @@ impl Mock {
         let endpoint = serve(move |request| {
             let mut state = for_hub.lock().unwrap();
             state.hub_requests.push(request.clone());
+            if let Some((_, reply)) = state.faults.pop_front_if(|(part, _)| request.contains(*part)) {
+                return reply;
+            }
             hub_response(request.split(' ').nth(1).unwrap(), state.behaviour, &storage)
         });
-        Self { endpoint, state, home: tempfile::tempdir().unwrap() }
+        Self { endpoint, state, home: tempfile::tempdir().unwrap(), variables: vec![("HF_TOKEN", "made-up".into())] }
     }
 
     fn open(&self, name: &str, behaviour: Behaviour, offline: &str) -> Result<(Checkpoint, Vec<u64>), String> {
@@ -95,9 +112,8 @@ impl Mock {
         let hub = Hub::from_variables(|name| match name {
             "HF_HOME" => Some(self.home.path().into()),
             "HF_ENDPOINT" => Some(format!("{}/", self.endpoint).into()),
-            "HF_TOKEN" => Some("made-up".into()),
             "HF_HUB_OFFLINE" => Some(offline.into()),
-            _ => None,
+            _ => self.variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.into()),
         });
         let mut progress = Vec::new();
         let checkpoint =
@@ -120,7 +136,7 @@ fn hub_response(path: &str, behaviour: Behaviour, storage: &str) -> Vec<u8> {
     let revisions = ["main", "refs%2Fpr%2F1", COMMIT];
     let file = revisions.iter().find_map(|revision| path.strip_prefix(&format!("/team/net/resolve/{revision}/")));
     match (behaviour, file) {
-        (Behaviour::Down, _) => response("503 Service Unavailable", "", b""),
+        (Behaviour::Down, _) => response("503 Service Unavailable", "retry-after: 0\r\n", b""),
         (Behaviour::Gated, _) => response("401 Unauthorized", "", b""),
         (_, Some("config.json")) => response("307 Temporary Redirect", "location: /small\r\n", b""),
         (_, Some("model.safetensors")) => {
@@ -172,7 +188,8 @@ fn a_bad_download_leaves_nothing_that_is_taken_for_whole() {
             mock.refusal(&format!("team/net@{COMMIT}"), Behaviour::Sound, "1").contains("model.safetensors is not in")
         );
         let blobs = mock.home.path().join("hub/models--team--net/blobs");
-        assert_eq!(blobs.read_dir().unwrap().count(), 1);
+        let drafts = usize::from(behaviour == Behaviour::CutShort);
+        assert_eq!(blobs.read_dir().unwrap().count(), 1 + drafts);
 
         // What a killed process leaves.
         fs::write(blobs.join(format!("{}.incomplete", weights_hash())), &WEIGHTS[..5]).unwrap();
@@ -197,7 +214,7 @@ fn weights_damaged_in_the_cache_are_refused_until_they_are_deleted() {
 #[test]
 fn the_cache_serves_offline_and_with_a_notice_when_the_hub_is_down() {
     let mock = Mock::new();
-    assert!(mock.refusal("team/net", Behaviour::Down, "").ends_with("answered 503 Service Unavailable"));
+    assert!(mock.refusal("team/net", Behaviour::Down, "").contains("answered 503 Service Unavailable"));
     mock.open("team/net", Behaviour::Sound, "").unwrap();
     let requests = mock.requests();
     assert_eq!(mock.open("team/net", Behaviour::Sound, "True").unwrap().0.description.notices, []);
@@ -208,12 +225,14 @@ fn the_cache_serves_offline_and_with_a_notice_when_the_hub_is_down() {
 
 #[test]
 fn a_name_that_is_malformed_absent_or_gated_is_refused_with_its_cause() {
-    let mock = Mock::new();
+    let mut mock = Mock::new();
     for name in ["", "net", "a/b/c", "../net", "team/net@", "team/net@../../x", "team/net?x", "a--b/c"] {
         assert!(mock.refusal(name, Behaviour::Sound, "").contains("is written hf:OWNER/NAME"), "{name}");
     }
     assert_eq!(mock.requests(), (0, 0));
     assert!(mock.refusal("team/net@v2", Behaviour::Sound, "").contains("no such model or revision"));
+    assert!(mock.refusal("team/net", Behaviour::Gated, "").contains("the token in HF_TOKEN"));
+    mock.variables.clear();
     assert!(mock.refusal("team/net", Behaviour::Gated, "").contains("set HF_TOKEN"));
 }
 

@@ -57,7 +57,8 @@ pub fn merge(path: &Path, new: Choices) -> io::Result<()> {
     // Another user's lock file may be read-only to us, and still be locked. Another program's keeps its contents.
     let lock = File::options().create(true).append(true).open(&lock_path);
     let lock = lock.or_else(|cause| File::open(&lock_path).map_err(|_| cause))?;
-    lock.lock()?;
+    // Some file systems have no locks. The file is then still whole, but may lack the choices of a concurrent run.
+    let _ = lock.lock();
 
     let bytes = bytes_of(path)?.unwrap_or_default();
     check_version(&bytes)?;

@@ -1,6 +1,7 @@
 //! `icbench sweep`: every combination of some settings, each run in a process of its own.
 //!
 //! A [`file`] is expanded by [`grid`] into a [`plan`], whose runs [`local`] or [`slurm`] leaves in a [`folder`].
+//! [`resume`] checks that what the folder holds belongs to the plan.
 
 mod file;
 mod folder;
@@ -9,13 +10,15 @@ mod local;
 mod names;
 mod plan;
 mod process;
+mod resume;
 mod shard;
 mod slurm;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
-use icbench_bench::internal::Flag;
+use icbench_bench::internal::{Flag, named_inputs, refuse_overwrite, trace_path};
 use icbench_report::count;
 
 use self::file::SweepFile;
@@ -82,7 +85,11 @@ impl Selection for Arguments {
 pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     let mut plan = plan(arguments)?;
     let folder = arguments.output.as_deref().map(Folder::new).transpose()?;
-    folder.iter().try_for_each(|folder| folder.reconcile(&mut plan))?;
+    if let Some(folder) = &folder {
+        keep_inputs(arguments, &plan, folder)?;
+        resume::check(&plan, folder)?;
+        folder.keep_former_points(&mut plan)?;
+    }
     let shard = arguments.shard.unwrap_or(Shard::WHOLE);
     let runs = shard.runs(&plan);
     let Some(folder) = folder.as_ref().filter(|_| !arguments.dry_run) else {
@@ -92,7 +99,27 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
         Some(jobs) => slurm::run(&plan, folder, jobs as usize)?,
         None => local::run(&plan, folder, shard)?,
     }
+    // A file may have been replaced meanwhile, or another shard may have had other flags.
+    resume::check(&plan, folder)?.iter().for_each(|doubt| console::message(&format!("warning: {doubt}\n")));
     conclude(&runs, folder)
+}
+
+/// Refuses a sweep that would write over its own file, or over one that any of its points names.
+fn keep_inputs(arguments: &Arguments, plan: &Plan, folder: &Folder) -> anyhow::Result<()> {
+    let mut inputs = BTreeSet::from_iter((!arguments.planned).then(|| arguments.file.clone()));
+    let mut traces = Vec::new();
+    for point in &plan.points {
+        let settings = plan::settings(&plan.arguments[point])?;
+        inputs.extend(named_inputs(&settings).map(Path::to_owned));
+        traces.extend(trace_path(&settings).map(Path::to_owned));
+    }
+    let results = Shard::WHOLE.runs(plan).into_iter().map(|run| folder.result_path(&run));
+    let script = arguments.slurm.map(|_| slurm::script_path(folder));
+    for output in results.chain([folder.plan_path()]).chain(script) {
+        refuse_overwrite("--output", &output, &inputs)?;
+    }
+    inputs.insert(folder.plan_path());
+    Ok(traces.iter().try_for_each(|trace| refuse_overwrite("--trace", trace, &inputs))?)
 }
 
 fn plan(arguments: &Arguments) -> anyhow::Result<Plan> {

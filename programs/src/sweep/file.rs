@@ -13,6 +13,8 @@ use crate::flags::{Flags, flag_of_key, variable};
 
 const MAX_REPETITIONS: u32 = 1000;
 const MAX_TIMEOUT_SECONDS: f64 = 31_536_000.0;
+/// The settings whose one value is a number for each colour.
+const PER_CHANNEL: [&str; 2] = ["mean", "std"];
 
 /// One key with its values, as they were typed: `0.50` stays `0.50` in a path.
 #[derive(Debug, Clone)]
@@ -211,13 +213,25 @@ fn members<'t, 'a>(item: &'t Item<'a>) -> &'t [Item<'a>] {
 
 fn entry(key: &str, line: usize, item: &Item<'_>) -> Result<Entry, Fault> {
     let fault = |cause: String| (Some(line), format!("{key}: {cause}"));
-    let values: Vec<_> = members(item).iter().map(text).collect::<Result<_, _>>().map_err(fault)?;
+    let colours = |item: &Item<'_>| colours(item).filter(|_| PER_CHANNEL.contains(&key));
+    if let Some(value) = colours(item) {
+        return Ok(Entry { key: key.to_owned(), line: Some(line), values: vec![value], is_axis: false });
+    }
+    let values = members(item).iter().map(|member| colours(member).map_or_else(|| text(member), Ok));
+    let values: Vec<_> = values.collect::<Result<_, _>>().map_err(fault)?;
     let mut seen = HashSet::new();
     match values.iter().find(|value| !seen.insert(comparable(value))) {
         Some(value) => Err(fault(format!("`{value}` is listed twice; `repetitions` repeats points"))),
         None if values.is_empty() => Err(fault("the list is empty".into())),
         None => Ok(Entry { key: key.to_owned(), line: Some(line), values, is_axis: item.get_ref().is_array() }),
     }
+}
+
+/// A list of three numbers, as it would be typed after a flag.
+fn colours(item: &Item<'_>) -> Option<String> {
+    let is_number = |item: &Item<'_>| matches!(item.get_ref(), DeValue::Integer(_) | DeValue::Float(_));
+    let numbers = Some(members(item)).filter(|members| members.len() == 3 && members.iter().all(is_number))?;
+    Some(numbers.iter().map(text).collect::<Result<Vec<_>, _>>().ok()?.join(","))
 }
 
 /// Under a `[tag]` heading, a key that names a setting has most likely strayed there.

@@ -2,7 +2,7 @@
 //!
 //! Files are written in a workspace and then moved, so that a kill leaves nothing partial among the results.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use icbench_bench::Error;
 use icbench_bench::internal::record::{Accuracy, Status, Verdict, Verification, Warning};
 use icbench_bench::internal::write_file;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::plan::{Plan, Run};
 
@@ -105,34 +106,31 @@ impl Folder {
         matches!(self.state(run), State::Complete(_))
     }
 
-    /// Refuses `plan` if it would take results that were made with other settings for its own.
-    ///
-    /// It is given the flags of former points, so that they are still checked if they come back.
-    pub fn reconcile(&self, plan: &mut Plan) -> anyhow::Result<()> {
-        if !self.plan_path().exists() {
-            return Ok(());
-        }
+    /// The plan that the folder was last used with.
+    pub fn stored_plan(&self) -> anyhow::Result<Option<Plan>> {
+        self.plan_path().exists().then(|| Plan::read(&self.plan_path())).transpose()
+    }
+
+    /// Gives `plan` the flags of former points that have results, so that they are still known if they come back.
+    pub fn keep_former_points(&self, plan: &mut Plan) -> anyhow::Result<()> {
+        let Some(stored) = self.stored_plan()? else { return Ok(()) };
         let repetitions = self.repetitions_present()?;
-        for (point, was) in Plan::read(&self.plan_path())?.arguments {
+        for (point, arguments) in stored.arguments {
             let mut runs = repetitions.get(&point).into_iter().flatten();
-            let is = plan.arguments.get(&point);
-            if is == Some(&was) || !runs.any(|&repetition| self.is_complete(&Run { point: &point, repetition })) {
-                continue;
+            let is_former = !plan.arguments.contains_key(&point);
+            if is_former && runs.any(|&repetition| self.is_complete(&Run { point: &point, repetition })) {
+                plan.arguments.insert(point, arguments);
             }
-            if let Some(is) = is {
-                let (folder, was, is) = (self.0.display(), only_in(&was, is), only_in(is, &was));
-                bail!(Error::Usage(format!(
-                    "{folder} holds results of other settings: {point} ran with {was}, and now has {is}; \
-                     choose another --output, or remove them"
-                )));
-            }
-            plan.arguments.insert(point, was);
         }
         Ok(())
     }
 
-    fn repetitions_present(&self) -> anyhow::Result<HashMap<String, Vec<u32>>> {
-        let mut present: HashMap<_, Vec<_>> = HashMap::new();
+    /// For each point, the repetitions that have a file.
+    pub fn repetitions_present(&self) -> anyhow::Result<HashMap<String, BTreeSet<u32>>> {
+        if !self.0.exists() {
+            return Ok(HashMap::new());
+        }
+        let mut present: HashMap<_, BTreeSet<_>> = HashMap::new();
         for entry in fs::read_dir(&self.0).with_context(|| format!("cannot read {}", self.0.display()))?.flatten() {
             let name = entry.file_name();
             let stem = name.to_str().and_then(|name| name.strip_suffix(".json")?.rsplit_once('.'));
@@ -162,11 +160,6 @@ impl Folder {
     }
 }
 
-fn only_in(these: &[String], others: &[String]) -> String {
-    let own: Vec<_> = these.iter().filter(|argument| !others.contains(argument)).map(String::as_str).collect();
-    if own.is_empty() { "no such flag".into() } else { own.join(" ") }
-}
-
 /// It is removed when it is dropped. After a kill, the next sweep takes it over with its decoded images.
 pub struct Workspace {
     path: PathBuf,
@@ -188,6 +181,14 @@ impl Workspace {
             serde_json::to_writer_pretty(&mut *file, document)?;
             writeln!(file)
         })
+    }
+
+    /// Adds a field to the staged result, if there is one.
+    pub fn extend_staged(&self, name: &str, value: Value) -> Result<(), Error> {
+        let read = |file| serde_json::from_reader::<_, Map<String, Value>>(BufReader::new(file)).ok();
+        let Some(mut result) = File::open(self.staged()).ok().and_then(read) else { return Ok(()) };
+        result.insert(name.into(), value);
+        self.stage(&result)
     }
 
     /// Moves the staged file to `path`, and says whether there was one.

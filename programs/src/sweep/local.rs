@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::folder::{Figures, Folder, State, Workspace};
 use super::plan::{Plan, Run};
 use super::shard::Shard;
-use super::{first_line, process};
+use super::{first_line, process, resume};
 use crate::console::{self, figure};
 use crate::progress::is_fact;
 use crate::run::{stop_on_signals, tool};
@@ -68,6 +68,7 @@ fn attempt(
     command.arg(with_path("--output=", &path)).arg(with_path("--for-sweep=", &workspace.staged()));
     workspace.discard_staged();
     let ending = process::supervise(&mut command, plan.timeout_s.map(Duration::from_secs_f64), stop);
+    workspace.extend_staged("sweep_flags", resume::without_home(plan.arguments(run)).into())?;
     if !workspace.publish(&path)? && !stop.load(Ordering::Relaxed) {
         let error = ending.unwrap_or_else(|cause| format!("cannot start the run: {cause}"));
         let failure =

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use icbench_bench::Error;
+use icbench_bench::{Error, Settings};
 use serde::{Deserialize, Serialize};
 
 use super::grid::Point;
@@ -70,4 +70,19 @@ impl Plan {
     pub fn arguments(&self, run: &Run<'_>) -> &[String] {
         &self.arguments[run.point]
     }
+}
+
+/// The name and the value in `--name=value`.
+pub fn split(argument: &str) -> (&str, &str) {
+    argument.trim_start_matches('-').split_once('=').unwrap_or((argument, ""))
+}
+
+/// What `icbench run` makes of a point's flags.
+pub fn settings(arguments: impl IntoIterator<Item: AsRef<str>>) -> Result<Settings, Error> {
+    let mut settings = Settings::default();
+    for argument in arguments {
+        let (name, value) = split(argument.as_ref());
+        settings.set(name, value)?;
+    }
+    Ok(settings)
 }

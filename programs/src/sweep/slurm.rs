@@ -15,12 +15,18 @@ use super::plan::{Plan, Run};
 use super::shard::dealing_order;
 use crate::console;
 
+const LOG_FOLDER: &str = "slurm";
+
 /// Paths reach the job as arguments, so that none of the user's text is ever read as shell code.
 const SCRIPT: &str = r#"#!/bin/sh
 shards=$1
 shift
 exec "$@" --shard "$SLURM_ARRAY_TASK_ID/$shards"
 "#;
+
+pub fn script_path(folder: &Folder) -> PathBuf {
+    folder.path().join(LOG_FOLDER).join("job.sh")
+}
 
 /// Submits those of up to `jobs` shards that have runs to make, and waits until all have ended.
 pub fn run(plan: &Plan, folder: &Folder, jobs: usize) -> anyhow::Result<()> {
@@ -35,8 +41,8 @@ pub fn run(plan: &Plan, folder: &Folder, jobs: usize) -> anyhow::Result<()> {
         return Ok(());
     }
 
-    let logs = folder.path().join("slurm");
-    let script = logs.join("job.sh");
+    let logs = folder.path().join(LOG_FOLDER);
+    let script = script_path(folder);
     write_file(&script, |file| file.write_all(SCRIPT.as_bytes()))?;
     let mut sbatch = Command::new("sbatch");
     // A node to itself, so that no other job is in its times.

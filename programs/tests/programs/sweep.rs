@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod faults;
+mod resume;
 #[cfg(target_os = "linux")]
 mod slurm;
 

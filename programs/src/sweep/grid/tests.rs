@@ -51,6 +51,15 @@ fn placeholders_take_values_as_they_were_typed() {
 }
 
 #[test]
+fn a_number_for_each_colour_is_one_value() {
+    let values = |text| SweepFile::parse(Path::new("s.toml"), text).unwrap().entries.remove(0).values;
+    assert_eq!(values("mean = '0.5,0.5,0.5'"), ["0.5,0.5,0.5"]);
+    assert_eq!(values("mean = [0.5, 0.5, 0.5]"), ["0.5,0.5,0.5"]);
+    assert_eq!(values("std = [[1, 2, 3], '0.5,0.5,0.5']"), ["1,2,3", "0.5,0.5,0.5"]);
+    assert_eq!(values("multiplier = [0.25, 0.5, 1]"), ["0.25", "0.5", "1"]);
+}
+
+#[test]
 fn a_list_of_tags_is_no_axis() {
     assert_eq!(commands("tag = ['a=1', 'b=2']"), ["--tag=a=1 --tag=b=2"]);
 }

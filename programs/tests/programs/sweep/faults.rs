@@ -133,3 +133,27 @@ fn a_lost_gpu_fails_one_point_only_needs_gpu() {
     assert_eq!(Vec::from_iter(after.keys().filter(|&stem| after[stem] != before[stem])), ["batch_size=2.1"]);
     assert!(after.values().all(|result| result["device"]["backend"] == "gpu"));
 }
+
+#[test]
+fn a_sweep_and_its_tuning_file_need_no_locks() {
+    let sandbox = super::quick("tuning_file = 'tuning.json'");
+    sandbox.write("no_flock.c", include_str!("../../../../harness/import/tests/import/hub/no_flock.c"));
+    Finished::of(&mut sandbox.program("cc", "-shared -fPIC no_flock.c -o no_flock.so")).expect(0);
+    let mut sweep = sandbox.command("sweep s.toml --output out --tuning rapid");
+    Finished::of(sweep.env("LD_PRELOAD", sandbox.path("no_flock.so"))).expect(0);
+    assert_eq!(sandbox.json("tuning.json")["scopes"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn images_that_change_during_a_sweep_keep_it_from_ending_as_complete() {
+    let sandbox = Sandbox::new();
+    sandbox.photographs("photographs", 1);
+    // The run waits to write its trace, and so to end, until the pipe is read.
+    Finished::of(&mut sandbox.program("mkfifo", "pipe")).expect(0);
+    sandbox.write("s.toml", format!("{}dataset = 'photographs'\ntrace = 'pipe'", super::QUICK));
+    let sweep = start(&sandbox, "sweep s.toml --output out");
+    wait_for(|| sandbox.path("out/.shard-1-of-1/images").exists().then_some(()));
+    sandbox.write("photographs/new.jpg", icbench_samples::PHOTOGRAPHS[1].bytes);
+    fs::read(sandbox.path("pipe")).unwrap();
+    Finished::from(sweep.wait_with_output().unwrap()).refused(2, &["run.1: the images", "have changed"]);
+}

@@ -1,0 +1,108 @@
+//! Holding the model and images of a stored result against the files as they are now. Each is read once.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use icbench_bench::Error;
+use icbench_bench::internal::{FLAGS, Identity};
+use icbench_dataset::Image;
+use serde_json::{Map, Value};
+
+use super::Provenance;
+use crate::sweep::plan;
+
+/// The flags outside the groups `Model` and `Images` that have a say in what a point reads.
+const DECISIVE: [&str; 1] = ["backend"];
+const MODEL_FLAGS: [&str; 3] = ["model", "weights", "multiplier"];
+const IMAGE_FLAGS: [&str; 1] = ["dataset"];
+
+/// What a point would measure now. `None` stands for what is not on this machine.
+#[derive(Default)]
+pub struct Current {
+    model_sha256: Option<String>,
+    fingerprint: Option<String>,
+    content_sha256: Option<String>,
+    /// The settings that the model decides, as `config` has them.
+    pub defaults: Map<String, Value>,
+}
+
+#[derive(Default)]
+pub struct Inputs {
+    /// By the flags that decide them.
+    points: HashMap<Vec<String>, Rc<Current>>,
+    /// By the flag that names the images.
+    contents: HashMap<Vec<String>, String>,
+    /// Of what is not on this machine, the digest in the first result, by its field and its flags.
+    first_seen: HashMap<(&'static str, Vec<String>), String>,
+}
+
+impl Inputs {
+    pub fn of(&mut self, arguments: &[String]) -> Result<Rc<Current>, Error> {
+        let flags = decisive(arguments);
+        if let Some(known) = self.points.get(&flags) {
+            return Ok(known.clone());
+        }
+        let mut current = Current::default();
+        if let Some(identity) = Identity::of(&plan::settings(&flags)?)? {
+            current.model_sha256 = Some(identity.model_sha256);
+            current.defaults.insert("resolution".into(), identity.resolution.into());
+            current.defaults.insert("layout".into(), identity.layout.into());
+            current.defaults.insert("batch_size".into(), identity.batch_size.into());
+            if let Some(dataset) = identity.dataset {
+                let contents = self.contents.entry(named(arguments, &IMAGE_FLAGS));
+                current.content_sha256 = Some(contents.or_insert_with(|| content_sha256(dataset.images())).clone());
+                current.fingerprint = Some(dataset.fingerprint());
+            }
+        }
+        Ok(self.points.entry(flags).or_insert(current.into()).clone())
+    }
+
+    /// What has changed since `result` was made. Of what is not on this machine, results must at least agree.
+    pub fn difference(&mut self, result: &Provenance, arguments: &[String], current: &Current) -> Option<String> {
+        let mut compare = |change, field, stored: &Value, now: &Option<String>, flags| {
+            let stored = stored.as_str()?;
+            let (expected, whose) = match now {
+                Some(now) => (now, "it is now"),
+                None => (&*self.first_seen.entry((field, flags)).or_insert(stored.into()), "another result has"),
+            };
+            (stored != expected).then(|| format!("{change}: {field} is {stored:.12}, and {whose} {expected:.12}"))
+        };
+        let Current { model_sha256, fingerprint, content_sha256, .. } = current;
+        let flags = named(arguments, &MODEL_FLAGS);
+        let model = compare("the model has changed", "model.sha256", &result.model["sha256"], model_sha256, flags);
+        if model.is_some() || result.dataset["fingerprint"] == "synthetic" {
+            return model;
+        }
+        let stored = &result.dataset["content_sha256"];
+        let flags = named(arguments, &IMAGE_FLAGS);
+        compare("the images have changed", "dataset.content_sha256", stored, content_sha256, flags).or_else(|| {
+            let stored = &result.dataset["fingerprint"];
+            compare(
+                "the images or labels have changed",
+                "dataset.fingerprint",
+                stored,
+                fingerprint,
+                decisive(arguments),
+            )
+        })
+    }
+
+    pub fn doubt(&self) -> Option<String> {
+        let doubt = "a model or dataset is not on this machine, so its results were only checked against each other";
+        (!self.first_seen.is_empty()).then(|| doubt.into())
+    }
+}
+
+fn decisive(arguments: &[String]) -> Vec<String> {
+    let grouped = FLAGS.iter().filter(|flag| ["Model", "Images"].contains(&flag.group)).map(|flag| flag.name);
+    named(arguments, &Vec::from_iter(grouped.chain(DECISIVE)))
+}
+
+fn named(arguments: &[String], names: &[&str]) -> Vec<String> {
+    arguments.iter().filter(|argument| names.contains(&plan::split(argument).0)).cloned().collect()
+}
+
+fn content_sha256(images: &[Image]) -> String {
+    use sha2::{Digest, Sha256};
+    format!("{:x}", Sha256::digest(images.iter().flat_map(Image::bytes).collect::<Vec<_>>().concat()))
+}

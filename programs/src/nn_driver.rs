@@ -2,6 +2,7 @@
 
 mod calls;
 mod options;
+mod outputs;
 
 use std::io::{self, BufRead, Read, Write};
 use std::process::ExitCode;
@@ -12,6 +13,7 @@ use icbench_bench::driver::Driver;
 
 use self::calls::Service;
 use self::options::Arguments;
+use self::outputs::Outputs;
 use crate::console;
 
 /// A longer line is refused without being held in memory.
@@ -33,7 +35,9 @@ pub fn main() -> ExitCode {
 
 /// Serves until the client closes either end.
 fn serve(arguments: &Arguments) -> Result<()> {
-    let mut service = Service::new(Driver::new(arguments.options(&mut warn)?), arguments.service_name.clone());
+    let options = arguments.options(&mut warn)?;
+    let outputs = Outputs::of(&options)?;
+    let mut service = Service::new(Driver::new(options), arguments.service_name.clone(), outputs);
     service.take_warnings().into_iter().for_each(warn);
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
     loop {

@@ -115,7 +115,7 @@ impl Reporter<'_> {
             layers.iter().for_each(|layer| log::line(&layer.json));
         }
         if flags.print_intermediate_layers_to_file && is_last && job.shows_layers() {
-            layers::write(&layers)?;
+            layers::write(job, &layers)?;
         }
         log::info(format_args!("Execution time: {}.", log::time(inference.execute.end - inference.execute.start)));
         if flags.event_based_profiling {

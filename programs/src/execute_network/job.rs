@@ -1,12 +1,11 @@
 //! The flags, checked and resolved as far as that can be done without the model.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use icbench_bench::internal::armnn::Compute;
-use icbench_bench::internal::{check_writable, usable_cores};
+use icbench_bench::internal::{check_writable, refuse_overwrite, usable_cores};
 use icbench_engine::TuningLevel;
 use icbench_import::Format;
 
@@ -17,6 +16,7 @@ pub const MAX_THREADS: usize = 64;
 /// `--concurrent` alone starts at most this many workers.
 const MAX_CONCURRENT: usize = 64;
 const MAX_POOL: usize = 1024;
+const CACHE_FLAG: &str = "--cached-network-filepath";
 
 /// Where the two versions of the original disagree, `--model-format` decides: only that of 2021 needed it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -119,29 +119,47 @@ impl Job {
         Ok(())
     }
 
+    /// The files that the command line names as the model or as tensors.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let tensors = self.flags.input_tensor_data.iter().chain(&self.flags.compare_output);
+        tensors.map(Path::new).chain([self.model_path.as_path()])
+    }
+
+    /// Refuses to go on if any output would replace one of `inputs`.
+    pub fn keep(&self, inputs: &[&Path]) -> Result<()> {
+        let tuning_file = self.flags.tuning_path.clone().filter(|_| self.tuning != TuningLevel::None);
+        for (flag, path) in self.outputs().chain(tuning_file.map(|path| ("--tuning-path", path))) {
+            refuse_overwrite(flag, &path, inputs)?;
+        }
+        Ok(())
+    }
+
+    /// The files that must be written, each with its flag.
+    fn outputs(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let flags = &self.flags;
+        let tensors = flags.write_outputs_to_file.iter().map(|path| ("--write-outputs-to-file", path.into()));
+        let cache = flags.cached_network_filepath.clone().filter(|_| flags.save_cached_network);
+        let dot = self.dot_path().map(|path| ("--visualize-optimized-model", path));
+        tensors.chain(cache.map(|path| (CACHE_FLAG, path))).chain(dot)
+    }
+
     /// So that no run ends with nowhere to write, or writes over what it has read.
     fn check_files(&self) -> Result<()> {
-        let (flags, dot) = (&self.flags, self.dot_path());
-        let mut read = vec![(self.model_path.as_path(), "the model".to_owned())];
+        let flags = &self.flags;
         for (flag, paths) in
             [("input-tensor-data", &flags.input_tensor_data), ("compare-output", &flags.compare_output)]
         {
             for path in paths {
                 fs::metadata(path).with_context(|| format!("--{flag}: cannot read {path}"))?;
-                read.push((path.as_ref(), format!("a file of --{flag}")));
             }
         }
-        let regular = |path: &Path| fs::canonicalize(path).ok().filter(|file| file.is_file());
-        let read: HashMap<_, _> = read.iter().filter_map(|(path, role)| Some((regular(path)?, role))).collect();
-        let cache = flags.cached_network_filepath.as_deref().filter(|_| flags.save_cached_network);
-        let outputs = flags.write_outputs_to_file.iter().map(Path::new);
-        for path in outputs.chain(cache).chain(dot.as_deref()) {
-            if let Some(role) = regular(path).and_then(|file| read.get(&file)) {
-                bail!("writing {} would replace {role}", path.display());
-            }
+        self.keep(&Vec::from_iter(self.inputs()))?;
+        for (flag, path) in self.outputs() {
+            let cache = flags.cached_network_filepath.iter().filter(|_| flag != CACHE_FLAG);
+            refuse_overwrite(flag, &path, cache.chain(&flags.tuning_path))?;
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
             ensure!(folder.is_none_or(Path::is_dir), "cannot write to {}: its folder does not exist", path.display());
-            check_writable(path)?;
+            check_writable(&path)?;
         }
         Ok(())
     }

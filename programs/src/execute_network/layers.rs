@@ -4,10 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use icbench_bench::internal::armnn::{FloatStyle, value_texts};
-use icbench_bench::internal::write_file;
+use icbench_bench::internal::{refuse_overwrite, write_file};
 use icbench_engine::Stream;
 use icbench_graph::{Graph, Tensor, ValueId};
 
+use super::job::Job;
 use super::log;
 use super::ports::Ports;
 
@@ -31,9 +32,11 @@ pub fn fetch(graph: &Graph, stream: &mut dyn Stream, ports: &Ports, iteration: u
     Ok(layers)
 }
 
-pub fn write(layers: &[Layer]) -> Result<()> {
+pub fn write(job: &Job, layers: &[Layer]) -> Result<()> {
     for Layer { file_name, json } in layers {
-        write_file(&Path::new(FOLDER).join(file_name), |file| writeln!(file, "{json}"))?;
+        let path = Path::new(FOLDER).join(file_name);
+        refuse_overwrite("--print-intermediate-layers-to-file", &path, job.inputs())?;
+        write_file(&path, |file| writeln!(file, "{json}"))?;
     }
     log::info(format_args!("The outputs of {} layers are in the folder {FOLDER}", layers.len()));
     Ok(())

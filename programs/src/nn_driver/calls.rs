@@ -10,6 +10,7 @@ use icbench_graph::{Data, Tensor, TensorType};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::outputs::Outputs;
 use crate::tensor_file;
 
 /// Variants have braces so that an unknown member is refused in each of them.
@@ -35,12 +36,13 @@ struct Shaped {
 pub struct Service {
     driver: Driver,
     name: String,
+    outputs: Outputs,
     models: HashMap<u64, ModelInfo>,
 }
 
 impl Service {
-    pub fn new(driver: Driver, name: String) -> Self {
-        Self { driver, name, models: HashMap::new() }
+    pub fn new(driver: Driver, name: String, outputs: Outputs) -> Self {
+        Self { driver, name, outputs, models: HashMap::new() }
     }
 
     pub fn take_warnings(&mut self) -> Vec<String> {
@@ -74,6 +76,7 @@ impl Service {
                 json!({"status": "NONE", "supported": self.driver.supported_operations(&model)?})
             }
             Call::Prepare { model } => {
+                self.outputs.keep(&model).map_err(|cause| Failure::new(ErrorStatus::InvalidArgument, cause))?;
                 let model = self.driver.prepare(&model)?;
                 let [inputs, outputs] =
                     [&model.inputs, &model.outputs].map(|all| Value::from_iter(all.iter().map(describe)));
@@ -96,7 +99,7 @@ impl Service {
             self.models.get(&id).map_or((&[][..], &[][..]), |model| (&model.inputs[..], &model.outputs[..]));
         let mut unreadable = None;
         let mut read = |(index, value): (usize, &Value)| {
-            let (shape, tensor) = input(value, ports.get(index)?.ty());
+            let (shape, tensor) = input(value, ports.get(index)?.ty(), &self.outputs);
             let tensor = tensor.map_err(|cause| unreadable.get_or_insert(format!("input {index}: {cause:#}")));
             Some((shape, tensor.ok()))
         };
@@ -130,17 +133,18 @@ fn request_input<'a>(shape: Option<&'a [usize]>, tensor: Option<&'a Tensor>) -> 
 }
 
 /// The shape that an input states, if it does, and its data.
-fn input(value: &Value, ty: &TensorType) -> (Option<Vec<usize>>, anyhow::Result<Tensor>) {
+fn input(value: &Value, ty: &TensorType, outputs: &Outputs) -> (Option<Vec<usize>>, anyhow::Result<Tensor>) {
     match value.is_object().then(|| Shaped::deserialize(value)) {
-        None => (None, data(value, ty)),
-        Some(Ok(shaped)) => (Some(shaped.shape), data(&shaped.data, ty)),
+        None => (None, data(value, ty, outputs)),
+        Some(Ok(shaped)) => (Some(shaped.shape), data(&shaped.data, ty, outputs)),
         Some(Err(cause)) => (None, Err(cause.into())),
     }
 }
 
 /// A flat list of stored values, or the name of a tensor file.
-fn data(value: &Value, ty: &TensorType) -> anyhow::Result<Tensor> {
+fn data(value: &Value, ty: &TensorType, outputs: &Outputs) -> anyhow::Result<Tensor> {
     if let Value::String(path) = value {
+        outputs.keep(path.as_ref())?;
         return Ok(tensor_file::read(path.as_ref(), ty)?.tensor);
     }
     let items = value.as_array().context("it is neither a list of numbers nor the name of a file")?;

@@ -282,3 +282,24 @@ fn the_gpu_is_the_default_and_has_its_say_on_operations_needs_gpu() {
     assert_eq!(driver.call(json!({"call": "prepare", "model": "pool.tflite"}))["status"], "GENERAL_FAILURE");
     assert_eq!(start(&fixture, "-c GpuAcc,CpuAcc").supported("pool.tflite"), json!([true, true, true]));
 }
+
+#[test]
+fn no_file_that_the_driver_reads_is_written_over() {
+    let fixture = Fixture::new();
+    let mut clash = command(&fixture, "-t a.txt -q ./a.txt -s");
+    Finished::of(&mut clash).refused(1, &["--save-cached-network would overwrite ./a.txt"]);
+
+    let mut driver = start(&fixture, "-c GpuAcc,CpuRef -q pair.tflite -s");
+    let answer = driver.call(json!({"call": "prepare", "model": "pair.tflite"}));
+    assert!(answer["error"].as_str().unwrap().contains("would overwrite pair.tflite"), "{answer}");
+    driver.finish();
+
+    let dump = "0_1.dump_Input0.dump";
+    fixture.write(dump, "5 7");
+    let mut driver = start(&fixture, "-c CpuRef -d .");
+    let id = driver.prepare("pair.tflite");
+    let answer = driver.call(json!({"call": "execute", "id": id, "inputs": [dump, "b.txt"]}));
+    assert!(answer["error"].as_str().unwrap().contains("would overwrite"), "{answer}");
+    driver.finish();
+    assert_eq!(fixture.read(dump), "5 7");
+}

@@ -31,6 +31,9 @@ fn every_way_to_write_four_numbers_gives_the_same() {
         "1\r2\r3\r4",
         "1\t2 ,, 3:4",
         "1: 2: 3: 4",
+        "1,2\n3,4\n",
+        "1, 2\n3, 4",
+        "1.0,2.0 3.0,4.0",
         "1;2\n3;4\n;\n",
         "\"1\",\"2\",\"3\",\"4\"",
         "+1 2.0 3. 0.4E1",
@@ -62,6 +65,12 @@ fn anything_else_is_refused_with_the_file_and_the_cause() {
         ("float", b"1 2 3 1e39", "`1e39` is too large"),
         ("float", b"pixels\n1 2 3 4", "line 1, value 1: `pixels`"),
         ("float", b"0,5\n1,5\n2\n3", "write numbers as 1234.5"),
+        ("float", b"0,5\r\n1,5\r\n", "`0,5` may be one number or two"),
+        ("float", b"-0,25\t1,5e-3", "`-0,25` may be one"),
+        ("float", b"1 2,5 3", "`2,5` may be one"),
+        ("float", b"0,5, 1,5", "`0,5` may be one"),
+        ("float", b"1.234,5 2,5", "`1.234,5` may be one"),
+        ("uint8", b"65,0\n66,0", "`65,0` may be one"),
         ("float", b"0,5;1,5", "both commas and semicolons"),
         ("float", b"y, QAsymmU8 : 1 2 3 4 ", "it holds QAsymmU8"),
         ("float", icbench_samples::PHOTOGRAPHS[0].bytes, "not an image"),
@@ -122,4 +131,17 @@ fn a_pool_prints_and_writes_in_the_order_of_the_iterations() {
     }
     let times = after(&log, "Info: Inference time: ");
     assert!(times.len() == 40 && times.iter().all(|time| time.rsplit_once('.').unwrap().1.len() == "00 ms".len()));
+}
+
+#[test]
+fn a_layers_file_never_replaces_an_input() {
+    let fixture = Fixture::new();
+    let command = "-m float.prototxt -c CpuRef --print-intermediate-layers-to-file";
+    fixture.log(command);
+    let layer = fixture.path("intermediate-layers").read_dir().unwrap().next().unwrap().unwrap().file_name();
+    let input = format!("intermediate-layers/{}", layer.display());
+    fixture.write(&input, "1 2 3 4");
+    let log = Finished::of(&mut fixture.execute_network(&format!("{command} -d {input}"))).expect(1).stdout;
+    assert!(log.contains("would overwrite"), "{log}");
+    assert_eq!(fixture.read(&input), "1 2 3 4");
 }

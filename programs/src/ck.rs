@@ -5,6 +5,7 @@
 
 mod classify;
 mod files;
+mod inputs;
 mod install;
 mod job;
 mod postprocess;

@@ -12,6 +12,7 @@ use icbench_bench::internal::*;
 use icbench_engine::{Backend, DeviceKind};
 use icbench_graph::DType;
 
+use super::inputs::Inputs;
 use super::job::Job;
 use super::raw_images::RawFiles;
 use super::score_file::{self, general};
@@ -66,6 +67,8 @@ pub fn main() -> ExitCode {
 
 fn run() -> anyhow::Result<()> {
     let timer_path = timer_file::path();
+    let inputs = Inputs::from_environment();
+    inputs.keep_from_timer_file(&timer_path)?;
     timer_file::remove(&timer_path).with_context(|| timer_path.display().to_string()).context(TimerFileFailure)?;
     let job = Job::from_environment()?;
     let sensors = Sensors::from_environment()?;
@@ -75,6 +78,7 @@ fn run() -> anyhow::Result<()> {
     console::print(&format!("Image count in file: {}\n", listed.len()))?;
     let names = files::take_batches(&listed, job.batch_count, job.batch_size)?;
     let images = RawFiles::check(&job.image_dir, names, job.raw)?;
+    inputs.keep_from_scores(job.era.name(variables::RESULT_DIR), &job.result_dir, names)?;
     let first_scores = files::score_path(&job.result_dir, &names[0]);
     check_writable(&first_scores)
         .with_context(|| format!("Unable to create result file {}", first_scores.display()))?;

@@ -6,8 +6,9 @@ mod exports;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use icbench_bench::internal::write_file;
-use icbench_dataset::{ChannelOrder, Image, Recipe, list_images};
+use icbench_bench::Error;
+use icbench_bench::internal::{refuse_overwrite, write_file};
+use icbench_dataset::{ChannelOrder, Exif, Filter, Image, Recipe, list_images};
 
 use self::cache::Cache;
 pub use self::exports::EXPORTS_FILE;
@@ -26,6 +27,11 @@ It is driven by CK's variables. The main ones:
 
 It writes the raw images under ../preprocessed, image_list.txt, and tmp-ck-env.sh, which sets ck-classify's variables:
   icbench ck preprocess && . ./tmp-ck-env.sh && ck-classify && icbench ck postprocess";
+
+/// The settings of CK's OpenCV package: as it exports them, and as it takes them.
+const CROP_FACTOR: [&str; 2] = ["CK_ENV_DATASET_IMAGENET_PREPROCESSED_CROP_FACTOR", "_CROP_FACTOR"];
+const INTERPOLATION: [&str; 2] = ["CK_ENV_DATASET_IMAGENET_PREPROCESSED_INTERPOLATION_METHOD", "_INTERPOLATION_METHOD"];
+const USUAL_CROP_PERCENT: f64 = 87.5;
 
 /// Which images to convert, and to what.
 struct Request {
@@ -75,6 +81,12 @@ impl Request {
         selected.with_context(|| format!("{}, after skipping {}", folder.display(), self.skip))
     }
 
+    /// Refuses a list that would replace one of the `images`, or the model.
+    fn keep_from_list(&self, images: impl Iterator<Item = PathBuf>) -> anyhow::Result<()> {
+        let model = get(MODEL[1]).map(|model| model.path());
+        Ok(refuse_overwrite(self.era.name(IMAGE_LIST), &self.list, images.chain(model))?)
+    }
+
     /// Picks from a folder that CK's dataset package has already converted.
     fn select_raw(&self) -> anyhow::Result<(PathBuf, Vec<String>)> {
         let folder = get(IMAGE_DIR[1]).map_or_else(|| require(JPEG_DIR), Ok)?.path();
@@ -83,6 +95,7 @@ impl Request {
         let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let mut names: Vec<_> = names.filter(|name| name.ends_with(&extension) && !name.starts_with('.')).collect();
         names.sort();
+        self.keep_from_list(names.iter().map(|name| folder.join(name)))?;
         let names = self.select(&names, &folder)?.to_vec();
         Ok((folder, names))
     }
@@ -91,12 +104,15 @@ impl Request {
     fn convert(&self) -> anyhow::Result<(PathBuf, Vec<String>)> {
         let (recipe, recipe_folder) = self.recipe()?;
         let images = self.jpeg_files()?;
+        self.keep_from_list(images.iter().map(|image| image.path().to_owned()))?;
         let is_single = get(JPEG_FILE).is_some();
         let root = get("CK_IMG_CACHE_DIR").path_or("../preprocessed");
         let is_bgr = get("CK_ENV_TENSORFLOW_MODEL_CONVERT_TO_BGR").switch_or(false)?;
         let cache = Cache {
             folder: root.join(if is_single { "single-image" } else { &recipe_folder }),
             recipe,
+            // OpenCV turns an image as it reads it, and the earlier era's reader does not.
+            exif: if self.era == Era::Tflite { Exif::Apply } else { Exif::Ignore },
             side: self.side,
             channel_order: if is_bgr { ChannelOrder::Bgr } else { ChannelOrder::Rgb },
             rebuild: get("CK_RECREATE_CACHE").switch_or(false)? || is_single,
@@ -114,9 +130,9 @@ impl Request {
                 .map(|name| name.choice(&["uint8"]))
                 .transpose()
                 .context("JPEG files are converted to bytes")?;
-            return Ok((Recipe::MLPERF, format!("{side}-opencv")));
+            return Ok(opencv_recipe(side)?);
         }
-        let crop_percent = get("CK_CROP_PERCENT").map_or(Ok(87.5), |percent| percent.real())?;
+        let crop_percent = get("CK_CROP_PERCENT").map_or(Ok(USUAL_CROP_PERCENT), |percent| percent.real())?;
         let intermediate_side = get("CK_TMP_IMAGE_SIZE").whole_or(OFFSETS, 0)?;
         // To CK, 0% means no crop.
         let kept = if crop_percent == 0.0 { 100.0 } else { crop_percent };
@@ -149,4 +165,21 @@ impl Request {
             Era::Tflite => format!("{}.{}", jpeg.rsplit_once('.').map_or(jpeg, |(stem, _)| stem), raw_extension()),
         }
     }
+}
+
+/// The recipe of CK's OpenCV package, and a name for the folder of its images.
+fn opencv_recipe(side: usize) -> Result<(Recipe, String), Error> {
+    let in_range = |factor: Variable| match factor.real()? {
+        percent if percent > 1.0 && percent <= 100.0 => Ok(percent),
+        _ => Err(factor.unfit("a percentage above 1 and up to 100, such as 87.5")),
+    };
+    let percent = find(&CROP_FACTOR).map_or(Ok(USUAL_CROP_PERCENT), in_range)?;
+    let method = find(&INTERPOLATION).map_or(Ok(0), |method| method.choice(&["INTER_LINEAR", "INTER_AREA"]))?;
+    let filter = [Filter::Bilinear, Filter::Area][method];
+    // Dividing by `percent / 100` can round to one pixel less than CK's arithmetic. The half pixel rules that out.
+    let short_side = (100.0 * side as f64 / percent).floor();
+    let crop = side as f64 / (short_side + 0.5);
+    let is_usual = percent == USUAL_CROP_PERCENT && filter == Filter::Bilinear;
+    let folder = if is_usual { format!("{side}-opencv") } else { format!("{side}-opencv-{percent:?}-{filter}") };
+    Ok((Recipe::Mlperf { crop, filter }, folder))
 }

@@ -18,6 +18,11 @@ pub fn remove(path: &Path) -> std::io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|found| found.is_file()) { fs::remove_file(path) } else { Ok(()) }
 }
 
+pub fn sensor_paths() -> Vec<PathBuf> {
+    let list = variables::get("XOPENME_FILES").map(|list| list.text()).unwrap_or_default();
+    list.split(';').filter(|path| !path.is_empty()).map(PathBuf::from).collect()
+}
+
 /// Files that hold one number each, such as a power meter's, read at the start and the end of setup.
 pub struct Sensors {
     paths: Vec<PathBuf>,
@@ -26,9 +31,7 @@ pub struct Sensors {
 
 impl Sensors {
     pub fn from_environment() -> anyhow::Result<Self> {
-        let list = variables::get("XOPENME_FILES").map(|list| list.text()).unwrap_or_default();
-        let paths = list.split(';').filter(|path| !path.is_empty()).map(PathBuf::from).collect();
-        Ok(Self { paths, report_energy: variables::get("CK_MONITOR_ENERGY").switch_or(false)? })
+        Ok(Self { paths: sensor_paths(), report_energy: variables::get("CK_MONITOR_ENERGY").switch_or(false)? })
     }
 
     pub fn read(&self) -> anyhow::Result<Vec<f64>> {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use anyhow::ensure;
 
-use super::variables::{self, CONVOLUTION_METHOD_FILE, Era, Optional};
+use super::variables::{self, CONVOLUTION_METHOD_FILE, DEFAULT_METHOD_FILE, Era, Optional};
 
 /// `DEFAULT`, then the three methods by name and by number.
 const METHODS: [&str; 7] = ["DEFAULT", "GEMM", "DIRECT", "WINOGRAD", "0", "1", "2"];
@@ -48,7 +48,7 @@ impl Methods {
     pub fn from_environment() -> anyhow::Result<Self> {
         let global = variables::get("CK_CONVOLUTION_METHOD").map(|method| method.choice(&METHODS)).transpose()?;
         let mut methods = Self { any_chosen: global.is_some_and(|method| method > 0), announcement: String::new() };
-        let path = variables::get(CONVOLUTION_METHOD_FILE).path_or("conv_methods.txt");
+        let path = variables::get(CONVOLUTION_METHOD_FILE).path_or(DEFAULT_METHOD_FILE);
         if !path.exists() {
             return Ok(methods);
         }

@@ -33,6 +33,7 @@ pub const JPEG_FILE: &str = "CK_IMAGE_FILE";
 pub const LABEL_DIR: &str = "CK_ENV_DATASET_IMAGENET_AUX";
 
 pub const DEFAULT_IMAGE_LIST: &str = "image_list.txt";
+pub const DEFAULT_METHOD_FILE: &str = "conv_methods.txt";
 pub const DEFAULT_RESULT_DIR: &str = "predictions";
 
 /// Small enough that the product of two never overflows.

@@ -136,3 +136,71 @@ fn a_photograph_is_never_overwritten_by_its_raw_form() {
         .fails(1, &["in the way"]);
     assert_eq!(fs::read(place.path("32-0-87.5/a.JPEG")).unwrap(), PHOTOGRAPHS[0].bytes);
 }
+
+#[test]
+fn an_image_with_the_same_name_size_and_date_is_told_by_its_contents() {
+    let place = with_photographs();
+    let length = PHOTOGRAPHS[0].bytes.len().max(PHOTOGRAPHS[1].bytes.len());
+    let [first, second] = [0, 1].map(|index| {
+        let mut padded = PHOTOGRAPHS[index].bytes.to_vec();
+        padded.resize(length, 0);
+        place.write("jpegs/a.JPEG", padded);
+        fs::File::options().write(true).open(place.path("jpegs/a.JPEG")).unwrap().set_modified(UNIX_EPOCH).unwrap();
+        place.step("preprocess").succeeds();
+        fs::read(place.path(CACHE).join("a.JPEG")).unwrap()
+    });
+    assert_ne!(first, second);
+}
+
+#[test]
+fn the_list_never_replaces_an_image() {
+    let mut place = with_photographs();
+    place.set("RUN_OPT_IMAGE_LIST", "jpegs/a.JPEG").step("preprocess").fails(2, &["would overwrite jpegs/a.JPEG"]);
+    assert_eq!(fs::read(place.path("jpegs/a.JPEG")).unwrap(), PHOTOGRAPHS[1].bytes);
+}
+
+#[test]
+fn only_the_later_era_applies_exif_orientation() {
+    for (variables, raw, white_corners) in [
+        ("CK_ENV_MOBILENET=weights", "a.JPEG", [true, false, true, false]),
+        ("CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH=model.tflite", "a.rgb8", [true, true, false, false]),
+    ] {
+        let mut place = with_photographs();
+        place.write("jpegs/a.JPEG", include_bytes!("../../../harness/dataset/tests/fixtures/turned.jpg"));
+        place.set_all(variables).set("CK_IMAGE_FILE", "a.JPEG").step("preprocess").succeeds();
+        let pixels = fs::read(place.path("../preprocessed/single-image").join(raw)).unwrap();
+        assert_eq!([0, 31, 31 * 32, 32 * 32 - 1].map(|corner| pixels[corner * 3] > 128), white_corners);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_later_era_crops_and_interpolates_as_opencv_does_needs_python() {
+    let python = std::env::var_os("ICBENCH_TEST_PYTHON").expect("ICBENCH_TEST_PYTHON names an interpreter");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python/opencv_crop.py");
+    for (prefix, side, percent, method, folder) in [
+        ("CK_ENV_DATASET_IMAGENET_PREPROCESSED", "32", "87.5", "INTER_LINEAR", "32-opencv"),
+        ("CK_ENV_DATASET_IMAGENET_PREPROCESSED", "32", "100", "INTER_AREA", "32-opencv-100.0-area"),
+        ("", "33", "55", "INTER_LINEAR", "33-opencv-55.0-bilinear"),
+    ] {
+        let mut place = with_photographs();
+        place.run(&python, &[script, "jpegs/a.JPEG", "expected", side, percent, method]).succeeds();
+        place.set("CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH", "model.tflite").set("CK_ENV_MOBILENET_RESOLUTION", side);
+        place.set_all(&format!("{prefix}_CROP_FACTOR={percent} {prefix}_INTERPOLATION_METHOD={method}"));
+        place.step("preprocess").succeeds();
+        let raw = fs::read(place.path(&format!("../preprocessed/{folder}/a.rgb8"))).unwrap();
+        let expected = fs::read(place.path("expected")).unwrap();
+        assert_eq!(raw.len(), expected.len());
+        assert!(raw.iter().zip(expected).all(|(ours, theirs)| ours.abs_diff(theirs) <= 1), "{folder}");
+    }
+}
+
+#[test]
+fn junk_in_the_later_eras_crop_or_interpolation_is_refused() {
+    for (name, value) in [("_CROP_FACTOR", "0.875"), ("_CROP_FACTOR", "120"), ("_INTERPOLATION_METHOD", "INTER_CUBIC")]
+    {
+        let mut place = with_photographs();
+        place.set("CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH", "model.tflite").set(name, value);
+        place.step("preprocess").fails(2, &[name, value]);
+    }
+}

@@ -73,3 +73,21 @@ fn an_unwritable_timer_file_has_its_own_status() {
 fn a_frozen_graph_is_refused_with_the_way_out() {
     Place::new().set("CK_ENV_TENSORFLOW_MODEL_TF_FROZEN_FILEPATH", "model.pb").classify().fails(255, &[".tflite"]);
 }
+
+#[test]
+fn no_file_that_is_read_is_written_over() {
+    for (variables, kept) in [
+        ("XOPENME_TIME_FILE=list.txt", "list.txt"),
+        ("XOPENME_TIME_FILE=raw/b.JPEG", "raw/b.JPEG"),
+        ("XOPENME_TIME_FILE=weights.npy", "weights.npy"),
+        ("XOPENME_TIME_FILE=weights.npy RUN_OPT_BATCH_SIZE=junk", "weights.npy"),
+        ("XOPENME_TIME_FILE=power XOPENME_FILES=power", "power"),
+        ("RUN_OPT_IMAGE_LIST=out/b.JPEG.txt", "out/b.JPEG.txt"),
+    ] {
+        let mut place = Place::for_run_opt();
+        let contents = place.read("list.txt");
+        place.write(kept, &contents);
+        place.set_all(variables).classify().fails(255, &["would overwrite", kept]);
+        assert_eq!(place.read(kept), contents);
+    }
+}

@@ -2,22 +2,25 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use icbench_bench::internal::usable_cores;
+use icbench_bench::internal::{refuse_overwrite, usable_cores};
 use icbench_dataset::{ChannelOrder, Element, Exif, Image, InputFormat, Layout, Loader, Normalize, OnBadImage, Recipe};
 use icbench_engine::atomic_file::replace_unsynced;
+use sha2::{Digest, Sha256};
 
 /// Beside each raw image, a file of the same name in this folder says what it was made from.
 const STAMP_FOLDER: &str = ".sources";
 /// Enough images at a time to keep a thread busy.
 const IMAGES_PER_THREAD: usize = 4;
 
+type Checksum = sha2::digest::Output<Sha256>;
+
 pub struct Cache {
     pub folder: PathBuf,
     pub recipe: Recipe,
+    pub exif: Exif,
     pub side: usize,
     pub channel_order: ChannelOrder,
     /// Whether to convert even the images that are up to date.
@@ -36,17 +39,20 @@ impl Cache {
                 "the name of {path} cannot be a line of a list"
             );
             self.check_replaceable(name)?;
+            refuse_overwrite("CK_IMG_CACHE_DIR", &self.folder.join(name), [image.path()])?;
         }
-        let is_stale = |&index: &usize| self.rebuild || !self.is_current(&images[index], &names[index]);
+        // Taken before the conversion, so that an image that changes meanwhile is converted again next time.
+        let sources: Vec<_> = images.iter().map(|image| Sha256::digest(image.bytes().unwrap_or_default())).collect();
+        let is_stale = |&index: &usize| self.rebuild || !self.is_current(&sources[index], &names[index]);
         let stale: Vec<_> = (0..images.len()).filter(is_stale).collect();
 
         let (format, threads) = (self.format(), usable_cores());
-        let loader = Loader::new(self.recipe, Exif::Ignore, format, threads)?;
+        let loader = Loader::new(self.recipe, self.exif, format, threads)?;
         for group in stale.chunks(threads * IMAGES_PER_THREAD) {
             let mut pixels = vec![0; group.len() * format.image_bytes()];
             loader.fill(images, group, &mut pixels, OnBadImage::Fail)?;
             for (&index, raw) in group.iter().zip(pixels.chunks_exact(format.image_bytes())) {
-                self.store(&images[index], &names[index], raw)?;
+                self.store(&sources[index], &names[index], raw)?;
             }
         }
         Ok(())
@@ -70,19 +76,18 @@ impl Cache {
     }
 
     /// Everything that the raw image depends on, and a checksum of it.
-    fn stamp(&self, source: &Path, raw: &[u8]) -> std::io::Result<String> {
-        let (path, file) = (fs::canonicalize(source)?, fs::metadata(source)?);
-        let inputs = (env!("CARGO_PKG_VERSION"), path, file.len(), file.modified()?, self.recipe, self.format());
-        Ok(format!("{inputs:?} {:x}\n", BuildHasherDefault::<DefaultHasher>::new().hash_one(raw)))
+    fn stamp(&self, source: &Checksum, raw: &[u8]) -> String {
+        let method = (env!("CARGO_PKG_VERSION"), self.recipe, self.exif, self.format());
+        format!("{method:?} {source:x} {:x}\n", Sha256::digest(raw))
     }
 
     fn has_raw_length(&self, name: &str) -> bool {
         fs::metadata(self.folder.join(name)).is_ok_and(|file| file.len() == self.format().image_bytes() as u64)
     }
 
-    fn is_current(&self, image: &Image, name: &str) -> bool {
-        let wanted = || self.stamp(image.path(), &fs::read(self.folder.join(name))?);
-        fs::read_to_string(self.stamp_path(name)).is_ok_and(|stored| wanted().is_ok_and(|wanted| stored == wanted))
+    fn is_current(&self, source: &Checksum, name: &str) -> bool {
+        let Ok(stored) = fs::read_to_string(self.stamp_path(name)) else { return false };
+        fs::read(self.folder.join(name)).is_ok_and(|raw| stored == self.stamp(source, &raw))
     }
 
     /// Raw images keep their JPEG's name, so a cache in the wrong place would overwrite photographs.
@@ -98,10 +103,10 @@ impl Cache {
     }
 
     /// An interruption leaves a stamp whose checksum does not fit, and the image is then converted again.
-    fn store(&self, image: &Image, name: &str, raw: &[u8]) -> anyhow::Result<()> {
+    fn store(&self, source: &Checksum, name: &str, raw: &[u8]) -> anyhow::Result<()> {
         let (path, stamp_path) = (self.folder.join(name), self.stamp_path(name));
         let store = || {
-            replace_unsynced(&stamp_path, self.stamp(image.path(), raw)?.as_bytes())?;
+            replace_unsynced(&stamp_path, self.stamp(source, raw).as_bytes())?;
             replace_unsynced(&path, raw)
         };
         store().with_context(|| format!("cannot write to {}", path.display()))

@@ -53,7 +53,7 @@ pub(super) fn for_request(request: &Request) -> Result<Exports, Error> {
             copy(MODEL[0], WEIGHTS_DIR, "");
             copy(MULTIPLIER, "CK_ENV_MOBILENET_MULTIPLIER", "1.0");
             copy(LAYOUT, "CK_DATA_LAYOUT", "NCHW");
-            copy(CONVOLUTION_METHOD_FILE, "CK_CONVOLUTION_METHOD_FILE", "conv_methods.txt");
+            copy(CONVOLUTION_METHOD_FILE, "CK_CONVOLUTION_METHOD_FILE", DEFAULT_METHOD_FILE);
             exports.set(RESOLUTION, request.side.to_string());
         }
         Era::Tflite => {

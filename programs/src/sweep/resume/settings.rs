@@ -40,7 +40,7 @@ fn is_same(one: &str, other: &str) -> bool {
     name == other_name && (one == other || abbreviates(one, other) || abbreviates(other, one))
 }
 
-/// How the `config` of a result without flags differs from a point's. `defaults` are the settings that the point's model decides.
+/// How the `config` of a result without flags differs from a point's. Its model decides the `defaults`.
 pub fn config_difference(result: &Provenance, arguments: &[String], defaults: &Map<String, Value>) -> Option<String> {
     let stated = |name| arguments.iter().map(|argument| plan::split(argument)).filter(move |flag| flag.0 == name);
     let compared = FLAGS.iter().map(|flag| flag.name).filter(|name| !NOT_COMPARED.contains(name));

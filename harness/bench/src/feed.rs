@@ -9,7 +9,7 @@ mod trial;
 
 use icbench_dataset::{ChannelOrder, ExactSize, LabelMapping, Normalize, Recipe};
 
-pub use self::settle::{Settled, settle};
+pub use self::settle::{Settled, open_datasets, settle};
 use crate::interface::{Interface, Output};
 use crate::model::Model;
 use crate::record::{Part, Resolution, Source};

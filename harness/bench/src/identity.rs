@@ -2,21 +2,25 @@
 
 use std::path::Path;
 
-use icbench_dataset::{Dataset, OnBadImage};
+use icbench_dataset::Dataset;
 
+use crate::feed::{Classifier, open_datasets};
 use crate::model::Model;
 use crate::monitor::Monitor;
 use crate::plan::Plan;
+use crate::record::Resolution;
 use crate::settings::values::{ModelChoice, Named, Weights};
-use crate::source::Source;
 use crate::{Error, Settings};
 
 /// A run's model and images, and the settings that the model decides unless they are given.
 pub struct Identity {
     pub model_sha256: String,
-    pub resolution: Option<usize>,
+    pub companions_sha256: Option<String>,
+    pub resolution: Resolution,
     pub layout: &'static str,
     pub batch_size: usize,
+    /// The dataset's, under each reading of its labels.
+    pub fingerprints: Vec<String>,
     /// `None` for synthetic images, and for images or labels that are not on this machine.
     pub dataset: Option<Dataset>,
 }
@@ -30,27 +34,41 @@ impl Identity {
             Err(_) if model_path(settings).is_some_and(|path| !path.exists()) => return Ok(None),
             Err(cause) => return Err(cause),
         };
-        let plan = Plan::new(&model, settings, false)?;
-        let lenient = Settings { on_bad_image: OnBadImage::Skip, ..settings.clone() };
-        let dataset = match Source::open(&lenient, &model, &plan) {
-            Ok(Source::Photographs { dataset, .. }) => Some(dataset),
-            Ok(Source::Synthetic { .. }) => None,
-            Err(_) if dataset_paths(settings).any(|path| !path.exists()) => None,
-            Err(cause) => return Err(cause),
+        let classifier = Classifier::stated(model, settings)?;
+        let plan = Plan::new(&classifier, settings, false)?;
+        let datasets = match open_datasets(&classifier, settings) {
+            Err(_) if dataset_paths(settings).any(|path| !path.exists()) => Vec::new(),
+            datasets => datasets?,
         };
-        Ok(Some(Self {
-            model_sha256: model.sha256(),
-            resolution: (plan.format.width == plan.format.height).then_some(plan.format.width),
+        let mut identity = Self {
+            model_sha256: classifier.model.sha256(),
+            companions_sha256: classifier.model.companions_sha256()?,
+            resolution: classifier.interface.resolution(),
             layout: plan.layout.name(),
             batch_size: plan.batch_size,
-            dataset,
-        }))
+            fingerprints: Vec::new(),
+            dataset: None,
+        };
+        for (_, mut dataset) in datasets {
+            identity.fingerprints.push(dataset.fingerprint());
+            for reading in 1..dataset.readings().len() {
+                dataset.adopt(reading);
+                identity.fingerprints.push(dataset.fingerprint());
+            }
+            identity.dataset = Some(dataset);
+        }
+        Ok(Some(identity))
     }
 }
 
 /// The files and folders that the settings name for a run to read.
 pub fn named_inputs(settings: &Settings) -> impl Iterator<Item = &Path> {
-    model_path(settings).into_iter().chain(dataset_paths(settings)).chain(settings.tuning_file.as_deref())
+    named_sources(settings).chain(settings.tuning_file.as_deref())
+}
+
+/// Those of the model and the dataset.
+pub fn named_sources(settings: &Settings) -> impl Iterator<Item = &Path> {
+    model_path(settings).into_iter().chain(dataset_paths(settings))
 }
 
 pub fn trace_path(settings: &Settings) -> Option<&Path> {

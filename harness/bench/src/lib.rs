@@ -24,6 +24,7 @@ pub mod driver;
 mod error;
 mod feed;
 mod host;
+mod identity;
 mod interface;
 mod model;
 mod monitor;
@@ -103,6 +104,7 @@ pub mod internal {
     pub use crate::backend::{Ready, open_backend, open_delegate, open_gpu_else_cpu, prepare};
     pub use crate::feed::Classifier;
     pub use crate::host::{available_memory, usable_cores};
+    pub use crate::identity::{Identity, named_inputs, trace_path};
     pub use crate::model::{Model, Origin};
     pub use crate::monitor::{Event, Monitor, Stage};
     pub use crate::output::{Destination, check_writable, is_named_by_time, refuse_overwrite, spared_by, write_file};

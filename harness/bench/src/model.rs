@@ -2,6 +2,8 @@
 
 mod seeded;
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use icbench_dataset::{Filter, Recipe, Scale};
@@ -216,6 +218,21 @@ impl Model {
         };
         let unfit = |cause| Error::Failed(format!("{}: its stored preprocessing cannot be used: {cause}", self.name));
         self.stated.geometry.as_ref().map(recipe).transpose().map_err(unfit)
+    }
+
+    /// A SHA-256 of the files that [`sha256`](Self::sha256) leaves out: external data, and configurations.
+    pub fn companions_sha256(&self) -> Result<Option<String>, Error> {
+        let is_companion = |file: &&PathBuf| match &self.origin {
+            Origin::File { path, .. } => *file != path,
+            Origin::BuiltIn(_) => file.extension().is_some_and(|extension| extension == "json"),
+        };
+        let mut hash = None;
+        for file in self.files.iter().filter(is_companion) {
+            let copied =
+                File::open(file).and_then(|mut file| io::copy(&mut file, hash.get_or_insert_with(Sha256::new)));
+            copied.map_err(|cause| Error::Failed(format!("cannot read {}: {cause}", file.display())))?;
+        }
+        Ok(hash.map(|hash| format!("{:x}", hash.finalize())))
     }
 
     /// The SHA-256 of the file or checkpoint, or of seeded weights as they were generated.

@@ -108,6 +108,9 @@ impl From<&DeviceInfo> for Device {
 pub struct Model {
     pub name: String,
     pub sha256: String,
+    /// Of its external data and configuration files, if it has any.
+    #[serde(default)]
+    pub companions_sha256: Option<String>,
     /// The commit on the hub that the weights came from.
     #[serde(default)]
     pub commit: Option<String>,

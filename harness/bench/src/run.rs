@@ -15,6 +15,7 @@ use icbench_engine::{Backend, DeviceKind, Limits};
 use crate::backend::{open_backend, prepare};
 use crate::feed::{Classifier, Settled, settle};
 use crate::host::{self, Contention, Watch};
+use crate::identity::named_sources;
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage};
 use crate::output::{Destination, check_writable, refuse_overwrite, write_file};
@@ -22,7 +23,6 @@ use crate::plan::Plan;
 use crate::record::{self, Prediction, Record, Status, Verdict, Warning, WeightsKind};
 use crate::scoring::{self, Answers, Readout};
 use crate::session::{BatchSource, Clock, Length, Measurements, Session};
-use crate::settings::values::ModelChoice;
 use crate::source::Source;
 use crate::timing::{self, Prelude};
 use crate::trace::{self, Span};
@@ -39,14 +39,14 @@ pub struct Outcome {
 /// Where the settings send the result, checked so that no run ends with nowhere to write.
 pub fn destination(settings: &Settings) -> Result<Destination, Error> {
     settings.check()?;
-    check_outputs(settings, &named_inputs(settings))?;
+    check_outputs(settings, &Vec::from_iter(named_sources(settings)))?;
     Destination::open(settings.output.as_deref())
 }
 
 /// Runs the benchmark. It writes the trace and the tuning file, and leaves saving the result to the caller.
 pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error> {
     settings.check()?;
-    check_outputs(settings, &named_inputs(settings))?;
+    check_outputs(settings, &Vec::from_iter(named_sources(settings)))?;
     settings.trace.as_deref().map(check_writable).transpose()?;
     // A mistyped path should not have to wait for a download.
     if let Some(path) = settings.dataset.path() {
@@ -57,12 +57,6 @@ pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error>
     let mut run = Run::new(settings, monitor, &clock);
     let backend = run.setup(|| open_backend(settings))?;
     run.benchmark(backend.as_ref())
-}
-
-fn named_inputs(settings: &Settings) -> Vec<&Path> {
-    let model = if let Some(ModelChoice::File(path)) = &settings.model { Some(path) } else { None };
-    let files = [model, settings.labels.as_ref(), settings.class_names.as_ref()];
-    files.into_iter().flatten().map(AsRef::as_ref).chain(settings.dataset.path()).collect()
 }
 
 /// Refuses to write the result, the trace or the tuning file over one of `inputs`, or over each other.
@@ -156,7 +150,7 @@ impl<'a> Run<'a> {
             tags: settings.tags.clone(),
             host: host::describe(device.isa, contention),
             device: describe::device(&device, ready.model.partitions()),
-            model: describe::model(model, &plan, source.classes(), ready.model.zeroed_weights()),
+            model: describe::model(model, &plan, source.classes(), ready.model.zeroed_weights())?,
             config,
             input: Some(input),
             dataset: describe::dataset(&source, &measured),

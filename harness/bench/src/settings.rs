@@ -21,7 +21,7 @@ use crate::session::Length;
 use crate::{Error, host};
 
 /// What to benchmark and how. The default is what `icbench run` does without flags.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {
     pub(crate) model: Option<ModelChoice>,

@@ -53,7 +53,7 @@ const DEPENDENTS: [(&str, &[&str]); 10] = [
 
 /// What may change while the settings stay, and the fields of a result that show it.
 const CIRCUMSTANCES: [(&str, &[&str]); 4] = [
-    ("model", &["model.sha256"]),
+    ("model", &["model.sha256", "model.companions_sha256"]),
     ("dataset", &["dataset.fingerprint", "dataset.content_sha256", "dataset.size"]),
     (
         "machine",

@@ -8,11 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use chrono::{DateTime, SubsecRound, Utc};
-use icbench_bench::internal::record::{SCHEMA_VERSION, Status, Tool};
+use chrono::{SubsecRound, Utc};
+use icbench_bench::internal::Destination;
 use icbench_report::count;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
-use serde::Serialize;
 
 use super::folder::{Figures, Folder, State, Workspace};
 use super::plan::{Plan, Run};
@@ -21,16 +20,6 @@ use super::{first_line, process, resume};
 use crate::console::{self, figure};
 use crate::progress::is_fact;
 use crate::run::{stop_on_signals, tool};
-
-/// What is stored for a run that left no result of its own.
-#[derive(Serialize)]
-struct Failure {
-    schema_version: u32,
-    started_at: DateTime<Utc>,
-    tool: Tool,
-    status: Status,
-    error: String,
-}
 
 /// Makes the runs that are missing or failed. One that fails is recorded, and is no error here.
 pub fn run(plan: &Plan, folder: &Folder, shard: Shard) -> anyhow::Result<()> {
@@ -71,9 +60,7 @@ fn attempt(
     workspace.extend_staged("sweep_flags", resume::without_home(plan.arguments(run)).into())?;
     if !workspace.publish(&path)? && !stop.load(Ordering::Relaxed) {
         let error = ending.unwrap_or_else(|cause| format!("cannot start the run: {cause}"));
-        let failure =
-            Failure { schema_version: SCHEMA_VERSION, started_at, tool: tool(), status: Status::Failed, error };
-        workspace.stage(&failure)?;
+        Destination::File(workspace.staged()).save_failure(started_at, tool(), &error)?;
         workspace.publish(&path)?;
     }
     Ok(())

@@ -23,7 +23,7 @@ const PAIR: &str = "-m pair.tflite -c CpuRef";
 static NET: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let network =
         Network { multiplier: 0.25, resolution: [32; 2], classes: 10, ..Network::new(Architecture::MobileNetV1) };
-    tflite::write(&network.seeded().unwrap()).unwrap()
+    tflite::write(&network.seeded().unwrap(), &Default::default()).unwrap()
 });
 
 pub struct Fixture(Sandbox);

@@ -154,7 +154,8 @@ fn check_arm_nn_files(backend: &[(&str, &str)]) {
         ("mock_model", "mock_model"),
     ] {
         let settings = settings(("model", &format!("armnn/{name}.armnn")), backend);
-        let plan = Plan::new(&Model::load(&settings, &Monitor::default()).unwrap(), &settings, false).unwrap();
+        let model = Model::load(&settings, &Monitor::default()).unwrap();
+        let plan = Plan::new(&Classifier::stated(model, &settings).unwrap(), &settings, false).unwrap();
         let ready = prepare(open_backend(&settings).unwrap().as_ref(), &plan, &settings, &Monitor::default()).unwrap();
         let (ty, values) = (plan.graph.ty(plan.graph.outputs()[0]).clone(), numbers(&format!("{input}.input")));
         let (bytes, bound): (Vec<u8>, _) = match ty.dtype() {

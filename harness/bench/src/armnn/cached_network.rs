@@ -4,7 +4,7 @@
 //! file is unpacked into a scratch folder. Each cache in it follows a line with [`MARK`], its name, size and digest.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -43,6 +43,11 @@ impl CachedNetwork {
     pub fn save(&self) -> Result<(), Error> {
         let unsaved =
             |cause| Error::Failed(format!("the cached network {} was not saved: {cause}", self.path.display()));
+        let mut start = Vec::new();
+        let is_read = fs::File::open(&self.path).and_then(|file| file.take(MARK.len() as u64).read_to_end(&mut start));
+        if is_read.is_ok() && !MARK.as_bytes().starts_with(&start) {
+            return Err(unsaved(io::Error::other("it would replace a file that is no cached network of icbench's")));
+        }
         let packed = self.pack().map_err(unsaved)?;
         write_file(&self.path, |file| file.write_all(&packed))
     }

@@ -77,7 +77,7 @@ fn common_size(images: &[Image], settings: &Settings) -> Option<Resolution> {
 }
 
 /// The dataset as each output that may hold the scores would read it, without the outputs that it cannot fit.
-fn open_datasets(
+pub fn open_datasets(
     Classifier { model, interface, feed }: &Classifier,
     settings: &Settings,
 ) -> Result<Vec<(usize, Dataset)>, Error> {

@@ -14,7 +14,7 @@ use crate::session::{BatchSource, Measurements};
 use crate::settings::values::{BackendChoice, Named, without_home};
 use crate::source::Source;
 use crate::stats::milliseconds;
-use crate::{Settings, host};
+use crate::{Error, Settings, host};
 
 /// Doubts that are known before anything is measured.
 pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Item = Warning> + use<> {
@@ -145,11 +145,12 @@ pub fn key(model: &Model, feed: &Feed, plan: &Plan, config: &Config, device: &De
     key
 }
 
-pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usize) -> record::Model {
+pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usize) -> Result<record::Model, Error> {
     let input = plan.graph.ty(plan.graph.inputs()[0]);
-    record::Model {
+    Ok(record::Model {
         name: model.name.clone(),
         sha256: model.sha256(),
+        companions_sha256: model.companions_sha256()?,
         commit: model.commit.clone(),
         weights: model.weights,
         input_shape: input.shape.clone(),
@@ -158,7 +159,7 @@ pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usiz
         classes: classes.count(),
         label_offset: classes.background_offset(),
         zeroed_weights,
-    }
+    })
 }
 
 pub fn dataset(source: &Source, measured: &Measurements) -> record::Dataset {

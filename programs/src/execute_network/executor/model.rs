@@ -53,6 +53,7 @@ impl Model {
                 return Err(cause.into());
             }
         };
+        job.keep(&Vec::from_iter(model.files.iter().map(AsRef::as_ref)))?;
         if job.runner == Runner::Parser {
             log::timing("Network parsing", start.elapsed());
             model.notices.iter().for_each(|notice| log::warning(&notice.message));

@@ -5,14 +5,13 @@ use std::rc::Rc;
 
 use icbench_bench::Error;
 use icbench_bench::internal::{FLAGS, Identity};
-use icbench_dataset::Image;
 use serde_json::{Map, Value};
 
 use super::Provenance;
 use crate::sweep::plan;
 
 /// The flags outside the groups `Model` and `Images` that have a say in what a point reads.
-const DECISIVE: [&str; 1] = ["backend"];
+const DECISIVE: [&str; 3] = ["backend", "scores", "label-mapping"];
 const MODEL_FLAGS: [&str; 3] = ["model", "weights", "multiplier"];
 const IMAGE_FLAGS: [&str; 1] = ["dataset"];
 
@@ -20,7 +19,9 @@ const IMAGE_FLAGS: [&str; 1] = ["dataset"];
 #[derive(Default)]
 pub struct Current {
     model_sha256: Option<String>,
-    fingerprint: Option<String>,
+    companions_sha256: Option<String>,
+    /// Under each reading of the labels.
+    fingerprints: Vec<String>,
     content_sha256: Option<String>,
     /// The settings that the model decides, as `config` has them.
     pub defaults: Map<String, Value>,
@@ -45,13 +46,14 @@ impl Inputs {
         let mut current = Current::default();
         if let Some(identity) = Identity::of(&plan::settings(&flags)?)? {
             current.model_sha256 = Some(identity.model_sha256);
-            current.defaults.insert("resolution".into(), identity.resolution.into());
+            current.companions_sha256 = identity.companions_sha256;
+            current.fingerprints = identity.fingerprints;
+            current.defaults.insert("resolution".into(), serde_json::json!(identity.resolution));
             current.defaults.insert("layout".into(), identity.layout.into());
             current.defaults.insert("batch_size".into(), identity.batch_size.into());
             if let Some(dataset) = identity.dataset {
                 let contents = self.contents.entry(named(arguments, &IMAGE_FLAGS));
-                current.content_sha256 = Some(contents.or_insert_with(|| content_sha256(dataset.images())).clone());
-                current.fingerprint = Some(dataset.fingerprint());
+                current.content_sha256 = Some(contents.or_insert_with(|| dataset.content_sha256()).clone());
             }
         }
         Ok(self.points.entry(flags).or_insert(current.into()).clone())
@@ -67,9 +69,13 @@ impl Inputs {
             };
             (stored != expected).then(|| format!("{change}: {field} is {stored:.12}, and {whose} {expected:.12}"))
         };
-        let Current { model_sha256, fingerprint, content_sha256, .. } = current;
+        let Current { model_sha256, companions_sha256, fingerprints, content_sha256, .. } = current;
         let flags = named(arguments, &MODEL_FLAGS);
         let model = compare("the model has changed", "model.sha256", &result.model["sha256"], model_sha256, flags);
+        let stored = &result.model["companions_sha256"];
+        let flags = named(arguments, &MODEL_FLAGS);
+        let model = model
+            .or_else(|| compare("the model has changed", "model.companions_sha256", stored, companions_sha256, flags));
         if model.is_some() || result.dataset["fingerprint"] == "synthetic" {
             return model;
         }
@@ -77,6 +83,7 @@ impl Inputs {
         let flags = named(arguments, &IMAGE_FLAGS);
         compare("the images have changed", "dataset.content_sha256", stored, content_sha256, flags).or_else(|| {
             let stored = &result.dataset["fingerprint"];
+            let fingerprint = &fingerprints.iter().find(|&now| stored == now).or(fingerprints.first()).cloned();
             compare(
                 "the images or labels have changed",
                 "dataset.fingerprint",
@@ -100,9 +107,4 @@ fn decisive(arguments: &[String]) -> Vec<String> {
 
 fn named(arguments: &[String], names: &[&str]) -> Vec<String> {
     arguments.iter().filter(|argument| names.contains(&plan::split(argument).0)).cloned().collect()
-}
-
-fn content_sha256(images: &[Image]) -> String {
-    use sha2::{Digest, Sha256};
-    format!("{:x}", Sha256::digest(images.iter().flat_map(Image::bytes).collect::<Vec<_>>().concat()))
 }

@@ -10,8 +10,21 @@ use super::Provenance;
 use crate::sweep::plan;
 
 /// A result stores these as they were resolved, and not as they were given.
-const RESOLVED: [&str; 9] =
-    ["model", "multiplier", "resolution", "layout", "threads", "batch-size", "preprocess", "normalize", "tuning-file"];
+const RESOLVED: [&str; 13] = [
+    "model",
+    "multiplier",
+    "resolution",
+    "layout",
+    "threads",
+    "batch-size",
+    "preprocess",
+    "exact-size",
+    "normalize",
+    "channel-order",
+    "scores",
+    "label-mapping",
+    "tuning-file",
+];
 /// The sweep sets the first two itself, and tags are not in `config`.
 const NOT_COMPARED: [&str; 3] = ["output", "image-cache", "tag"];
 

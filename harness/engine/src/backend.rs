@@ -43,6 +43,11 @@ pub trait Prepared: Send + Sync {
         0
     }
 
+    /// The threads that each stream really has, where the back end may take fewer than it was offered.
+    fn threads(&self) -> Option<usize> {
+        None
+    }
+
     /// What a reader of the timings should know.
     fn notices(&self) -> Vec<Notice> {
         Vec::new()

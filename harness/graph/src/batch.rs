@@ -46,7 +46,8 @@ impl Graph {
             rewriter.copy(node, op)?;
         }
         let per_image = |id: &&crate::ValueId| batched[id.index()] && self.ty(**id).shape[0] == old;
-        if let Some(&id) = self.outputs().iter().chain(self.probes()).find(|id| !per_image(id)) {
+        let unbatched_probe = self.probes().iter().find(|id| !batched[id.index()]);
+        if let Some(&id) = self.outputs().iter().find(|id| !per_image(id)).or(unbatched_probe) {
             return Err(refuse(&self.value(id).name, "this output does not have one row for each image"));
         }
         rewriter.finish()

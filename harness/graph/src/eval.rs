@@ -29,6 +29,15 @@ pub fn run(graph: &Graph, inputs: &[Tensor]) -> Results {
 
 /// As [`run`], and shows `observe` each node's result as soon as it exists.
 pub fn run_observed(graph: &Graph, inputs: &[Tensor], mut observe: impl FnMut(&Node, &Tensor)) -> Results {
+    run_with(graph, inputs, |node, operands| {
+        let result = evaluate(&node.op, operands, graph.ty(node.output));
+        observe(node, &result);
+        result
+    })
+}
+
+/// As [`run`], with `compute` in the place of [`evaluate`]. It must give a tensor of the node's type.
+pub fn run_with(graph: &Graph, inputs: &[Tensor], mut compute: impl FnMut(&Node, &[&Tensor]) -> Tensor) -> Results {
     let expected = graph.inputs().iter().map(|&id| graph.ty(id));
     assert!(expected.eq(inputs.iter().map(Tensor::ty)), "the inputs must have the types that the graph declares");
     let mut live: Vec<Option<Cow<Tensor>>> =
@@ -38,8 +47,7 @@ pub fn run_observed(graph: &Graph, inputs: &[Tensor], mut observe: impl FnMut(&N
     }
     let mut uses = graph.use_counts();
     for node in graph.nodes() {
-        let result = evaluate(&node.op, &fetch(&live, &node.inputs), graph.ty(node.output));
-        observe(node, &result);
+        let result = compute(node, &fetch(&live, &node.inputs));
         live[node.output.index()] = (uses[node.output.index()] > 0).then_some(Cow::Owned(result));
         for id in &node.inputs {
             uses[id.index()] -= 1;

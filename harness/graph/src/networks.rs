@@ -114,6 +114,11 @@ impl Network {
 
     /// The optimized graph, from the `f32` image `input` to `[batch, classes]` `scores` or `logits`.
     pub fn build<P: Parameters + ?Sized>(&self, parameters: &mut P) -> Result<Graph, P::Error> {
+        Ok(passes::optimize(&self.build_unoptimized(parameters)?)?)
+    }
+
+    /// The graph before any pass, with each batch norm and activation as a node of its own.
+    pub fn build_unoptimized<P: Parameters + ?Sized>(&self, parameters: &mut P) -> Result<Graph, P::Error> {
         self.check()?;
         let mut builder = Builder::new(self, parameters);
         let image = builder.input()?;
@@ -125,7 +130,7 @@ impl Network {
             Architecture::ResNet18 => resnet::resnet(&mut builder, image, [2, 2, 2, 2], resnet::basic),
             Architecture::ResNet50 => resnet::resnet(&mut builder, image, [3, 4, 6, 3], resnet::bottleneck),
         }?;
-        Ok(passes::optimize(&builder.classify(features)?)?)
+        builder.classify(features)
     }
 
     /// The network with [`Seeded`] weights.

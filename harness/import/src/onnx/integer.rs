@@ -4,13 +4,15 @@
 //! rewriting starts at a quantizing step and works back through the float nodes before it. Where it finds no integer
 //! form the float nodes stay, which is slower but gives the same answer.
 
+mod average;
+mod conv;
+
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use icbench_graph::quant::{Quantizer, activation_table};
-use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Graph, Node, Op, Pool, PoolKind, Rounding};
-use icbench_graph::{Tensor, TensorType, ValueId, Window};
+use icbench_graph::{Activation, BinaryKind, Element, Graph, Node, Op, Pool, PoolKind, Rounding, ValueId};
 
+use self::conv::integer_conv;
 use crate::Fault;
 use crate::lower::{Emitter, Lowered};
 
@@ -128,25 +130,44 @@ impl Integers {
                 let largest = self.replace(graph, node, op.clone(), &sources, &input)?;
                 return self.lookup(graph, node, largest, target.clamp, &target.element).map(Some);
             }
-            Op::Pool(pool @ Pool { kind: PoolKind::Average, .. }) if input == target.element => {
-                Some(Op::Pool(Pool { activation: target.clamp, ..pool.clone() }))
-            }
-            Op::Pool(pool @ Pool { kind: PoolKind::Average, .. }) if unclamped => {
-                let axes = pool.layout.spatial_axes();
-                let whole = Window::new(axes.map(|axis| graph.ty(x).shape[axis]), pool.window.stride);
-                (pool.window == whole).then(|| Op::Mean { axes: axes.into(), rounding: ROUNDING })
+            Op::Pool(Pool { kind: PoolKind::Average, .. }) | Op::Mean { .. } => {
+                return self.average(graph, node, sources[0], target);
             }
             Op::Conv(conv) => {
                 let weights = self.weights.get(&node.output);
-                weights.and_then(|weights| integer_conv(conv, &input, weights, target)).map(Op::Conv)
+                weights.and_then(|weights| integer_conv(conv, &input, weights, target.clamp)).map(Op::Conv)
             }
             Op::Binary { kind: kind @ (BinaryKind::Add | BinaryKind::Sub | BinaryKind::Mul), .. } => {
                 Some(Op::Binary { kind: *kind, activation: target.clamp, rounding: ROUNDING })
             }
-            Op::Mean { .. } | Op::Softmax { .. } if unclamped => Some(op.clone()),
+            Op::Softmax { .. } if unclamped => Some(op.clone()),
             _ => None,
         };
         op.map(|op| self.replace(graph, node, op, &sources, &target.element)).transpose()
+    }
+
+    /// An average pool or a mean of the integers `x`.
+    ///
+    /// Where the scale stays, a pool divides integers, and so finds every tie. A multiplier is used only otherwise.
+    fn average(
+        &mut self,
+        graph: &mut Graph,
+        node: &Node,
+        x: ValueId,
+        target: &Target,
+    ) -> Result<Option<ValueId>, Fault> {
+        let input = graph.ty(x).clone();
+        let scale = |element: &Element| element.per_tensor().map(|(scale, _)| scale);
+        let keeps_scale = scale(&input.element) == scale(&target.element);
+        let pool = average::as_pool(&node.op, &input).filter(|_| keeps_scale);
+        let mean = if let Some(pool) = pool {
+            self.replace(graph, node, Op::Pool(pool), &[x], &input.element)?
+        } else if let Some(op) = average::rescaling(&node.op, &input) {
+            self.replace(graph, node, op, &[x], &target.element)?
+        } else {
+            return Ok(None);
+        };
+        self.lookup(graph, node, mean, target.clamp, &target.element).map(Some)
     }
 
     /// Moving and quantizing commute, so the inputs are quantized instead.
@@ -218,30 +239,4 @@ impl Integers {
 fn moves_data(op: &Op) -> bool {
     use Op::{Concat, Gather, Pad, Reshape, Slice, Transpose};
     matches!(op, Reshape { .. } | Transpose { .. } | Slice { .. } | Gather { .. } | Concat { .. } | Pad { .. })
-}
-
-/// Recovers the stored weights, and counts the bias in steps of the sum. `None` if a sum could then overflow.
-fn integer_conv(conv: &Conv, input: &Element, weights: &Element, target: &Target) -> Option<Conv> {
-    let ((input_scale, _), (output_scale, _)) = (input.per_tensor()?, target.element.per_tensor()?);
-    let biases = conv.bias.values::<f32>()?;
-    let filters = conv.weights.values::<f32>()?.chunks(conv.weights.ty().count() / biases.len());
-    let (mut stored, mut bias_steps) = (Vec::new(), Vec::new());
-    for (channel, (filter, &bias)) in filters.zip(biases).enumerate() {
-        let (quantizer, start) = (Quantizer::of(weights, channel, ROUNDING), stored.len());
-        stored.extend(filter.iter().map(|&weight| i64::from(quantizer.apply(weight))));
-        let reach: i64 =
-            stored[start..].iter().map(|weight| 255 * (weight - i64::from(quantizer.zero_point)).abs()).sum();
-        let (step, room) = (f64::from(input_scale * quantizer.scale), (i64::from(i32::MAX) - reach).max(0) as f64);
-        let steps = (f64::from(bias) / step).round_ties_even();
-        // Quantizers give a dead channel a tiny scale and a saturated bias, which can be cut at no cost.
-        let is_faithful = steps.abs() <= room || (steps.abs() - room) * step < f64::from(output_scale) / 1000.0;
-        bias_steps.push(is_faithful.then(|| steps.clamp(-room, room) as i64)?);
-    }
-    let ty = |like: &Tensor, element| TensorType::new(like.shape(), element);
-    Some(Conv {
-        weights: Arc::new(Tensor::from_integers(&ty(&conv.weights, weights.clone()), stored)),
-        bias: Arc::new(Tensor::from_integers(&ty(&conv.bias, DType::I32.into()), bias_steps)),
-        activation: target.clamp,
-        ..conv.clone()
-    })
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use half::f16;
 use icbench_engine::{DeviceInfo, Port, Precision, Signature};
 use icbench_graph::{Tensor, TensorType};
 
@@ -18,8 +19,7 @@ pub type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 pub trait Library: Send + Sync {
     fn version(&self) -> &str;
 
-    /// `is_first` unless another instance of the job may run at the same time.
-    fn compile(&self, job: &Job, is_first: bool) -> Fallible<Box<dyn Instance>>;
+    fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>>;
 }
 
 /// A compiled model with threads and memory of its own. Its ports are in the runtime's order.
@@ -28,7 +28,16 @@ pub trait Instance: Send {
 
     fn output_names(&self) -> &[String];
 
+    /// Whether the runtime holds input `index` as float16. Its port is `f32` all the same.
+    fn is_half(&self, index: usize) -> bool;
+
+    /// The runtime's own memory for input `index`.
     fn input_mut(&mut self, index: usize) -> Fallible<&mut [u8]>;
+
+    /// The threads that it really has, if the runtime may take fewer than the job's.
+    fn threads(&self) -> Option<usize> {
+        None
+    }
 
     /// Runs the model, and hands each output in turn to [`Outputs::store`].
     fn run(&mut self, outputs: &mut Outputs) -> Fallible<()>;
@@ -95,7 +104,7 @@ pub struct Outputs(pub Vec<Tensor>);
 
 impl Outputs {
     /// Copies output `index`, which must fit the tensor that is there. If there is none yet, `ty` describes it.
-    pub fn store(&mut self, index: usize, bytes: &[u8], ty: impl FnOnce() -> Fallible<TensorType>) -> Fallible<()> {
+    fn copy(&mut self, index: usize, bytes: &[u8], ty: impl FnOnce() -> Fallible<TensorType>) -> Fallible<()> {
         match self.0.get_mut(index) {
             Some(tensor) if tensor.bytes().len() == bytes.len() => tensor.bytes_mut().copy_from_slice(bytes),
             Some(tensor) => return Err(format!("it gave {}, and {} was expected", ty()?, tensor.ty()).into()),
@@ -103,6 +112,26 @@ impl Outputs {
         }
         Ok(())
     }
+
+    /// Keeps output `index`, whose type is `ty`. If it `is_half`, its `bytes` are widened from float16 to `f32`.
+    pub fn store(
+        &mut self,
+        index: usize,
+        bytes: &[u8],
+        is_half: bool,
+        ty: impl FnOnce() -> Fallible<TensorType>,
+    ) -> Fallible<()> {
+        if !is_half {
+            return self.copy(index, bytes, ty);
+        }
+        let floats: Vec<_> = bytes.as_chunks().0.iter().map(|&pair| f16::from_ne_bytes(pair).to_f32()).collect();
+        self.copy(index, bytemuck::cast_slice(&floats), ty)
+    }
+}
+
+/// The bytes of a tensor in a runtime's memory.
+pub fn stored_bytes(ty: &TensorType, is_half: bool) -> usize {
+    if is_half { ty.count() * size_of::<f16>() } else { ty.bytes() }
 }
 
 /// Runs on zeros to see the outputs, whose shapes a file may leave open.

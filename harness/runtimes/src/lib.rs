@@ -123,7 +123,7 @@ impl Runtime {
     /// What a model file takes and gives, as the runtime sees it. This runs the model once, on the CPU.
     pub fn signature(&self, source: ModelSource<'_>, lengths: Lengths) -> Result<Signature, EngineError> {
         let job = Job { target: Target::Cpu, ..self.job(source, Shapes::Open(lengths), &Options::default())? };
-        let mut instance = self.compile(&job, true)?;
+        let mut instance = self.compile(&job)?;
         instance::observe(instance.as_mut()).map_err(|cause| self.failure("run", cause))
     }
 
@@ -134,8 +134,8 @@ impl Runtime {
         Ok(Job { bytes, path, shapes, threads, precision, target: self.target.clone() })
     }
 
-    fn compile(&self, job: &Job, is_first: bool) -> Result<Box<dyn Instance>, EngineError> {
-        self.loaded.library.compile(job, is_first).map_err(|cause| self.failure("load", cause))
+    fn compile(&self, job: &Job) -> Result<Box<dyn Instance>, EngineError> {
+        self.loaded.library.compile(job).map_err(|cause| self.failure("load", cause))
     }
 
     fn failure(&self, verb: &str, cause: impl Display) -> EngineError {

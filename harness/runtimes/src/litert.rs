@@ -68,7 +68,7 @@ impl Library for LiteRt {
         &self.version
     }
 
-    fn compile(&self, job: &Job, _: bool) -> Fallible<Box<dyn Instance>> {
+    fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>> {
         let model = Model::new(self, job)?;
         let (inputs, outputs) = model.buffers(job)?;
         Ok(Box::new(Compiled {
@@ -244,6 +244,10 @@ impl Instance for Compiled {
         &self.output_names
     }
 
+    fn is_half(&self, index: usize) -> bool {
+        self.inputs[index].is_half
+    }
+
     fn input_mut(&mut self, index: usize) -> Fallible<&mut [u8]> {
         Ok(self.inputs[index].bytes_mut())
     }
@@ -266,7 +270,7 @@ impl Instance for Compiled {
         .check("the inference")?;
         for (index, buffer) in self.outputs.iter_mut().enumerate() {
             buffer.download(api)?;
-            outputs.store(index, buffer.bytes(), || Ok(buffer.port.ty.clone()))?;
+            outputs.store(index, buffer.bytes(), buffer.is_half, || Ok(buffer.port.ty.clone()))?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use ort::memory::Allocator;
 use ort::session::{Session, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType};
 
-use crate::instance::{Fallible, Instance, Job, Library, Outputs, checked, fixed, signed, unusable};
+use crate::instance::{Fallible, Instance, Job, Library, Outputs, checked, fixed, signed, stored_bytes, unusable};
 use crate::search::Package;
 
 pub const PACKAGE: Package = Package {
@@ -59,7 +59,7 @@ impl Library for OnnxRuntime {
         &self.version
     }
 
-    fn compile(&self, job: &Job, _: bool) -> Fallible<Box<dyn Instance>> {
+    fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>> {
         let builder = Session::builder(&self.environment)?;
         let mut builder = builder.with_intra_threads(job.threads).map_err(ort::Error::<()>::from)?;
         let session = match &job.path {
@@ -88,7 +88,7 @@ fn input(job: &Job, index: usize, outlet: &Outlet) -> Fallible<(Port, DynTensor)
 
 fn dtype(element: TensorElementType) -> Fallible<DType> {
     Ok(match element {
-        TensorElementType::Float32 => DType::F32,
+        TensorElementType::Float32 | TensorElementType::Float16 => DType::F32,
         TensorElementType::Uint8 => DType::U8,
         TensorElementType::Int8 => DType::I8,
         TensorElementType::Int32 => DType::I32,
@@ -113,8 +113,12 @@ impl Instance for Compiled {
         &self.output_names
     }
 
+    fn is_half(&self, index: usize) -> bool {
+        *self.tensors[index].data_type() == TensorElementType::Float16
+    }
+
     fn input_mut(&mut self, index: usize) -> Fallible<&mut [u8]> {
-        match self.inputs[index].ty.bytes() {
+        match stored_bytes(&self.inputs[index].ty, self.is_half(index)) {
             0 => Ok(&mut []),
             // SAFETY: the tensor was made in host memory for this type, filled with zeros, and is borrowed with `self`.
             bytes => Ok(unsafe { slice::from_raw_parts_mut(self.tensors[index].data_ptr_mut().cast(), bytes) }),
@@ -126,12 +130,13 @@ impl Instance for Compiled {
         for (index, (_, value)) in self.session.run(&inputs[..])?.into_iter().enumerate() {
             let tensor = value.downcast::<DynTensorValueType>()?;
             let ty = TensorType::new(fixed(tensor.shape())?, dtype(*tensor.data_type())?);
-            let bytes = match ty.bytes() {
+            let is_half = *tensor.data_type() == TensorElementType::Float16;
+            let bytes = match stored_bytes(&ty, is_half) {
                 0 => &[],
                 // SAFETY: the CPU provider's outputs are dense, in host memory, and live as long as `tensor`.
                 bytes => unsafe { slice::from_raw_parts(tensor.data_ptr().cast(), bytes) },
             };
-            outputs.store(index, bytes, || Ok(ty))?;
+            outputs.store(index, bytes, is_half, || Ok(ty))?;
         }
         Ok(())
     }

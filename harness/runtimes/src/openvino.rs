@@ -7,8 +7,8 @@ use icbench_engine::Port;
 use icbench_graph::{DType, TensorType};
 use icbench_import::Format;
 use openvino::{
-    CompiledModel, Core, DeviceType, Dimension, ElementType, InferRequest, Model, PartialShape, RwPropertyKey, Shape,
-    Tensor,
+    CompiledModel, Core, DeviceType, Dimension, ElementType, InferRequest, Model, PartialShape, PropertyKey,
+    RwPropertyKey, Shape, Tensor,
 };
 use tempfile::NamedTempFile;
 
@@ -50,7 +50,7 @@ impl Library for OpenVino {
         &self.version
     }
 
-    fn compile(&self, job: &Job, is_first: bool) -> Fallible<Box<dyn Instance>> {
+    fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>> {
         let mut core = Core::new()?;
         let threads = job.threads.to_string();
         // Left alone, it would compute in bf16 or f16 on some processors.
@@ -58,10 +58,10 @@ impl Library for OpenVino {
             (RwPropertyKey::InferenceNumThreads, threads.as_str()),
             (RwPropertyKey::HintPerformanceMode, "LATENCY"),
             (RwPropertyKey::HintInferencePrecision, "f32"),
+            // Every instance, in this process or another, would pin its threads to the same cores.
+            (RwPropertyKey::HintEnableCpuPinning, "NO"),
         ];
-        // Every instance would pin its threads to the same cores.
-        let unpinned = (!is_first).then_some((RwPropertyKey::HintEnableCpuPinning, "NO"));
-        core.set_properties(&DeviceType::CPU, properties.into_iter().chain(unpinned))?;
+        core.set_properties(&DeviceType::CPU, properties)?;
         let copy = tflite_copy(job).map_err(|cause| format!("cannot write it to a temporary file: {cause}"))?;
         let mut model = match job.path.as_deref().or(copy.as_ref().map(NamedTempFile::path)) {
             Some(path) => core.read_model_from_file(path.to_str().ok_or("its path is not valid Unicode")?, "")?,
@@ -74,11 +74,12 @@ impl Library for OpenVino {
         let output_names = (0..model.get_outputs_len()?).map(name).collect::<Fallible<_>>()?;
 
         let model = core.compile_model(&model, DeviceType::CPU)?;
+        let threads = model.get_property(&PropertyKey::Rw(RwPropertyKey::InferenceNumThreads))?.parse()?;
         let mut request = model.create_infer_request()?;
         for (index, tensor) in tensors.iter().enumerate() {
             request.set_input_tensor_by_index(index, tensor)?;
         }
-        Ok(Box::new(Compiled { request, tensors, inputs, output_names, _owners: (model, core) }))
+        Ok(Box::new(Compiled { request, tensors, inputs, output_names, threads, _owners: (model, core) }))
     }
 }
 
@@ -111,7 +112,7 @@ fn fix_shapes(model: &mut Model, inputs: &[Port]) -> Fallible<()> {
 
 fn dtype(element: ElementType) -> Fallible<DType> {
     Ok(match element {
-        ElementType::F32 => DType::F32,
+        ElementType::F32 | ElementType::F16 => DType::F32,
         ElementType::U8 => DType::U8,
         ElementType::I8 => DType::I8,
         ElementType::I32 => DType::I32,
@@ -125,6 +126,7 @@ struct Compiled {
     tensors: Vec<Tensor>,
     inputs: Vec<Port>,
     output_names: Vec<String>,
+    threads: usize,
     /// Dropped last.
     _owners: (CompiledModel, Core),
 }
@@ -138,6 +140,14 @@ impl Instance for Compiled {
         &self.output_names
     }
 
+    fn is_half(&self, index: usize) -> bool {
+        matches!(self.tensors[index].get_element_type(), Ok(ElementType::F16))
+    }
+
+    fn threads(&self) -> Option<usize> {
+        Some(self.threads)
+    }
+
     fn input_mut(&mut self, index: usize) -> Fallible<&mut [u8]> {
         Ok(self.tensors[index].get_raw_data_mut()?)
     }
@@ -146,8 +156,9 @@ impl Instance for Compiled {
         self.request.infer()?;
         for index in 0..self.output_names.len() {
             let tensor = self.request.get_output_tensor_by_index(index)?;
-            outputs.store(index, tensor.get_raw_data()?, || {
-                Ok(TensorType::new(fixed(tensor.get_shape()?.get_dimensions())?, dtype(tensor.get_element_type()?)?))
+            let element = tensor.get_element_type()?;
+            outputs.store(index, tensor.get_raw_data()?, element == ElementType::F16, || {
+                Ok(TensorType::new(fixed(tensor.get_shape()?.get_dimensions())?, dtype(element)?))
             })?;
         }
         Ok(())

@@ -3,11 +3,13 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use icbench_engine::{DeviceTimes, EngineError, LayerTime, Port, Prepared, Signature, Stream};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use icbench_engine::{DeviceTimes, EngineError, LayerTime, Notice, Port, Prepared, Signature, Stream};
 use icbench_graph::Tensor;
 
 use crate::Runtime;
-use crate::instance::{Instance, Job, Outputs};
+use crate::instance::{Fallible, Instance, Job, Outputs};
 
 /// Each stream has an instance of its own, and so its own threads and its own copy of the weights.
 pub struct Model {
@@ -15,6 +17,7 @@ pub struct Model {
     job: Job,
     signature: Signature,
     macs: u64,
+    threads: Option<usize>,
     /// For each of the signature's ports, the runtime's index.
     inputs: Vec<usize>,
     outputs: Vec<usize>,
@@ -24,7 +27,7 @@ pub struct Model {
 
 impl Model {
     pub fn new(runtime: Runtime, job: Job, signature: Signature, macs: u64) -> Result<Self, EngineError> {
-        let first = runtime.compile(&job, true)?;
+        let first = runtime.compile(&job)?;
         let refuse = |cause: String| runtime.failure("load", cause);
         let names: Vec<_> = first.inputs().iter().map(|port| port.name.clone()).collect();
         let inputs = positions(&signature.inputs, &names).map_err(refuse)?;
@@ -35,7 +38,8 @@ impl Model {
                 return Err(refuse(format!("it takes {taken} as `{name}`, and {ty} was expected")));
             }
         }
-        Ok(Self { runtime, job, signature, macs, inputs, outputs, first: Mutex::new(Some(first)) })
+        let threads = first.threads();
+        Ok(Self { runtime, job, signature, macs, threads, inputs, outputs, first: Mutex::new(Some(first)) })
     }
 }
 
@@ -54,28 +58,63 @@ impl Prepared for Model {
         &self.signature
     }
 
+    fn threads(&self) -> Option<usize> {
+        self.threads
+    }
+
+    fn notices(&self) -> Vec<Notice> {
+        let offered = self.job.threads;
+        let title = self.runtime.loaded.kind.title();
+        let notice = |taken| Notice {
+            code: "fewer_threads",
+            message: format!("{title} takes {taken} of the {offered} threads that it was offered"),
+        };
+        self.threads.filter(|&taken| taken < offered).map(notice).into_iter().collect()
+    }
+
     fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {
         let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let instance = first.map_or_else(|| self.runtime.compile(&self.job, false), Ok)?;
+        let instance = first.map_or_else(|| self.runtime.compile(&self.job), Ok)?;
         let mut ports: Vec<_> = self.outputs.iter().zip(&self.signature.outputs).collect();
         ports.sort_by_key(|&(index, _)| index);
         let outputs = Outputs(ports.into_iter().map(|(_, port)| Tensor::zeros(port.ty.clone())).collect());
-        Ok(Box::new(ModelStream { instance, outputs, model: self }))
+        let floats = |(index, port): (usize, &Port)| instance.is_half(index).then(|| vec![0.0; port.ty.count()]);
+        let unrounded = instance.inputs().iter().enumerate().map(floats).collect();
+        Ok(Box::new(ModelStream { instance, unrounded, outputs, model: self }))
     }
 }
 
 struct ModelStream {
     instance: Box<dyn Instance>,
+    /// For each of the runtime's float16 inputs, the floats that the caller fills in its place.
+    unrounded: Vec<Option<Vec<f32>>>,
     outputs: Outputs,
     model: Arc<Model>,
 }
 
+impl ModelStream {
+    fn round_inputs(&mut self) -> Fallible<()> {
+        for (index, floats) in self.unrounded.iter().enumerate() {
+            let Some(floats) = floats else { continue };
+            let memory = self.instance.input_mut(index)?;
+            let halves: &mut [f16] = bytemuck::try_cast_slice_mut(memory).map_err(|cause| cause.to_string())?;
+            halves.convert_from_f32_slice(floats);
+        }
+        Ok(())
+    }
+}
+
 impl Stream for ModelStream {
     fn input_mut(&mut self, index: usize) -> Result<&mut [u8], EngineError> {
-        self.instance.input_mut(self.model.inputs[index]).map_err(|cause| self.model.runtime.failure("feed", cause))
+        let index = self.model.inputs[index];
+        match &mut self.unrounded[index] {
+            Some(floats) => Ok(bytemuck::cast_slice_mut(floats)),
+            None => self.instance.input_mut(index).map_err(|cause| self.model.runtime.failure("feed", cause)),
+        }
     }
 
     fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
+        self.round_inputs().map_err(|cause| self.model.runtime.failure("feed", cause))?;
         self.instance.run(&mut self.outputs).map_err(|cause| self.model.runtime.failure("run", cause))?;
         Ok(None)
     }

@@ -47,7 +47,7 @@ impl Package {
         let path = found.clone().unwrap_or_else(|| libloading::library_filename(self.stem).into());
         (self.before_loading)();
         // SAFETY: loading runs the library's initialisers. The user installed it and asked for it by name.
-        let library = match unsafe { libloading::Library::new(&path) } {
+        let library = match unsafe { open(&path) } {
             Ok(library) => library,
             Err(cause) if found.is_some() => return Err(unfit(&path, cause.to_string())),
             Err(_) => return Err(format!("{title} was not found: {advice}")),
@@ -76,6 +76,22 @@ impl Package {
         let fitting = names.filter(|name| is_library(name, self.stem));
         Some(folder.join(fitting.min_by(|a, b| (a.len(), b).cmp(&(b.len(), a)))?))
     }
+}
+
+/// Opens a library, and those that it needs from its own folder.
+///
+/// # Safety
+/// As for [`libloading::Library::new`].
+unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    // Windows would look for them beside the program, and elsewhere a library says where they are.
+    #[cfg(windows)]
+    if path.is_absolute() {
+        use libloading::os::windows::{LOAD_WITH_ALTERED_SEARCH_PATH, Library};
+        // SAFETY: passed on from the caller.
+        return unsafe { Library::load_with_flags(path, LOAD_WITH_ALTERED_SEARCH_PATH) }.map(Into::into);
+    }
+    // SAFETY: passed on from the caller.
+    unsafe { libloading::Library::new(path) }
 }
 
 /// Whether `name` is the platform's name for the library `stem`, with a version before or after the extension.

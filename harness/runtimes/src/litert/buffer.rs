@@ -7,12 +7,14 @@ use icbench_engine::Port;
 use icbench_graph::{DType, Element, Quantization, Tensor, TensorType};
 
 use super::api::{Api, Handle, Owned, PerTensor, RankedType, Status, get};
-use crate::instance::{Fallible, checked, fixed, unusable};
+use crate::instance::{Fallible, checked, fixed, stored_bytes, unusable};
 
 /// The `LiteRtQuantizationTypeId` of one scale and zero point.
 const PER_TENSOR: i32 = 1;
 /// The `LiteRtTensorBufferType` of plain memory.
 const HOST_MEMORY: i32 = 1;
+/// The `LiteRtElementType` of half-precision floats.
+const FLOAT16: i32 = 10;
 const LOCK_TO_READ: i32 = 0;
 const LOCK_TO_WRITE: i32 = 1;
 
@@ -51,7 +53,7 @@ impl Declared {
 
     fn into_port(self) -> Fallible<Port> {
         let dtype = match self.ty.element {
-            1 => DType::F32,
+            1 | FLOAT16 => DType::F32,
             2 => DType::I32,
             3 => DType::U8,
             4 => DType::I64,
@@ -66,6 +68,8 @@ impl Declared {
 /// Memory of the kind that LiteRT asks for, and host memory to fill or read it through.
 pub struct Buffer {
     pub port: Port,
+    /// Whether the memory holds float16, though the port is `f32`.
+    pub is_half: bool,
     host: Host,
     owner: Owned,
 }
@@ -85,6 +89,8 @@ impl Buffer {
     pub unsafe fn new(api: &Api, environment: &Owned, declared: Declared, needs: Handle) -> Fallible<Self> {
         const STEP: &str = "making a buffer";
         let (ty, port) = (declared.ty, declared.into_port()?);
+        let is_half = ty.element == FLOAT16;
+        let bytes = stored_bytes(&port.ty, is_half);
         // SAFETY: the caller's promise. The memory is checked to be large enough before it is written.
         unsafe {
             let owner = Owned::create(STEP, api.DestroyTensorBuffer, |out| {
@@ -92,15 +98,15 @@ impl Buffer {
             })?;
             let is_shared = get(STEP, |out| (api.GetTensorBufferType)(owner.handle, out))? == HOST_MEMORY;
             let size = if is_shared { api.GetTensorBufferSize } else { api.GetTensorBufferPackedSize };
-            if get(STEP, |out| size(owner.handle, out))? < port.ty.bytes() {
+            if get(STEP, |out| size(owner.handle, out))? < bytes {
                 return Err(format!("its buffer for `{}` cannot hold {}", port.name, port.ty).into());
             }
             if !is_shared {
-                return Ok(Self { host: Host::Staging(Tensor::zeros(port.ty.clone())), port, owner });
+                return Ok(Self { host: Host::Staging(Tensor::zeros(port.ty.clone())), port, is_half, owner });
             }
             let memory = present(get(STEP, |out| (api.GetTensorBufferHostMemory)(owner.handle, out))?)?;
-            memory.write_bytes(0, port.ty.bytes());
-            Ok(Self { port, host: Host::Shared(memory), owner })
+            memory.write_bytes(0, bytes);
+            Ok(Self { port, is_half, host: Host::Shared(memory), owner })
         }
     }
 
@@ -108,19 +114,24 @@ impl Buffer {
         self.owner.handle
     }
 
+    fn size(&self) -> usize {
+        stored_bytes(&self.port.ty, self.is_half)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         match &self.host {
             // SAFETY: `new` checked and filled this range, which stays in place until `owner` is dropped.
-            Host::Shared(memory) => unsafe { slice::from_raw_parts(*memory, self.port.ty.bytes()) },
-            Host::Staging(tensor) => tensor.bytes(),
+            Host::Shared(memory) => unsafe { slice::from_raw_parts(*memory, self.size()) },
+            Host::Staging(tensor) => &tensor.bytes()[..self.size()],
         }
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
+        let size = self.size();
         match &mut self.host {
             // SAFETY: as in `bytes`.
-            Host::Shared(memory) => unsafe { slice::from_raw_parts_mut(*memory, self.port.ty.bytes()) },
-            Host::Staging(tensor) => tensor.bytes_mut(),
+            Host::Shared(memory) => unsafe { slice::from_raw_parts_mut(*memory, size) },
+            Host::Staging(tensor) => &mut tensor.bytes_mut()[..size],
         }
     }
 
@@ -136,8 +147,9 @@ impl Buffer {
 
     fn transfer(&mut self, api: &Api, mode: i32) -> Fallible<()> {
         const STEP: &str = "copying between the host and the GPU";
+        let size = self.size();
         let Host::Staging(tensor) = &mut self.host else { return Ok(()) };
-        let staging = tensor.bytes_mut();
+        let staging = &mut tensor.bytes_mut()[..size];
         // SAFETY: until it is unlocked, the buffer shows its packed size in host memory, and `new` checked that size.
         unsafe {
             let locked = present(get(STEP, |out| (api.LockTensorBuffer)(self.owner.handle, out, mode))?)?;

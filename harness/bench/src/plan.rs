@@ -9,15 +9,16 @@ use icbench_graph::{Graph, Layout, passes};
 use crate::feed::{Classifier, Preprocessing};
 use crate::record::Warning;
 use crate::runtime::{self, Handover};
+use crate::verify::{Baseline, with_rounding_probes};
 use crate::{Error, Settings, host};
 
 /// What a back end will run, and how images become its input.
 #[derive(Debug)]
 pub struct Plan {
-    /// At the run's batch size, with a probe on the logits if there is a softmax.
+    /// At the run's batch size, with probes on the logits if there is a softmax, and where floats are rounded.
     pub graph: Graph,
-    /// The same graph for one image, where that is sound.
-    pub reference: Graph,
+    /// What the answers are held against.
+    pub(crate) baseline: Baseline,
     /// What another runtime is given in the place of `graph`.
     pub(crate) handover: Option<Handover>,
     pub options: Options,
@@ -50,17 +51,19 @@ impl Plan {
         };
         let mut graph = passes::to_layout_with_input(classifier, layout, input_layout)?;
         let mut format = InputFormat { normalize, channel_order, ..interface.format_in(layout) };
+        let mut baseline = Baseline::new(model, classifier, settings, layout, input_layout);
 
         let normalizes_on_device = pixel_input && format.element == Element::F32 && format.channels == 3;
         if normalizes_on_device {
             let (scale, shift) = normalize.scale_and_bias(channel_order);
             graph = graph.with_pixel_input(layout, &scale, &shift)?;
+            baseline.take_pixels(&scale, &shift);
             format = InputFormat { element: Element::U8, normalize: Normalize::None, ..format };
         }
         if settings.fast_math {
             graph = graph.with_fast_math();
         }
-        let graph = graph.with_logits_probe();
+        let graph = with_rounding_probes(graph.with_logits_probe());
 
         let batch_size = settings.batch_size.unwrap_or(own_batch);
         if settings.batch_size.is_none() && own_batch > 1 {
@@ -77,7 +80,7 @@ impl Plan {
         Ok(Self {
             graph: batched,
             handover,
-            reference: graph.with_batch(1).unwrap_or(graph),
+            baseline,
             options: settings.engine_options(),
             layout,
             batch_size,

@@ -240,6 +240,9 @@ pub struct Verification {
     pub max_error: Option<f64>,
     pub tolerance: Option<f64>,
     pub images: usize,
+    /// The model file's types whose arithmetic ran in a wider one: `float16` or `int8`.
+    #[serde(default)]
+    pub widened: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -26,7 +26,7 @@ use crate::session::{BatchSource, Clock, Length, Measurements, Session};
 use crate::source::Source;
 use crate::timing::{self, Prelude};
 use crate::trace::{self, Span};
-use crate::verify::{Check, verify};
+use crate::verify::{Check, verify, widening};
 use crate::{Error, Settings, profile, runtime};
 
 /// A result, and what a summary needs besides.
@@ -102,9 +102,9 @@ impl<'a> Run<'a> {
         dataset.iter().try_for_each(|dataset| check_outputs(settings, &dataset.files().collect::<Vec<_>>()))?;
         self.warn(warnings);
 
-        let plan = self.setup(|| Plan::new(&classifier, settings, backend.prefers_pixels()))?;
+        let mut plan = self.setup(|| Plan::new(&classifier, settings, backend.prefers_pixels()))?;
         let mut source = Source::open(dataset, feed, &plan, settings)?;
-        self.warn(model.warnings.iter().chain(&plan.warnings).cloned());
+        self.warn(widening::warnings(model, settings).chain(&plan.warnings).cloned());
         self.warn(source.dataset().iter().flat_map(|dataset| dataset.warnings()).map(Warning::from));
         self.warn(describe::conditions(settings, &backend.device()));
         if let Some(folder) = settings.image_cache.as_deref().filter(|_| source.dataset().is_some()) {
@@ -114,14 +114,16 @@ impl<'a> Run<'a> {
 
         self.enter(Stage::Prepare);
         let ready = self.setup(|| prepare(backend, &plan, settings, monitor))?;
+        plan.options.threads = ready.model.threads().unwrap_or(plan.options.threads);
         let session = self.setup(|| Session::new(ready.model.clone(), &source, clock, settings.streams))?;
         let mut session = session.with_prefetch(settings.prefetch);
         self.prelude.tuning = ready.tuning.elapsed;
         self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
         self.warn(ready.warnings.iter().cloned());
 
-        let check = self.check_and_warm_up(&mut session, &plan, &source)?;
-        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout)?;
+        let mut check = self.check_and_warm_up(&mut session, &plan, &source)?;
+        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout, &mut check)?;
+        check.conclude(|image| source.images().get(image).map_or("a synthetic image", |image| image.name()).into());
         let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
         self.warn(timing::doubts(&timing, contention));
         self.warn(describe::skipped(&measured));
@@ -186,6 +188,7 @@ impl<'a> Run<'a> {
         plan: &Plan,
         source: &Source,
         readout: &Readout,
+        check: &mut Check,
     ) -> Result<(Measurements, Vec<Prediction>, Contention), Error> {
         self.enter(Stage::Measure);
         let (length, monitor, clock) = (self.settings.length(), self.monitor, self.clock);
@@ -194,6 +197,7 @@ impl<'a> Run<'a> {
         let pass = source.image_count().div_ceil(plan.batch_size);
         let measured = session.measure(length, &monitor.stop, |batch| {
             answers.add(batch);
+            check.watch(batch, plan);
             batches += 1;
             monitor.tell(Event::Measured { share: share_done(length, batches, pass, clock.now() - start) });
             Ok(())

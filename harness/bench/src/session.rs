@@ -132,6 +132,11 @@ impl<'a> Session<'a> {
         self.workers[0].stream.as_mut()
     }
 
+    /// Every stream, in the order of their numbers.
+    pub fn streams(&mut self) -> impl Iterator<Item = &mut (dyn Stream + 'static)> {
+        self.workers.iter_mut().map(|worker| worker.stream.as_mut())
+    }
+
     /// Classifies the first `count` batches on the first stream, and shows `inspect` the stream after each.
     pub fn rehearse(
         &mut self,

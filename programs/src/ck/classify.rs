@@ -103,8 +103,8 @@ fn benchmark(job: &Job, names: &[String], images: RawFiles, sensors: &Sensors) -
     let readings = sensors.entries(&first_reading, &sensors.read()?, setup);
     pass_on(&ready.warnings);
 
-    let check = verify(&mut session, &plan, names.len())?;
-    match (check.verification.status, check.cause) {
+    let mut check = verify(&mut session, &plan, names.len())?;
+    match (check.verification.status, check.cause.take()) {
         (Verdict::Failed, cause) => bail!(cause.unwrap_or_default()),
         (_, cause) => cause.into_iter().for_each(warn),
     }
@@ -114,9 +114,14 @@ fn benchmark(job: &Job, names: &[String], images: RawFiles, sensors: &Sensors) -
     let mut samples = Vec::new();
     let measured = session.measure(Length::Batches(job.batch_count), &AtomicBool::new(false), |batch| {
         samples.push(batch.sample);
+        check.watch(batch, &plan);
         let done = report(job, samples.len(), &batch.sample).and_then(|()| save_scores(job, names, batch));
         done.map_err(|cause| Error::Failed(format!("{cause:#}")))
     })?;
+    check.conclude(|image| names[image].clone());
+    if let Some(cause) = check.cause {
+        bail!(cause);
+    }
     Ok(timer_file::render(setup, measured.wall, &samples, &readings))
 }
 

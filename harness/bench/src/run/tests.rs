@@ -1,6 +1,7 @@
 //! Whole runs on a back end that is wrong on purpose.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use icbench_engine::{
     DeviceInfo, DeviceTimes, EngineError, LayerTime, ModelSource, Options, Prepared, Reference, Signature, Stream,
@@ -19,10 +20,21 @@ enum Fault {
     LostOutput,
     /// Only the first call computes anything.
     Stale,
+    /// On this stream, the scores in this slot are those of the slot before.
+    Slot {
+        stream: usize,
+        slot: usize,
+    },
+    /// From this call on, the last score of the batch is not a number.
+    NanFrom(usize),
 }
 
-/// The reference back end's model or stream, with a fault.
-struct Faulty<T>(Fault, T);
+/// The reference back end's model, with a fault.
+struct Faulty {
+    fault: Fault,
+    inner: Arc<dyn Prepared>,
+    streams: AtomicUsize,
+}
 
 impl Backend for Fault {
     fn device(&self) -> DeviceInfo {
@@ -39,26 +51,28 @@ impl Backend for Fault {
         options: &Options,
         tuner: &mut Tuner,
     ) -> Result<Arc<dyn Prepared>, EngineError> {
-        Ok(Arc::new(Faulty(*self, Reference.prepare(source, options, tuner)?)))
+        Ok(Arc::new(Faulty { fault: *self, inner: Reference.prepare(source, options, tuner)?, streams: 0.into() }))
     }
 }
 
-impl Prepared for Faulty<Arc<dyn Prepared>> {
+impl Prepared for Faulty {
     fn signature(&self) -> &Signature {
-        self.1.signature()
+        self.inner.signature()
     }
 
     fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {
-        let zeros = vec![0; self.signature().outputs[0].ty.bytes()];
-        Ok(Box::new(FaultyStream { fault: self.0, inner: self.1.clone().stream()?, zeros, has_run: false }))
+        let scores = Tensor::zeros(self.signature().outputs[0].ty.clone());
+        let number = self.streams.fetch_add(1, Ordering::Relaxed);
+        Ok(Box::new(FaultyStream { fault: self.fault, inner: self.inner.clone().stream()?, number, scores, calls: 0 }))
     }
 }
 
 struct FaultyStream {
     fault: Fault,
     inner: Box<dyn Stream>,
-    zeros: Vec<u8>,
-    has_run: bool,
+    number: usize,
+    scores: Tensor,
+    calls: usize,
 }
 
 impl Stream for FaultyStream {
@@ -67,12 +81,26 @@ impl Stream for FaultyStream {
     }
 
     fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
-        let has_run = std::mem::replace(&mut self.has_run, true);
-        if has_run && self.fault == Fault::Stale { Ok(None) } else { self.inner.run() }
+        self.calls += 1;
+        if self.calls == 1 || self.fault != Fault::Stale {
+            self.inner.run()?;
+        }
+        self.scores.bytes_mut().copy_from_slice(self.inner.output(0));
+        let row = self.scores.shape()[1];
+        let scores = self.scores.values_mut::<f32>().unwrap();
+        match self.fault {
+            Fault::LostOutput => scores.fill(0.0),
+            Fault::Slot { stream, slot } if stream == self.number => {
+                scores.copy_within((slot - 1) * row..slot * row, slot * row)
+            }
+            Fault::NanFrom(call) if self.calls >= call => *scores.last_mut().unwrap() = f32::NAN,
+            _ => {}
+        }
+        Ok(None)
     }
 
-    fn output(&self, index: usize) -> &[u8] {
-        if self.fault == Fault::LostOutput { &self.zeros } else { self.inner.output(index) }
+    fn output(&self, _: usize) -> &[u8] {
+        self.scores.bytes()
     }
 
     fn probe(&mut self, index: usize) -> Result<Tensor, EngineError> {
@@ -90,23 +118,24 @@ impl Stream for FaultyStream {
 }
 
 fn run_with(fault: Fault) -> Record {
-    run_as("cpu", fault)
+    run_as(&[], fault)
 }
 
-/// The run is planned and checked as it is for `backend`.
-fn run_as(backend: &str, fault: Fault) -> Record {
+/// The run is planned and checked as it is with these `flags`.
+fn run_as(flags: &[(&str, &str)], fault: Fault) -> Record {
     let mut settings = Settings::default();
-    settings.set("backend", backend).unwrap();
     for (name, value) in [("multiplier", "0.25"), ("resolution", "32"), ("batch-size", "2"), ("batch-count", "1")] {
         settings.set(name, value).unwrap();
     }
-    settings.set("tuning", "none").unwrap();
+    for (name, value) in [("backend", "cpu"), ("tuning", "none")].iter().chain(flags) {
+        settings.set(name, value).unwrap();
+    }
     Run::new(&settings, &Monitor::default(), &Instant::now()).benchmark(&fault).unwrap().record
 }
 
 #[test]
 fn right_answers_pass_with_their_error_recorded() {
-    for (fault, errors) in [(Fault::None, 0.0..1e-6), (Fault::Logit(2e-5), 1e-5..1e-4)] {
+    for (fault, errors) in [(Fault::None, 0.0..1e-5), (Fault::Logit(2e-5), 1e-5..1e-4)] {
         let Record { status, verification, .. } = run_with(fault);
         assert_eq!((status, verification.status, verification.images), (Status::Complete, Verdict::Passed, 4));
         assert!(errors.contains(&verification.max_error.unwrap()), "{fault:?}: {verification:?}");
@@ -123,9 +152,27 @@ fn every_kind_of_wrong_answer_marks_the_result() {
 }
 
 #[test]
+fn a_fault_in_any_slot_of_any_stream_is_found_and_named() {
+    for (stream, slot) in [(0, 4), (0, 10), (1, 1), (1, 10)] {
+        let record = run_as(&[("batch-size", "11"), ("streams", "2")], Fault::Slot { stream, slot });
+        assert_eq!(record.status, Status::Failed);
+        assert!(record.error.unwrap().ends_with(&format!("(stream {stream}, slot {slot})")));
+    }
+}
+
+#[test]
+fn scores_that_stop_being_finite_after_the_comparison_fail_the_run() {
+    // Loading the images takes two calls, and comparing them two more.
+    let record = run_with(Fault::NanFrom(5));
+    assert_eq!((record.status, record.verification.status), (Status::Failed, Verdict::Failed));
+    let second = &record.predictions[1].image;
+    assert!(record.error.unwrap().ends_with(&format!("not finite numbers, first for {second}")));
+}
+
+#[test]
 fn another_runtime_is_checked_by_its_scores_alone() {
-    let verdicts =
-        [Fault::None, Fault::LostOutput, Fault::Stale].map(|fault| run_as("litert", fault).verification.status);
+    let verdicts = [Fault::None, Fault::LostOutput, Fault::Stale]
+        .map(|fault| run_as(&[("backend", "litert")], fault).verification.status);
     assert_eq!(verdicts, [Verdict::Passed, Verdict::Failed, Verdict::Failed]);
 }
 

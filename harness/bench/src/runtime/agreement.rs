@@ -22,8 +22,9 @@ pub fn low_agreement(plan: &Plan, source: &Source, predictions: &[Prediction]) -
     let is_quantized = plan.handover.as_ref().is_some_and(|file| file.unverifiable == Some(Unverifiable::Quantized));
     let Some(predictions) = predictions.get(..IMAGES).filter(|_| is_quantized) else { return Ok(None) };
     let options = Options { threads: plan.options.threads, ..Options::default() };
-    let model =
-        icbench_cpu::Cpu::new()?.prepare((&plan.reference).into(), &options, &mut Tuner::new(TuningLevel::None))?;
+    let single = plan.graph.with_batch(1);
+    let graph = single.as_ref().unwrap_or(&plan.graph);
+    let model = icbench_cpu::Cpu::new()?.prepare(graph.into(), &options, &mut Tuner::new(TuningLevel::None))?;
     let (ty, mut stream) = (model.signature().outputs[0].ty.clone(), model.stream()?);
     let classes = source.classes().background_offset()..plan.outputs;
 

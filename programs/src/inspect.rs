@@ -49,7 +49,11 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     let model = match Format::of(path).filter(|_| !is_checkpoint).map(|_| Model::read(path, &settings)) {
         Some(Ok(model)) => model,
         Some(Err(error)) => return list_unsupported(arguments, error),
-        None => Model::load(&settings, &progress::monitor())?,
+        None => {
+            let mut model = Model::load(&settings, &progress::monitor())?;
+            model.graph = icbench_graph::passes::optimize(&model.graph)?;
+            model
+        }
     };
     console::warn(&model.warnings);
     if arguments.dot {

@@ -30,7 +30,7 @@ pub struct Output {
     /// What `--scores` calls it.
     pub name: String,
     /// Its place among the model's outputs, if it is one.
-    index: Option<usize>,
+    pub index: Option<usize>,
     /// Its length for one image.
     pub count: usize,
     /// Whether it has gone through a sigmoid, which matters if it is a single number.

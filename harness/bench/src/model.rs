@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use icbench_dataset::{Filter, Recipe, Scale};
 use icbench_graph::networks::{Architecture, Network};
-use icbench_graph::{Graph, Layout, Op};
+use icbench_graph::{Graph, Layout, Op, passes};
 use icbench_import::checkpoint::{Checkpoint, Description};
 use icbench_import::hub::{Hub, Progress};
 use icbench_import::{CropScale, Fault, Format, Geometry, ImportError, Normalization, Operation, ReadOptions, Stated};
@@ -235,11 +235,12 @@ impl Model {
         Ok(hash.map(|hash| format!("{:x}", hash.finalize())))
     }
 
-    /// The SHA-256 of the file or checkpoint, or of seeded weights as they were generated.
+    /// The SHA-256 of the file or checkpoint, or of seeded weights with their batch norms folded in.
     pub fn sha256(&self) -> String {
         self.stored_sha256.clone().unwrap_or_else(|| {
             let mut hash = Sha256::new();
-            for node in self.graph.nodes() {
+            let optimized = passes::optimize(&self.graph);
+            for node in optimized.as_ref().unwrap_or(&self.graph).nodes() {
                 if let Op::Conv(conv) = &node.op {
                     hash.update(conv.weights.bytes());
                     hash.update(conv.bias.bytes());

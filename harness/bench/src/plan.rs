@@ -75,7 +75,7 @@ impl Plan {
         let batched = graph.with_batch(batch_size).map_err(refuse)?;
         let handover = match (&model.handover, settings.backend.runtime()) {
             (None, Some(_)) => Some(Handover::exported(&batched, layout, &model.name)?),
-            (stored, _) => stored.clone(),
+            (stored, _) => stored.clone().map(|file| file.with_scores(scores.index.unwrap_or(0))),
         };
         Ok(Self {
             graph: batched,

@@ -135,7 +135,7 @@ impl<'a> Run<'a> {
         );
         let profile = self.profile(&mut session, backend, &plan, &measured)?;
         if !measured.interrupted {
-            self.warn(runtime::low_agreement(&plan, &source, &predictions)?);
+            self.warn(runtime::low_agreement(&plan, &source, &readout, &predictions)?);
         }
         self.write_trace(&measured, profile.as_ref());
 

@@ -24,6 +24,8 @@ pub const DYNAMIC_RANGE: &str = "dynamic_range_weights";
 pub struct Handover {
     bytes: Arc<[u8]>,
     path: Option<PathBuf>,
+    /// The place of the output that a run takes for the first.
+    scores: usize,
     /// Why its answers cannot be held against the reference back end's, if they cannot.
     pub unverifiable: Option<Unverifiable>,
 }
@@ -43,7 +45,7 @@ impl Handover {
         let is_quantized = file.graph.nodes().iter().any(|node| file.graph.ty(node.output).element.quant.is_some())
             || file.notices.iter().any(|notice| notice.code == DYNAMIC_RANGE);
         let unverifiable = is_quantized.then_some(Unverifiable::Quantized);
-        Self { bytes: bytes.into(), path: Some(path.to_owned()), unverifiable }
+        Self { bytes: bytes.into(), path: Some(path.to_owned()), scores: 0, unverifiable }
     }
 
     /// A model file that our reader refuses, and a graph with the inputs and outputs that the runtime finds in it.
@@ -54,7 +56,7 @@ impl Handover {
         settings: &Settings,
     ) -> Result<(Self, Graph), Error> {
         let unverifiable = Some(Unverifiable::Unreadable(refusal));
-        let this = Self { bytes: bytes.into(), path: Some(path.to_owned()), unverifiable };
+        let this = Self { bytes: bytes.into(), path: Some(path.to_owned()), scores: 0, unverifiable };
         let lengths = Lengths { batch: settings.batch_size, resolution: settings.resolution.map(Resolution::sides) };
         let signature = Runtime::open(kind, &[])?.signature(this.source(None), lengths)?;
         Ok((this, stand_in(signature)?))
@@ -63,7 +65,11 @@ impl Handover {
     /// A built-in network, written in the format whose layout it has.
     pub fn exported(graph: &Graph, layout: Layout, name: &str) -> Result<Self, Error> {
         let bytes = export(graph, layout, name, &Stated::default())?.into();
-        Ok(Self { bytes, path: None, unverifiable: None })
+        Ok(Self { bytes, path: None, scores: 0, unverifiable: None })
+    }
+
+    pub fn with_scores(self, scores: usize) -> Self {
+        Self { scores, ..self }
     }
 
     pub fn is_readable(&self) -> bool {
@@ -71,7 +77,7 @@ impl Handover {
     }
 
     pub fn source<'a>(&'a self, graph: Option<&'a Graph>) -> ModelSource<'a> {
-        ModelSource { graph, file: Some(&self.bytes), path: self.path.as_deref() }
+        ModelSource { graph, file: Some(&self.bytes), path: self.path.as_deref(), first_output: self.scores }
     }
 }
 

@@ -87,6 +87,8 @@ pub struct ModelSource<'a> {
     pub file: Option<&'a [u8]>,
     /// Where `file` is stored, if anywhere. An ONNX file may keep its weights beside it.
     pub path: Option<&'a Path>,
+    /// Which of `file`'s outputs has changed places with its first one in `graph`.
+    pub first_output: usize,
 }
 
 impl<'a> ModelSource<'a> {

@@ -129,7 +129,7 @@ impl Checkpoint {
     /// An array that is missing, of the wrong shape or type, not finite, or left over is refused by name.
     pub fn build(&self, network: &Network) -> Result<Graph, ImportError> {
         let mut source = Source { weights: &self.weights, network, used: Vec::new() };
-        let graph = network.build(&mut source).map_err(|failure| match (failure, &self.weights) {
+        let graph = network.build_unoptimized(&mut source).map_err(|failure| match (failure, &self.weights) {
             (Failure::Array(error), _) => error,
             (
                 Failure::Graph(error),

@@ -15,6 +15,7 @@ mod reader;
 mod schema;
 mod tensor;
 mod text;
+mod widening;
 mod wire;
 mod write;
 
@@ -35,6 +36,7 @@ pub(crate) fn read(bytes: &[u8], path: &Path, options: &ReadOptions) -> Result<M
     let (file, graph) = open(bytes)?;
     let opset = opset_version(file)?;
     let mut model = reader::read_graph(graph, opset, path, options)?;
+    model.notices.extend(widening::notices(graph, &model)?);
     if opset > NEWEST_OPSET {
         let message = format!("the model's opset {opset} is read as opset {NEWEST_OPSET}, the newest that is known");
         model.notices.push(Notice { code: "newer_opset", message });

@@ -177,6 +177,6 @@ impl Backend for Runtime {
             None => self.signature(source, Lengths::default())?,
         };
         let job = self.job(source, Shapes::Exact(signature.inputs.clone()), options)?;
-        Ok(Arc::new(prepared::Model::new(self.clone(), job, signature, source.graph.map_or(0, Graph::macs))?))
+        Ok(Arc::new(prepared::Model::new(self.clone(), job, signature, source)?))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 use icbench_engine::{DeviceTimes, EngineError, LayerTime, Notice, Port, Prepared, Signature, Stream};
-use icbench_graph::Tensor;
+use icbench_graph::{Graph, Tensor};
 
 use crate::Runtime;
 use crate::instance::{Fallible, Instance, Job, Outputs};
@@ -26,12 +26,16 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(runtime: Runtime, job: Job, signature: Signature, macs: u64) -> Result<Self, EngineError> {
+    pub fn new(runtime: Runtime, job: Job, signature: Signature, source: ModelSource<'_>) -> Result<Self, EngineError> {
         let first = runtime.compile(&job)?;
         let refuse = |cause: String| runtime.failure("load", cause);
         let names: Vec<_> = first.inputs().iter().map(|port| port.name.clone()).collect();
         let inputs = positions(&signature.inputs, &names).map_err(refuse)?;
-        let outputs = positions(&signature.outputs, first.output_names()).map_err(refuse)?;
+        let mut in_file_order = signature.outputs.clone();
+        in_file_order.swap(0, source.first_output);
+        let mut outputs = positions(&in_file_order, first.output_names()).map_err(refuse)?;
+        outputs.swap(0, source.first_output);
+        let macs = source.graph.map_or(0, Graph::macs);
         for (Port { name, ty }, &index) in signature.inputs.iter().zip(&inputs) {
             let taken = &first.inputs()[index].ty;
             if (&taken.shape, taken.dtype()) != (&ty.shape, ty.dtype()) {

@@ -181,8 +181,12 @@ fn delegate(job: &Job, devices: &Devices, role: Role) -> Delegate {
 
 /// LiteRT optimizes and loads in one step.
 fn on_litert(job: &Job, model: &Model, litert: &Runtime, role: Role) -> Result<Executor> {
-    let source =
-        ModelSource { graph: model.graph.as_ref().ok(), file: Some(&model.bytes), path: Some(&job.model_path) };
+    let source = ModelSource {
+        graph: model.graph.as_ref().ok(),
+        file: Some(&model.bytes),
+        path: Some(&job.model_path),
+        first_output: 0,
+    };
     let (start, options) = (Instant::now(), Options { precision: Precision::F32, threads: job.threads() });
     let prepared = litert.prepare(source, &options, &mut Tuner::new(TuningLevel::None));
     let (prepared, end) = (prepared.with_context(|| job.model_path.display().to_string())?, Instant::now());

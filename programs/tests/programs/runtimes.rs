@@ -5,6 +5,7 @@ mod delegate;
 #[cfg(target_os = "linux")]
 mod libraries;
 mod settings;
+mod verification;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

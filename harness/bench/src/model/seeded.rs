@@ -3,12 +3,17 @@
 use icbench_graph::networks::{Layer, Network, Parameter, Parameters, Seeded};
 use icbench_graph::{Graph, GraphError};
 
-/// A run holds the weights as built and as packed, and copies each layer's on the way.
-const COPIES: u64 = 3;
+/// A run holds the weights as built, as optimized and as packed, and copies each layer's on the way.
+const COPIES: u64 = 4;
 
 /// The network with seeded weights. It is refused as soon as they cannot fit in `available` bytes.
 pub fn build(network: &Network, available: Option<u64>) -> Result<Graph, GraphError> {
-    network.build(&mut Budgeted { network, source: Seeded::new(network.architecture), available, needed: 0 })
+    network.build_unoptimized(&mut Budgeted {
+        network,
+        source: Seeded::new(network.architecture),
+        available,
+        needed: 0,
+    })
 }
 
 struct Budgeted<'a> {

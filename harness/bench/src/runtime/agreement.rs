@@ -7,7 +7,7 @@ use super::Unverifiable;
 use crate::Error;
 use crate::plan::Plan;
 use crate::record::{Prediction, Warning};
-use crate::scoring::top_five;
+use crate::scoring::{Readout, top_five};
 use crate::session::BatchSource;
 use crate::source::Source;
 
@@ -18,7 +18,12 @@ const LEAST_AGREEING: usize = IMAGES * 85 / 100;
 /// Classifies the run's first images again, if the check applies, and warns if too few of its `predictions` agree.
 ///
 /// The cpu back end stands in for the reference, whose integers it reproduces exactly and far sooner.
-pub fn low_agreement(plan: &Plan, source: &Source, predictions: &[Prediction]) -> Result<Option<Warning>, Error> {
+pub fn low_agreement(
+    plan: &Plan,
+    source: &Source,
+    readout: &Readout,
+    predictions: &[Prediction],
+) -> Result<Option<Warning>, Error> {
     let is_quantized = plan.handover.as_ref().is_some_and(|file| file.unverifiable == Some(Unverifiable::Quantized));
     let Some(predictions) = predictions.get(..IMAGES).filter(|_| is_quantized) else { return Ok(None) };
     let options = Options { threads: plan.options.threads, ..Options::default() };
@@ -26,7 +31,6 @@ pub fn low_agreement(plan: &Plan, source: &Source, predictions: &[Prediction]) -
     let graph = single.as_ref().unwrap_or(&plan.graph);
     let model = icbench_cpu::Cpu::new()?.prepare(graph.into(), &options, &mut Tuner::new(TuningLevel::None))?;
     let (ty, mut stream) = (model.signature().outputs[0].ty.clone(), model.stream()?);
-    let classes = source.classes().background_offset()..plan.outputs;
 
     let (mut images, mut agreeing) = (source.images().iter().enumerate(), 0);
     for prediction in predictions {
@@ -34,7 +38,7 @@ pub fn low_agreement(plan: &Plan, source: &Source, predictions: &[Prediction]) -
         source.fill(&[index], stream.input_mut(0)?)?;
         stream.run()?;
         let scores = Tensor::from_bytes(ty.clone(), stream.output(0)).map_err(Error::Failed)?.to_real();
-        let ours = top_five(&scores[classes.clone()]).first().map(|best| best.class);
+        let ours = top_five(&readout.class_scores(&scores[..plan.outputs])).first().map(|best| best.class);
         agreeing += usize::from(ours == prediction.top5.first().map(|best| best.class));
     }
     let message = format!(

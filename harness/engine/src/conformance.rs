@@ -15,6 +15,7 @@ mod net;
 mod operators;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::LazyLock;
 
 pub use compare::{F16_BOUND, F32_BOUND};
 use icbench_graph::eval::{self, Results};
@@ -128,6 +129,7 @@ impl<'a> Suite<'a> {
     /// As [`Suite::assert`], for a selection of a group's cases or for a back end's own.
     pub fn assert_cases(&self, cases: &[Case]) {
         let wanted = std::env::var("ICBENCH_TEST_CASE").unwrap_or_default();
+        assert!(names_a_case(&wanted, cases), "ICBENCH_TEST_CASE: no case has \"{wanted}\" in its name");
         let chosen = cases.iter().enumerate().filter(|(_, case)| case.name.contains(&wanted));
         let failures: Vec<_> =
             chosen.filter_map(|(turn, case)| self.check(case, turn).err()).take(MAX_FAILURES).collect();
@@ -184,6 +186,17 @@ impl<'a> Suite<'a> {
     }
 }
 
+/// Whether `wanted` is part of a name in `cases` or in any group: one test sees only its own share of the suite.
+fn names_a_case(wanted: &str, cases: &[Case]) -> bool {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let tables = Group::ALL.into_iter().flat_map(|group| [false, true].map(|dense| group.cases(dense)));
+        tables.flatten().map(|case| case.name).collect()
+    });
+    wanted.is_empty()
+        || cases.iter().any(|case| case.name.contains(wanted))
+        || NAMES.iter().any(|name| name.contains(wanted))
+}
+
 type Fault = Box<dyn std::error::Error>;
 
 fn results(graph: &Graph, stream: &mut dyn Stream) -> Result<Results, Fault> {
@@ -192,4 +205,18 @@ fn results(graph: &Graph, stream: &mut dyn Stream) -> Result<Results, Fault> {
     let outputs = outputs.collect::<Result<_, String>>()?;
     let probes = (0..graph.probes().len()).map(|index| stream.probe(index)).collect::<Result<_, EngineError>>()?;
     Ok(Results { outputs, probes })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_name_that_no_case_has_is_mistyped() {
+        let own = [Case::new("a back end's own", Graph::default())];
+        for wanted in ["", "end's own", "classifier"] {
+            assert!(names_a_case(wanted, &own), "{wanted}");
+        }
+        assert!(!names_a_case("clasifier", &own));
+    }
 }

@@ -85,6 +85,7 @@ impl Abilities {
         // wgpu cannot ask for a subgroup size, and the kernel's tiles depend on it.
         let matrices = (matrices && f16)
             && adapter.features().contains(MATRIX_FEATURES)
+            && !super::vulkan::lacks_spirv_1_6(adapter)
             && info.subgroup_min_size == info.subgroup_max_size
             && adapter.cooperative_matrix_properties().iter().any(suits);
         let wanted = [

@@ -11,6 +11,10 @@ pub fn is_offered(_: &wgpu::Adapter) -> bool {
     false
 }
 
+pub fn lacks_spirv_1_6(_: &wgpu::Adapter) -> bool {
+    false
+}
+
 pub fn open(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor<'_>) -> Result<(wgpu::Device, wgpu::Queue), String> {
     Err("this system has no Vulkan".into())
 }

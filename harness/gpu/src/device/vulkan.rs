@@ -13,12 +13,19 @@ pub use self::replay::Replay;
 
 /// Whether the adapter is reached through Vulkan 1.2 or later.
 pub fn is_offered(adapter: &wgpu::Adapter) -> bool {
+    api_version(adapter).is_some_and(|version| version >= vk::API_VERSION_1_2)
+}
+
+/// Whether the adapter is reached through a Vulkan before 1.3, which does not take SPIR-V 1.6.
+pub fn lacks_spirv_1_6(adapter: &wgpu::Adapter) -> bool {
+    api_version(adapter).is_some_and(|version| version < vk::API_VERSION_1_3)
+}
+
+fn api_version(adapter: &wgpu::Adapter) -> Option<u32> {
     // SAFETY: the adapter is only read, and outlives the guard.
-    let hal = unsafe { adapter.as_hal::<Vulkan>() };
-    hal.is_some_and(|hal| {
-        let device = hal.physical_device_capabilities().properties().api_version;
-        device.min(hal.shared_instance().instance_api_version()) >= vk::API_VERSION_1_2
-    })
+    let hal = unsafe { adapter.as_hal::<Vulkan>() }?;
+    let device = hal.physical_device_capabilities().properties().api_version;
+    Some(device.min(hal.shared_instance().instance_api_version()))
 }
 
 /// Opens the device without robust buffer access, with which a driver compares every address with its buffer's size.

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ash::vk;
+use wgpu::naga::TypeInner;
 use wgpu::naga::back::spv::{self, Capability};
 use wgpu::naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
@@ -135,8 +136,11 @@ fn translate(source: &str, checked: bool) -> Result<Vec<u32>, Box<dyn Error>> {
         Capability::VulkanMemoryModel,
     ];
     let policy = if checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
+    let module = wgpu::naga::front::wgsl::parse_str(source)?;
+    // Cooperative matrices need full subgroups, which SPIR-V promises from 1.6 on (Vulkan's VUID 10770).
+    let has_matrices = module.types.iter().any(|(_, ty)| matches!(ty.inner, TypeInner::CooperativeMatrix { .. }));
     let options = spv::Options {
-        lang_version: (1, 5),
+        lang_version: if has_matrices { (1, 6) } else { (1, 5) },
         flags: spv::WriterFlags::empty(),
         capabilities: Some(capabilities.into_iter().collect()),
         bounds_check_policies: BoundsCheckPolicies { index: policy, buffer: policy, ..Default::default() },
@@ -146,7 +150,21 @@ fn translate(source: &str, checked: bool) -> Result<Vec<u32>, Box<dyn Error>> {
         use_storage_input_output_16: false,
         ..Default::default()
     };
-    let module = wgpu::naga::front::wgsl::parse_str(source)?;
     let info = Validator::new(ValidationFlags::empty(), Capabilities::all()).validate(&module)?;
     Ok(spv::write_vec(&module, &info, &options, None)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cooperative_matrices_take_spirv_1_6() {
+        let version = |body: &str| {
+            let source = format!("enable wgpu_cooperative_matrix; @compute @workgroup_size(32) fn main() {{ {body} }}");
+            translate(&source, false).unwrap()[1]
+        };
+        assert_eq!(version(""), 0x01_05_00);
+        assert_eq!(version("var sums: coop_mat16x16<f32, C>;"), 0x01_06_00);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod abilities;
 mod cache;
+mod counter;
 mod dispatch;
 mod pipelines;
 mod timeline;
@@ -17,6 +18,7 @@ use wgpu::BufferUsages;
 use wgpu::wgt::PollType;
 
 pub use self::abilities::{Abilities, MATRIX_SIDE, Unwanted};
+use self::counter::TimestampCounter;
 pub use self::dispatch::Dispatch;
 use self::pipelines::Pipelines;
 pub use self::pipelines::Shader;
@@ -41,7 +43,7 @@ pub struct Gpu {
     programs: Option<vulkan::Programs>,
     /// Replays submit behind wgpu's back, so its own lock is not enough.
     queue: Mutex<wgpu::Queue>,
-    nanoseconds_per_tick: f64,
+    counter: TimestampCounter,
     patience: Duration,
     /// The first failure that no call could return. After one, nothing that the device gives is trusted.
     fault: Arc<OnceLock<String>>,
@@ -94,7 +96,10 @@ impl Gpu {
         let patience = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
         Ok(Self {
             programs: abilities.replay.then(|| vulkan::Programs::new(&device, folder, checked)).flatten(),
-            nanoseconds_per_tick: f64::from(queue.get_timestamp_period()),
+            counter: TimestampCounter {
+                nanoseconds_per_tick: f64::from(queue.get_timestamp_period()),
+                valid_bits: vulkan::timestamp_bits(&adapter).unwrap_or(u64::BITS),
+            },
             queue: Mutex::new(queue),
             patience: options.timeout.unwrap_or(patience),
             device,
@@ -215,12 +220,6 @@ impl Gpu {
 
     fn with_queue<T>(&self, job: impl FnOnce(&wgpu::Queue) -> T) -> T {
         job(&self.queue.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    /// The times between neighbouring timestamps.
-    fn between(&self, ticks: &[u64]) -> Vec<Duration> {
-        let nanoseconds = |pair: &[u64]| pair[1].saturating_sub(pair[0]) as f64 * self.nanoseconds_per_tick;
-        ticks.windows(2).map(|pair| Duration::from_nanos(nanoseconds(pair) as u64)).collect()
     }
 
     /// Lets wgpu call back until `done`.

@@ -15,6 +15,10 @@ pub fn lacks_spirv_1_6(_: &wgpu::Adapter) -> bool {
     false
 }
 
+pub fn timestamp_bits(_: &wgpu::Adapter) -> Option<u32> {
+    None
+}
+
 pub fn open(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor<'_>) -> Result<(wgpu::Device, wgpu::Queue), String> {
     Err("this system has no Vulkan".into())
 }

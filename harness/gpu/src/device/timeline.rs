@@ -72,11 +72,14 @@ impl Timeline {
             }
             return;
         }
-        // One pass is cheaper to submit than several.
-        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-        if let Some(stamps) = self.stamps.as_ref().filter(|_| first == 0) {
-            pass.write_timestamp(&stamps.queries, 0);
-        }
+        // One pass is cheaper to submit than several. Only its own starting stamp is written at the top of the pipe.
+        let start = self.stamps.as_ref().filter(|_| first == 0);
+        let timestamp_writes = start.map(|stamps| wgpu::ComputePassTimestampWrites {
+            query_set: &stamps.queries,
+            beginning_of_pass_write_index: Some(0),
+            end_of_pass_write_index: None,
+        });
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
         for (number, section) in numbered {
             section.iter().for_each(|dispatch| dispatch.record(&mut pass));
             if let Some(stamps) = &self.stamps {
@@ -109,7 +112,7 @@ impl Timeline {
             Home::Pinned(pinned) => bytes.copy_from_slice(&pinned.bytes()[..bytes.len()]),
             Home::Staged { mapped, .. } => gpu.read_mapped(mapped, bytes)?,
         }
-        Ok(Some(gpu.between(&ticks)))
+        Ok(Some(gpu.counter.intervals(&ticks)))
     }
 
     /// Runs and times `sections`: on the device's clock in one submission, or else on the host's, one by one.

@@ -11,6 +11,9 @@ pub use self::pinned::Pinned;
 pub use self::program::Programs;
 pub use self::replay::Replay;
 
+/// wgpu always takes its queue from the first family.
+const QUEUE_FAMILY: u32 = 0;
+
 /// Whether the adapter is reached through Vulkan 1.2 or later.
 pub fn is_offered(adapter: &wgpu::Adapter) -> bool {
     api_version(adapter).is_some_and(|version| version >= vk::API_VERSION_1_2)
@@ -28,6 +31,16 @@ fn api_version(adapter: &wgpu::Adapter) -> Option<u32> {
     Some(device.min(hal.shared_instance().instance_api_version()))
 }
 
+/// `timestampValidBits` of the queue that wgpu uses.
+pub fn timestamp_bits(adapter: &wgpu::Adapter) -> Option<u32> {
+    // SAFETY: the adapter is only read, and outlives the guard.
+    let families = unsafe {
+        let hal = adapter.as_hal::<Vulkan>()?;
+        hal.shared_instance().raw_instance().get_physical_device_queue_family_properties(hal.raw_physical_device())
+    };
+    Some(families.get(QUEUE_FAMILY as usize)?.timestamp_valid_bits)
+}
+
 /// Opens the device without robust buffer access, with which a driver compares every address with its buffer's size.
 pub fn open(
     adapter: &wgpu::Adapter,
@@ -41,8 +54,7 @@ pub fn open(
     let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
     let mut enabled = hal.physical_device_features(&extensions, features);
     let core = enabled.get_core().robust_buffer_access(false);
-    let family = 0;
-    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(QUEUE_FAMILY).queue_priorities(&[1.0])];
     let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
     let info = enabled.add_to_device_create(info).enabled_features(&core);
     // SAFETY: this is the device that wgpu would make, less robust access. wgpu needs that only to contain shaders that
@@ -50,7 +62,7 @@ pub fn open(
     unsafe {
         let raw = instance.create_device(hal.raw_physical_device(), &info, None).map_err(|error| error.to_string())?;
         let (limits, hints) = (&descriptor.required_limits, &descriptor.memory_hints);
-        let open = hal.device_from_raw(raw, None, &extensions, features, limits, hints, family, 0);
+        let open = hal.device_from_raw(raw, None, &extensions, features, limits, hints, QUEUE_FAMILY, 0);
         let open = open.map_err(|error| error.to_string())?;
         adapter.create_device_from_hal(open, descriptor).map_err(|error| error.to_string())
     }

@@ -87,7 +87,7 @@ impl Replay {
         let flags = vk::QueryResultFlags::TYPE_64;
         // SAFETY: the pool has as many queries as there are ticks, and the submission wrote them all.
         unsafe { device.get_query_pool_results(self.stamps, 0, &mut self.ticks, flags) }.map_err(lost)?;
-        Ok(Some(gpu.between(&self.ticks)))
+        Ok(Some(gpu.counter.intervals(&self.ticks)))
     }
 
     fn allocate(&mut self) -> VkResult<()> {
@@ -120,9 +120,9 @@ impl Replay {
         // SAFETY: the command buffer is being recorded by this thread alone, and `steps` keeps alive what it refers to.
         // wgpu has checked each dispatch's buffers and grid, and a barrier orders it after the one before.
         unsafe {
-            let stamp = |number| {
+            let stamp = |stage, number| {
                 if !self.ticks.is_empty() {
-                    device.cmd_write_timestamp(commands, Stage::BOTTOM_OF_PIPE, self.stamps, number);
+                    device.cmd_write_timestamp(commands, stage, self.stamps, number);
                 }
             };
             let barrier = |stage, access| {
@@ -142,7 +142,8 @@ impl Replay {
             if !self.ticks.is_empty() {
                 device.cmd_reset_query_pool(commands, self.stamps, 0, self.ticks.len() as u32);
             }
-            stamp(0);
+            // At the bottom of the pipe, a driver could write the start after the work that follows has begun.
+            stamp(Stage::TOP_OF_PIPE, 0);
             for (number, section) in (1..).zip(sections) {
                 for (index, (program, dispatch)) in steps.by_ref().take(section.len()) {
                     let (set, [x, y, z]) = (self.bind(program, dispatch)?, dispatch.grid());
@@ -153,7 +154,7 @@ impl Replay {
                     }
                     device.cmd_dispatch(commands, x, y, z);
                 }
-                stamp(number);
+                stamp(Stage::BOTTOM_OF_PIPE, number);
             }
             barrier(Stage::HOST, Access::HOST_READ);
             device.end_command_buffer(commands)

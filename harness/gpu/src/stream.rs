@@ -46,6 +46,8 @@ pub struct GpuStream {
     profiler: Option<Replay>,
     timeline: Timeline,
     next: Option<wgpu::CommandBuffer>,
+    /// Whether the last run failed. After a timeout the device may still be writing the outputs.
+    failed: bool,
 }
 
 impl GpuStream {
@@ -100,7 +102,21 @@ impl GpuStream {
         let pinned = inputs.iter().chain(&outputs).all(|port| port.pinned().is_some());
         let replay = if pinned { Replay::new(gpu, &sections)? } else { None };
         let timeline = if replay.is_some() { Timeline::untimed() } else { Timeline::new(gpu, sections.len())? };
-        Ok(Self { model, inputs, outputs, probes, parts, replay, profiler: None, timeline, next: None })
+        Ok(Self { model, inputs, outputs, probes, parts, replay, profiler: None, timeline, next: None, failed: false })
+    }
+
+    fn submit_and_wait(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
+        let gpu = &self.model.gpu;
+        if let Some(replay) = &mut self.replay {
+            return Ok(replay.run(gpu)?.map(|sections| self.device_times(&sections)));
+        }
+        gpu.check()?;
+        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        let pending = gpu.submit(self.next.take().unwrap_or_else(|| self.encode()));
+        self.next = Some(self.encode());
+        gpu.wait(&pending)?;
+        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        Ok(self.timeline.read(gpu)?.map(|sections| self.device_times(&sections)))
     }
 
     fn encode(&self) -> wgpu::CommandBuffer {
@@ -186,21 +202,14 @@ impl Stream for GpuStream {
     }
 
     fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
-        let gpu = &self.model.gpu;
-        if let Some(replay) = &mut self.replay {
-            return Ok(replay.run(gpu)?.map(|sections| self.device_times(&sections)));
-        }
-        gpu.check()?;
-        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
-        let pending = gpu.submit(self.next.take().unwrap_or_else(|| self.encode()));
-        self.next = Some(self.encode());
-        gpu.wait(&pending)?;
-        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
-        Ok(self.timeline.read(gpu)?.map(|sections| self.device_times(&sections)))
+        let times = self.submit_and_wait();
+        self.failed = times.is_err();
+        times
     }
 
+    /// Empty after a run that failed.
     fn output(&self, index: usize) -> &[u8] {
-        self.outputs[index].bytes()
+        if self.failed { &[] } else { self.outputs[index].bytes() }
     }
 
     fn probe(&mut self, index: usize) -> Result<Tensor, EngineError> {
@@ -215,11 +224,9 @@ impl Stream for GpuStream {
 
     fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError> {
         let mut lines: Vec<_> = self.model.steps.iter().map(|step| step.line.clone()).collect();
-        let parts = match self.replay_steps()? {
-            Some(parts) => parts,
-            None => self.encode_steps()?,
-        };
-        for times in parts {
+        let parts = self.replay_steps().transpose().unwrap_or_else(|| self.encode_steps());
+        self.failed = parts.is_err();
+        for times in parts? {
             lines.iter_mut().zip(times).for_each(|(line, time)| line.time += time);
         }
         Ok(lines)

@@ -17,7 +17,9 @@ fn a_lost_device_fails_every_later_call_needs_gpu() {
         let model = prepare(&backend, &case.graph, &mut Tuner::forced(0)).unwrap();
         let mut stream = model.clone().stream().unwrap();
         stream.run().unwrap();
+        assert!(!stream.output(0).is_empty());
         backend.lose_device();
+        assert!(stream.run().is_err() && stream.output(0).is_empty(), "a failed run has no output");
         let again = prepare(&backend, &case.graph, &mut Tuner::forced(0));
         for error in [stream.run().err(), stream.profile().err(), model.stream().err(), again.err()] {
             assert!(matches!(&error, Some(EngineError::Device(cause)) if cause.contains("was lost")), "{error:?}");

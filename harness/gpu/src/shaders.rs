@@ -29,7 +29,21 @@ pub fn file(name: &str) -> &'static str {
     FILES.iter().find(|(known, _)| *known == name).unwrap_or_else(|| panic!("there is no shader file {name}")).1
 }
 
-/// Changes whenever a shader does.
-pub fn version() -> String {
-    icbench_engine::Scope::version_of(FILES.iter().map(|(_, text)| *text).chain([env!("CARGO_PKG_VERSION")]))
+/// Stored tuning applies only under this name. It changes when a kernel changes so much that another tiling may win.
+pub const KERNEL_VERSION: &str = "3ccc85c2feb2eec4";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_tuned_shader_changes_unnoticed() {
+        let is_tuned = |name: &str| name.starts_with("product/") || name.starts_with("conv/") && !name.contains("pool");
+        let lines = FILES.iter().filter(|(name, _)| is_tuned(name)).flat_map(|(_, text)| text.lines());
+        let hash = icbench_engine::Scope::version_of(lines.map(str::trim).filter(|line| !line.starts_with("//")));
+        assert_eq!(
+            hash, "79c59be96ceaa078",
+            "put the new hash here, and in KERNEL_VERSION if stored tuning is outdated"
+        );
+    }
 }

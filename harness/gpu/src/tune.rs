@@ -99,7 +99,7 @@ pub fn scope(gpu: &Gpu, site: &Site) -> Scope {
     Scope {
         device: gpu.info.name.clone(),
         driver: gpu.info.driver.clone().unwrap_or_default(),
-        kernel_version: shaders::version(),
+        kernel_version: shaders::KERNEL_VERSION.into(),
         precision: format!("{:?}", site.precision).to_lowercase(),
     }
 }

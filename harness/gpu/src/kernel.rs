@@ -50,8 +50,10 @@ impl Grain {
 pub enum Operand {
     Value(ValueId),
     Table(Table),
-    /// Sixteen zeroed bytes of the kernel's own.
-    Scratch,
+    /// Zeroed memory of the kernel's own.
+    Scratch {
+        words: usize,
+    },
     /// A buffer that is named when the kernel is bound.
     Given,
 }
@@ -93,7 +95,7 @@ impl Kernel {
         let buffer = |operand: &Operand| match operand {
             Operand::Value(id) => buffer_of(*id),
             Operand::Table(table) => table.buffer(gpu),
-            Operand::Scratch => gpu.storage(16),
+            Operand::Scratch { words } => gpu.storage(4 * *words as u64),
             Operand::Given => Ok(given.next().expect("a buffer for each given operand").clone()),
         };
         let buffers = self.operands.iter().map(buffer).collect::<Result<Vec<_>, _>>()?;

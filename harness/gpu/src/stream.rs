@@ -58,7 +58,7 @@ impl GpuStream {
             let place = |buffers: &Vec<wgpu::Buffer>| match &view.operand {
                 Operand::Value(id) => Ok(buffers[model.memory.slots[id]].clone()),
                 Operand::Table(table) => table.buffer(gpu),
-                Operand::Scratch | Operand::Given => unreachable!("a graph's value is computed or constant"),
+                Operand::Scratch { .. } | Operand::Given => unreachable!("a graph's value is computed or constant"),
             };
             buffers.iter().map(place).collect()
         };

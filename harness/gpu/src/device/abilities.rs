@@ -94,7 +94,7 @@ impl Abilities {
             (Features::TIMESTAMP_QUERY, stamps),
             (Features::TIMESTAMP_QUERY_INSIDE_PASSES, stamps && stamps_in_passes),
             (Features::PIPELINE_CACHE, cache),
-            // Only on Vulkan does a storage barrier order writes for other workgroups too.
+            // The fused softmax waits for other workgroups' stores, which has been tried on Vulkan only.
             (Features::MEMORY_DECORATION_COHERENT, coherent && vulkan),
         ];
         let wanted = wanted.iter().filter(|(_, on)| *on).fold(Features::empty(), |all, (one, _)| all | *one);

@@ -89,19 +89,16 @@ impl Builder {
         self.buffer(name, view, "var<storage, read_write>", &item).line(function)
     }
 
-    /// A float tensor that is written element by element, and then read by other workgroups of the same dispatch.
-    pub fn write_and_share(self, name: &str, view: View) -> Self {
-        let (item, writer) = view.format.writer(name, Access::Scalar);
-        let (_, readers) = view.format.readers(name, Access::Scalar, view.length);
-        self.buffer(name, view, "@coherent var<storage, read_write>", &item).line(writer).line(readers)
-    }
-
-    /// An array of four atomic words.
+    /// An array of atomic words.
     pub fn atomics(mut self, name: &str, operand: Operand) -> Self {
         let binding = self.operands.len();
         self.operands.push(operand);
         self.writes.push(true);
-        self.line(format_args!("@group(0) @binding({binding}) var<storage, read_write> {name}: array<atomic<u32>, 4>;"))
+        // Scratch words pass between the workgroups of one dispatch.
+        let coherent = if matches!(self.operands[binding], Operand::Scratch { .. }) { "@coherent " } else { "" };
+        self.line(format_args!(
+            "@group(0) @binding({binding}) {coherent}var<storage, read_write> {name}: array<atomic<u32>>;"
+        ))
     }
 
     /// Defines `name(x: vec4f)`.

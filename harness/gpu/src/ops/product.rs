@@ -221,11 +221,13 @@ fn stored(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
 
 fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, blocks: &Blocks) -> Builder {
     let threads = blocks.threads();
-    let builder = with_filters(layer, builder, blocks).write_and_share("y", layer.site.view(layer.node.output));
+    let logits = layer.site.view(layer.node.output);
+    let exchange = Operand::Scratch { words: 1 + logits.length };
+    let builder = with_filters(layer, builder, blocks).write("logits", logits, Access::Scalar);
     layer
         .finishing(builder, Access::Scalar)
         .write("scores", layer.site.view(softmax.output), Access::Scalar)
-        .atomics("finished", Operand::Scratch)
+        .atomics("exchange", exchange)
         .float("BETA", beta)
         .counts([("SHARE", layer.geometry.to.c.div_ceil(threads)), ("LANES", threads), ("LANE_STRIDE", 1)])
         .files(["rows/lanes", "product/softmax_conclusion"])

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
-use icbench_engine::{DeviceTimes, EngineError, LayerTime, Notice, Port, Prepared, Signature, Stream};
+use icbench_engine::{DeviceTimes, EngineError, LayerTime, ModelSource, Notice, Port, Prepared, Signature, Stream};
 use icbench_graph::{Graph, Tensor};
 
 use crate::Runtime;

@@ -65,7 +65,7 @@ impl Baseline {
         self.graph.ty(self.graph.inputs()[0]).shape[0]
     }
 
-    /// Classifies `input`, which is stored as the back end's is, going on from the integers that the back end `rounded` to.
+    /// Classifies `input`, stored as the back end takes it, going on from the integers that it `rounded` to.
     pub(super) fn run(&self, input: &[u8], rounded: &[Rounded<'_>]) -> Expected {
         let (graph, _) = self.graph.without_subnormal_weights();
         let mut misrounded = None;

@@ -10,6 +10,7 @@ use icbench_graph::{
 
 use super::*;
 use crate::Settings;
+use crate::feed::Classifier;
 use crate::model::Model;
 use crate::monitor::Monitor;
 use crate::source::Source;
@@ -117,9 +118,10 @@ fn check(graph: Graph, flags: &[(&str, &str)], spoil: impl Fn(&Graph) -> Graph) 
     if let crate::model::Origin::BuiltIn(network) = &mut model.origin {
         network.layout = Layout::Nhwc;
     }
-    let mut plan = Plan::new(&model, &settings, true).unwrap();
+    let classifier = Classifier::stated(model, &settings).unwrap();
+    let mut plan = Plan::new(&classifier, &settings, true).unwrap();
     plan.graph = spoil(&plan.graph);
-    let source = Source::open(&settings, &model, &plan).unwrap();
+    let source = Source::open(None, &classifier.feed, &plan, &settings).unwrap();
     let prepared = Reference.prepare((&plan.graph).into(), &plan.options, &mut Tuner::new(TuningLevel::None)).unwrap();
     let clock = Instant::now();
     verify(&mut Session::new(prepared, &source, &clock, 1).unwrap(), &plan, IMAGES).unwrap()

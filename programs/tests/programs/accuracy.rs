@@ -58,7 +58,7 @@ fn flags_state_any_mean_and_deviation_in_either_unit() {
 
 #[test]
 fn at_chance_there_is_no_accuracy_unless_everything_is_stated() {
-    let sandbox = shades_under(|colour| unit(colour).map(|share| 900.0 + share));
+    let sandbox = shades_under(|[red, _, _]| [900.0 + f32::from(red); 3]);
     let finished = sandbox.icbench("run --model m.pbtxt --dataset data --duration 0 --output r.json").expect(0);
     let result = sandbox.json("r.json");
     assert!(result["accuracy"].is_null() && result["timing"]["predict"].is_object());

@@ -2,45 +2,14 @@
 
 use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
 
-use crate::device::{Abilities, Unwanted};
-
-/// A GPU, or a program that stands in for one.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Adapter {
-    /// Its place in [`adapters`], by which it can be chosen.
-    pub index: usize,
-    pub info: DeviceInfo,
-    /// The graphics interface through which it is reached, such as `Vulkan`.
-    pub api: String,
-    /// The optional features that the back end would use.
-    pub features: Vec<&'static str>,
-    /// The largest tensor that a kernel can address.
-    pub max_binding_bytes: u64,
-}
-
-/// Every adapter, the best first.
-pub fn adapters() -> Vec<Adapter> {
-    let describe = |(index, adapter): (usize, &wgpu::Adapter)| {
-        let abilities = Abilities::of(adapter, &Unwanted::default());
-        Adapter {
-            index,
-            info: device_info(adapter),
-            api: format!("{:?}", adapter.get_info().backend),
-            features: abilities.names(),
-            max_binding_bytes: abilities.max_tensor_bytes(),
-        }
-    };
-    enumerate().iter().enumerate().map(describe).collect()
-}
-
 /// The adapter that `request` names, or the best real GPU.
-pub(crate) fn select(request: Option<&str>) -> Result<wgpu::Adapter, EngineError> {
+pub fn select(request: Option<&str>) -> Result<wgpu::Adapter, EngineError> {
     let mut adapters = enumerate();
     let infos: Vec<_> = adapters.iter().map(device_info).collect();
     Ok(adapters.swap_remove(find(&infos, request).map_err(EngineError::Device)?))
 }
 
-pub(crate) fn device_info(adapter: &wgpu::Adapter) -> DeviceInfo {
+pub fn device_info(adapter: &wgpu::Adapter) -> DeviceInfo {
     let info = adapter.get_info();
     let kind = match info.device_type {
         wgpu::DeviceType::DiscreteGpu => DeviceKind::DiscreteGpu,
@@ -51,7 +20,8 @@ pub(crate) fn device_info(adapter: &wgpu::Adapter) -> DeviceInfo {
     DeviceInfo { backend: "gpu", name: info.name, kind, driver: Some(driver), isa: None }
 }
 
-fn enumerate() -> Vec<wgpu::Adapter> {
+/// Every adapter, the best first.
+pub fn enumerate() -> Vec<wgpu::Adapter> {
     // Validation layers would be timed too, so they are on only where wgpu's own variables ask for them.
     let flags = wgpu::InstanceFlags::empty();
     let descriptor = wgpu::InstanceDescriptor { flags, ..wgpu::InstanceDescriptor::new_without_display_handle() };

@@ -1,35 +1,48 @@
 //! The back end as the engine sees it.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use icbench_engine::{
     Backend, DeviceInfo, EngineError, Limits, ModelSource, Options, Precision, Prepared, Tuner, require_support,
 };
 use icbench_graph::{Graph, Node, Op};
 
-use crate::clocks;
-use crate::device::Gpu;
-use crate::model::Model;
+use crate::device::{Abilities, Gpu, Unwanted};
 use crate::ops::Packing;
+use crate::options::GpuOptions;
+use crate::prepare::PreparedModel;
+use crate::{adapter, clocks};
 
 /// One thread walks a pooling window, and a driver resets a device that takes too long.
 const MOST_POOL_TAPS: usize = 1 << 24;
 
-/// Which adapter to open, and how.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct GpuOptions {
-    /// An index or part of a name from [`adapters`](crate::adapters), or `software`. The default is the best real GPU.
-    pub device: Option<String>,
-    /// A folder in which compiled pipelines are kept from run to run.
-    pub pipeline_cache: Option<PathBuf>,
-    /// Keeps to what every adapter has: default limits, no optional feature, and shaders with bounds checks.
-    pub baseline: bool,
-    /// The optional features to leave alone, as a list of their names. The default is `ICBENCH_GPU_WITHOUT`.
-    pub without: Option<String>,
-    /// The longest wait for the device. The default is a minute, and half an hour for a software adapter.
-    pub timeout: Option<Duration>,
+/// A GPU, or a software renderer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Adapter {
+    /// Its place in [`adapters`], by which it can be chosen.
+    pub index: usize,
+    pub info: DeviceInfo,
+    /// The graphics interface through which it is reached, such as `Vulkan`.
+    pub api: String,
+    /// The optional features that the back end would use.
+    pub features: Vec<&'static str>,
+    /// The largest tensor that a kernel can address.
+    pub max_binding_bytes: u64,
+}
+
+/// Every adapter, the best first.
+pub fn adapters() -> Vec<Adapter> {
+    let describe = |(index, adapter): (usize, &wgpu::Adapter)| {
+        let abilities = Abilities::of(adapter, &Unwanted::default());
+        Adapter {
+            index,
+            info: adapter::device_info(adapter),
+            api: format!("{:?}", adapter.get_info().backend),
+            features: abilities.names(),
+            max_binding_bytes: abilities.max_tensor_bytes(),
+        }
+    };
+    adapter::enumerate().iter().enumerate().map(describe).collect()
 }
 
 /// One open adapter.
@@ -83,7 +96,7 @@ impl Backend for GpuBackend {
             let name = &self.gpu.info.name;
             return Err(EngineError::Unsupported(format!("the GPU {name} has no f16 shaders; use --precision f32")));
         }
-        Ok(Arc::new(Model::new(self.gpu.clone(), graph, options.precision, tuner)?))
+        Ok(Arc::new(PreparedModel::new(&self.gpu, graph, options.precision, tuner)?))
     }
 
     fn measure_limits(&self) -> Option<Limits> {

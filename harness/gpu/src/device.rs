@@ -24,7 +24,8 @@ use self::pipelines::Pipelines;
 pub use self::pipelines::Shader;
 pub use self::timeline::Timeline;
 pub use self::vulkan::{Pinned, Replay};
-use crate::{GpuOptions, adapter};
+use crate::adapter;
+use crate::options::GpuOptions;
 
 /// How long a wait spins before it sleeps. Waking from sleep costs more than a small network takes.
 const SPIN: Duration = Duration::from_millis(10);

@@ -137,6 +137,10 @@ impl Kernel {
         matches!(view.operand, Operand::Value(value) if self.values().any(|(id, _)| id == value))
     }
 
+    pub fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.operands.iter().filter_map(|operand| if let Operand::Table(table) = operand { Some(table) } else { None })
+    }
+
     /// The values that it uses, and whether it writes each.
     pub fn values(&self) -> impl Iterator<Item = (ValueId, bool)> {
         self.operands.iter().zip(&self.shader.writes).filter_map(|(operand, &writes)| match operand {

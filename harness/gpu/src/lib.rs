@@ -10,12 +10,14 @@ mod kernel;
 mod memory;
 mod model;
 mod ops;
+mod options;
 mod overlap;
+mod prepare;
 mod shaders;
 mod site;
 mod stream;
 mod task;
 mod tune;
 
-pub use adapter::{Adapter, adapters};
-pub use backend::{GpuBackend, GpuOptions};
+pub use backend::{Adapter, GpuBackend, adapters};
+pub use options::GpuOptions;

@@ -16,21 +16,22 @@ pub struct MemoryPlan {
 }
 
 impl MemoryPlan {
-    /// The first `front` kernels may run several times, each time for other images.
-    pub fn new(site: &Site, kernels: &[&Kernel], front: usize) -> Self {
+    /// The first `prefix` kernels may run several times, each time for other images.
+    pub fn new<'k>(site: &Site, kernels: impl Iterator<Item = &'k Kernel>, prefix: usize) -> Self {
         let stored = |ids: &[ValueId]| -> Vec<_> {
             let root = |&id| if let Operand::Value(root) = site.view(id).operand { Some(root) } else { None };
             ids.iter().filter_map(root).collect()
         };
-        let (graph, probes) = (site.graph, stored(site.graph.probes()));
+        let graph = site.graph;
+        let probes = stored(graph.probes());
         // The upload is the first step, and the read-back the last.
-        let work = kernels.iter().map(|kernel| kernel.values().map(|(id, _)| id).collect());
+        let work = kernels.map(|kernel| kernel.values().map(|(id, _)| id).collect());
         let ends = [stored(graph.outputs()), probes.clone()].concat();
         let mut steps: Vec<Vec<_>> = [stored(graph.inputs())].into_iter().chain(work).chain([ends]).collect();
-        // What enters or leaves the front is in use throughout it.
-        let (before, after) = (steps[..=front].concat(), steps[front + 1..].concat());
+        // What enters or leaves that prefix is live throughout it.
+        let (before, after) = (steps[..=prefix].concat(), steps[prefix + 1..].concat());
         steps[0].extend(before.into_iter().filter(|id| after.contains(id)));
-        steps[front].extend(stored(graph.inputs()));
+        steps[prefix].extend(stored(graph.inputs()));
         let last_use: HashMap<_, _> =
             steps.iter().enumerate().flat_map(|(at, ids)| ids.iter().map(move |&id| (id, at))).collect();
 

@@ -15,7 +15,7 @@ mod tests;
 
 use std::rc::Rc;
 
-use icbench_graph::{Node, Op};
+use icbench_graph::{Node, Op, ValueId};
 
 pub use self::fusion::{Segment, segments};
 use self::layer::Layer;
@@ -38,6 +38,18 @@ pub enum Work<'a> {
 }
 
 impl<'a> Stage<'a> {
+    pub fn task(&self) -> Option<&(dyn Task + 'a)> {
+        if let Work::Tuned(task) = &self.work { Some(task.as_ref()) } else { None }
+    }
+
+    pub fn kind(&self) -> String {
+        self.task().map_or_else(|| self.nodes[0].op.name().to_lowercase(), |task| task.kind())
+    }
+
+    pub fn output(&self) -> ValueId {
+        self.nodes[self.nodes.len() - 1].output
+    }
+
     fn tuned(nodes: &[&'a Node], task: impl Task + 'a) -> Self {
         Self { nodes: nodes.to_vec(), work: Work::Tuned(Rc::new(task)) }
     }

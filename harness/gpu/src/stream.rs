@@ -85,8 +85,8 @@ impl GpuStream {
             let whole = transfers(&inputs, usize::MAX)?;
             let (upload, compute) = match overlap {
                 Some(overlap) => {
-                    let front: Vec<_> = overlap.kernels.iter().map(bind).collect::<Result<_, _>>()?;
-                    (transfers(&inputs, overlap.first_bytes)?, [&front, &layers[overlap.front..]].concat())
+                    let prefix: Vec<_> = overlap.kernels.iter().map(bind).collect::<Result<_, _>>()?;
+                    (transfers(&inputs, overlap.first_bytes)?, [&prefix, &layers[overlap.prefix..]].concat())
                 }
                 None => (whole.clone(), layers.clone()),
             };

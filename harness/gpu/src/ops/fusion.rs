@@ -7,8 +7,9 @@ use icbench_graph::{Activation, DType, Layout, Node, Op};
 use super::bottleneck::Bottleneck;
 use super::layer::{Layer, is_depthwise};
 use super::stem::Stem;
-use super::{Stage, Work, pool, product};
+use super::{Stage, pool, product};
 use crate::site::Site;
+use crate::task::Task;
 
 /// With more images than this, a classifier's workgroups would each repeat too much of the mean.
 const MOST_HEAD_IMAGES: usize = 4;
@@ -22,11 +23,8 @@ pub struct Segment<'a> {
 impl<'a> Segment<'a> {
     /// Keeps the routes whose kernels fit the device.
     fn new(mut routes: Vec<Vec<Stage<'a>>>) -> Self {
-        let fits = |stage: &Stage| match &stage.work {
-            Work::Fixed(_) => true,
-            Work::Tuned(task) => !task.ranked(task.presets()).is_empty(),
-        };
-        routes.retain(|route| route.iter().all(fits));
+        let fits = |task: &dyn Task| !task.ranked(task.presets()).is_empty();
+        routes.retain(|route| route.iter().filter_map(Stage::task).all(fits));
         Self { routes }
     }
 }

@@ -49,20 +49,22 @@ impl<'a> Clocks<'a> {
     /// Keeps the device busy while the host does `job`.
     pub fn held_up<T>(&self, job: impl FnOnce() -> T) -> T {
         let Some(pulse) = self.pulse() else { return job() };
-        let (gpu, (running, finished)) = (self.gpu, mpsc::channel::<()>());
+        let gpu = self.gpu;
+        let (job_sender, job_receiver) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             // A failure of the device shows in the job, or in the next call.
             scope.spawn(move || {
-                let is_running = |time| finished.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
-                let mut running = is_running(GRACE);
+                let job_outlasts = |time| job_receiver.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
+                let mut running = job_outlasts(GRACE);
                 while running {
                     let mut encoder = gpu.encoder();
                     Timeline::untimed().record(&mut encoder, 0, &[&pulse]);
                     let pending = gpu.submit(encoder.finish());
-                    running = is_running(PULSE) & gpu.wait(&pending).is_ok();
+                    running = job_outlasts(PULSE) & gpu.wait(&pending).is_ok();
                 }
             });
-            let _running = running;
+            // Dropping the sender when the job ends stops that thread.
+            let _job_sender = job_sender;
             job()
         })
     }
@@ -95,13 +97,7 @@ pub fn limits(gpu: &Gpu) -> Result<Limits, EngineError> {
         true => (GROUPS / 64, 8 << 20),
         false => (GROUPS * 4, gpu.abilities.max_tensor_bytes().min(256 << 20) as usize),
     };
-    let words = || View::given(Format::I32, bytes / 4);
-    let copy = Builder::new(Format::I32)
-        .read("x", words(), Access::Quad)
-        .write("y", words(), Access::Quad)
-        .counts([("COUNT", bytes / 4), ("X_START", 0), ("Y_START", 0)])
-        .files(["lib/copy"])
-        .for_groups(bytes / (16 * THREADS), THREADS);
+    let copy = Builder::copy(bytes / 4, 0, 0).for_groups(bytes / (16 * THREADS), THREADS);
     let buffers = [gpu.storage(bytes as u64)?, gpu.storage(bytes as u64)?];
     let copy = copy.bind_to(gpu, buffers.iter().map(wgpu::Buffer::as_entire_buffer_binding))?;
     let multiply_adds = (groups * THREADS) as f64 * (ROUNDS * 64) as f64;

@@ -33,6 +33,9 @@ const SPIN: Duration = Duration::from_millis(10);
 /// How long it then sleeps at a time.
 const NAP: Duration = Duration::from_millis(1);
 
+/// The oldest Vulkan that is called directly.
+const MIN_VULKAN: (u32, u32) = (1, 2);
+
 /// Buffers are padded to this, so that a kernel may move whole vectors.
 const BUFFER_PADDING: u64 = 16;
 
@@ -77,7 +80,7 @@ impl Gpu {
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let opened = match abilities.unchecked && vulkan::is_offered(&adapter) {
+        let opened = match abilities.unchecked && vulkan::version(&adapter) >= Some(MIN_VULKAN) {
             true => vulkan::open(&adapter, &descriptor),
             false => pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| error.to_string()),
         };
@@ -263,10 +266,9 @@ impl Gpu {
     }
 
     fn out_of_memory(&self, bytes: u64, cause: &str) -> EngineError {
-        let (name, mebibytes) = (&self.info.name, bytes.div_ceil(1 << 20));
-        EngineError::Memory(format!(
-            "the GPU {name} has no room for {mebibytes} MiB more; try a smaller batch ({cause})"
-        ))
+        let name = &self.info.name;
+        let size = bytes.div_ceil(1 << 20);
+        EngineError::Memory(format!("the GPU {name} has no room for {size} MiB more; try a smaller batch ({cause})"))
     }
 
     /// Destroys the device, as a driver reset would.

@@ -43,7 +43,7 @@ impl<'a> Stage<'a> {
     }
 
     pub fn kind(&self) -> String {
-        self.task().map_or_else(|| self.nodes[0].op.name().to_lowercase(), |task| task.kind())
+        self.task().map_or_else(|| self.nodes[0].op.name().to_lowercase(), |task| task.kind().into())
     }
 
     pub fn output(&self) -> ValueId {
@@ -55,7 +55,7 @@ impl<'a> Stage<'a> {
     }
 
     fn convolution(layer: &Rc<Layer<'a>>) -> Self {
-        match layer.is_depthwise() {
+        match layer::is_depthwise(layer.conv) {
             true => Self::tuned(&layer.nodes(), depthwise::Depthwise(layer.clone())),
             false => Self::tuned(&layer.nodes(), product::convolution(layer)),
         }
@@ -63,13 +63,12 @@ impl<'a> Stage<'a> {
 
     /// One node on its own.
     fn of(site: &'a Site<'a>, node: &'a Node) -> Self {
+        let fixed = |kernels| Self { nodes: vec![node], work: Work::Fixed(kernels) };
         let kernel = match &node.op {
             Op::Conv(conv) => return Self::convolution(&Rc::new(Layer::new(site, node, conv, None))),
             Op::MatMul => return Self::tuned(&[node], product::matmul(site, node)),
-            Op::Reshape { .. } => return Self { nodes: vec![node], work: Work::Fixed(Vec::new()) },
-            Op::Concat { axis } => {
-                return Self { nodes: vec![node], work: Work::Fixed(movement::concat(site, node, *axis)) };
-            }
+            Op::Reshape { .. } => return fixed(Vec::new()),
+            Op::Concat { axis } => return fixed(movement::concat(site, node, *axis)),
             Op::Pool(pool) => pool::pool(site, node, pool),
             Op::Mean { axes, rounding } => rows::mean(site, node, axes, *rounding),
             Op::Softmax { axis, beta } => rows::softmax(site, node, *axis, *beta),
@@ -91,7 +90,7 @@ impl<'a> Stage<'a> {
             Op::Gather { axis, indices } => movement::gather(site, node, *axis, indices),
             Op::Transpose { perm } => movement::transpose(site, node, perm),
         };
-        Self { nodes: vec![node], work: Work::Fixed(vec![kernel]) }
+        fixed(vec![kernel])
     }
 }
 

@@ -82,21 +82,16 @@ impl GpuStream {
             let bind =
                 |kernel: &Kernel| kernel.bind(gpu, host.as_slice(), |id| Ok(buffers[model.memory.slots[&id]].clone()));
             let layers: Vec<_> = model.kernels().map(bind).collect::<Result<_, _>>()?;
-            let whole = transfers(&inputs, usize::MAX)?;
+            let plain_upload = transfers(&inputs, usize::MAX)?;
             let (upload, compute) = match overlap {
                 Some(overlap) => {
                     let prefix: Vec<_> = overlap.kernels.iter().map(bind).collect::<Result<_, _>>()?;
                     (transfers(&inputs, overlap.first_bytes)?, [&prefix, &layers[overlap.prefix..]].concat())
                 }
-                None => (whole.clone(), layers.clone()),
+                None => (plain_upload.clone(), layers.clone()),
             };
-            parts.push(Part {
-                upload,
-                compute,
-                readback: transfers(&outputs, usize::MAX)?,
-                plain_upload: whole,
-                layers,
-            });
+            let readback = transfers(&outputs, usize::MAX)?;
+            parts.push(Part { upload, compute, readback, plain_upload, layers });
         }
         let sections: Vec<_> = parts.iter().flat_map(Part::sections).collect();
         let pinned = inputs.iter().chain(&outputs).all(|port| port.pinned().is_some());

@@ -68,7 +68,7 @@ impl fmt::Display for Tiling {
 /// One or more nodes that one tunable kernel computes.
 pub trait Task {
     /// What it computes, in a word or two.
-    fn kind(&self) -> String;
+    fn kind(&self) -> &'static str;
 
     /// Everything else that the best tiling depends on.
     fn shapes(&self) -> String;

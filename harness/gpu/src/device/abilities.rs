@@ -75,17 +75,19 @@ impl Abilities {
     }
 
     pub fn of(adapter: &wgpu::Adapter, unwanted: &Unwanted) -> Self {
-        let (info, vulkan) = (adapter.get_info(), super::vulkan::is_offered(adapter));
+        let info = adapter.get_info();
+        let version = super::vulkan::version(adapter);
+        let vulkan = version >= Some(super::MIN_VULKAN);
         let [f16, matrices, stamps, stamps_in_passes, cache, coherent, unchecked, pinned, replay] =
             NAMES.map(|name| !unwanted.0.contains(&name));
         let suits = |matrix: &wgpu::CooperativeMatrixProperties| {
             [matrix.m_size, matrix.n_size, matrix.k_size] == [MATRIX_SIDE; 3]
                 && (matrix.ab_type, matrix.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
         };
-        // wgpu cannot ask for a subgroup size, and the kernel's tiles depend on it.
+        // wgpu cannot ask for a subgroup size, and the kernel's tiles depend on it. Its SPIR-V 1.6 needs Vulkan 1.3.
         let matrices = (matrices && f16)
             && adapter.features().contains(MATRIX_FEATURES)
-            && !super::vulkan::lacks_spirv_1_6(adapter)
+            && version.is_none_or(|version| version >= (1, 3))
             && info.subgroup_min_size == info.subgroup_max_size
             && adapter.cooperative_matrix_properties().iter().any(suits);
         let wanted = [

@@ -11,14 +11,13 @@ use icbench_engine::EngineError;
 use super::{Gpu, Shader};
 
 #[derive(Clone)]
-pub struct Dispatch(Arc<Parts>);
-
-struct Parts {
-    shader: Shader,
-    bindings: Vec<(wgpu::Buffer, Range<u64>)>,
+pub struct Dispatch {
+    pub(super) shader: Arc<Shader>,
+    /// Each buffer, and the bytes of it that are bound.
+    pub(super) bindings: Vec<(wgpu::Buffer, Range<u64>)>,
+    pub(super) grid: [u32; 3],
     pipeline: wgpu::ComputePipeline,
     group: wgpu::BindGroup,
-    grid: [u32; 3],
 }
 
 impl Dispatch {
@@ -40,30 +39,17 @@ impl Dispatch {
         let layout = &pipeline.get_bind_group_layout(0);
         let group = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries });
         gpu.check()?;
-        Ok(Self(Arc::new(Parts { shader: shader.clone(), bindings, pipeline, group, grid })))
+        Ok(Self { shader: Arc::new(shader.clone()), bindings, grid, pipeline, group })
     }
 
     pub(super) fn record(&self, pass: &mut wgpu::ComputePass<'_>) {
-        let [x, y, z] = self.0.grid;
-        pass.set_pipeline(&self.0.pipeline);
-        pass.set_bind_group(0, &self.0.group, &[]);
+        let [x, y, z] = self.grid;
+        pass.set_pipeline(&self.pipeline);
+        pass.set_bind_group(0, &self.group, &[]);
         pass.dispatch_workgroups(x, y, z);
     }
 
-    pub(super) fn shader(&self) -> &Shader {
-        &self.0.shader
-    }
-
-    pub(super) fn grid(&self) -> [u32; 3] {
-        self.0.grid
-    }
-
-    /// Each buffer, and the bytes of it that are bound.
-    pub(super) fn bindings(&self) -> &[(wgpu::Buffer, Range<u64>)] {
-        &self.0.bindings
-    }
-
     pub(super) fn written(&self) -> impl Iterator<Item = &wgpu::Buffer> {
-        self.bindings().iter().zip(&self.0.shader.writes).filter_map(|((buffer, _), &writes)| writes.then_some(buffer))
+        self.bindings.iter().zip(&self.shader.writes).filter_map(|((buffer, _), &writes)| writes.then_some(buffer))
     }
 }

@@ -7,12 +7,8 @@ use icbench_engine::EngineError;
 
 use super::{Dispatch, Gpu, Shader};
 
-pub fn is_offered(_: &wgpu::Adapter) -> bool {
-    false
-}
-
-pub fn lacks_spirv_1_6(_: &wgpu::Adapter) -> bool {
-    false
+pub fn version(_: &wgpu::Adapter) -> Option<(u32, u32)> {
+    None
 }
 
 pub fn timestamp_bits(_: &wgpu::Adapter) -> Option<u32> {

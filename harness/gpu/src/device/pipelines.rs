@@ -47,7 +47,7 @@ impl Pipelines {
 
     /// Compiles `shaders` in order on every core, and starts none after `deadline`. Failures wait for [`Self::get`].
     pub fn compile_all(&self, shaders: &[&Shader], deadline: Option<Instant>) {
-        on_every_core(&distinct(shaders), |shader| {
+        in_parallel(shaders, |shader| {
             if deadline.is_none_or(|deadline| Instant::now() < deadline) {
                 self.entry(shader).get_or_init(|| self.compile(shader));
             }
@@ -105,17 +105,13 @@ impl Pipelines {
     }
 }
 
-/// Each shader once, in order: a thread that took a repeat would only wait for the first.
-pub fn distinct<'a>(shaders: &[&'a Shader]) -> Vec<&'a Shader> {
+/// Starts `job` once on each distinct shader, in their order, on every core.
+pub fn in_parallel(shaders: &[&Shader], job: impl Fn(&Shader) + Sync) {
     let mut seen = HashSet::new();
-    shaders.iter().copied().filter(|&shader| seen.insert(shader)).collect()
-}
-
-/// Starts `job` on each of `items`, in their order.
-pub fn on_every_core<T: Sync>(items: &[T], job: impl Fn(&T) + Sync) {
+    let distinct: Vec<_> = shaders.iter().copied().filter(|&shader| seen.insert(shader)).collect();
     let next = AtomicUsize::new(0);
-    let work = || std::iter::from_fn(|| items.get(next.fetch_add(1, Ordering::Relaxed))).for_each(&job);
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(items.len());
+    let work = || std::iter::from_fn(|| distinct.get(next.fetch_add(1, Ordering::Relaxed)).copied()).for_each(&job);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(distinct.len());
     std::thread::scope(|scope| {
         for _ in 1..threads {
             scope.spawn(work);

@@ -14,21 +14,13 @@ pub use self::replay::Replay;
 /// wgpu always takes its queue from the first family.
 const QUEUE_FAMILY: u32 = 0;
 
-/// Whether the adapter is reached through Vulkan 1.2 or later.
-pub fn is_offered(adapter: &wgpu::Adapter) -> bool {
-    api_version(adapter).is_some_and(|version| version >= vk::API_VERSION_1_2)
-}
-
-/// Whether the adapter is reached through a Vulkan before 1.3, which does not take SPIR-V 1.6.
-pub fn lacks_spirv_1_6(adapter: &wgpu::Adapter) -> bool {
-    api_version(adapter).is_some_and(|version| version < vk::API_VERSION_1_3)
-}
-
-fn api_version(adapter: &wgpu::Adapter) -> Option<u32> {
+/// The major and minor version of Vulkan through which the adapter is reached, if it is.
+pub fn version(adapter: &wgpu::Adapter) -> Option<(u32, u32)> {
     // SAFETY: the adapter is only read, and outlives the guard.
     let hal = unsafe { adapter.as_hal::<Vulkan>() }?;
     let device = hal.physical_device_capabilities().properties().api_version;
-    Some(device.min(hal.shared_instance().instance_api_version()))
+    let version = device.min(hal.shared_instance().instance_api_version());
+    Some((vk::api_version_major(version), vk::api_version_minor(version)))
 }
 
 /// `timestampValidBits` of the queue that wgpu uses.
@@ -61,7 +53,7 @@ pub fn open(
     // leave their buffers, and ours index by shapes that the graph has validated.
     unsafe {
         let raw = instance.create_device(hal.raw_physical_device(), &info, None).map_err(|error| error.to_string())?;
-        let (limits, hints) = (&descriptor.required_limits, &descriptor.memory_hints);
+        let wgpu::DeviceDescriptor { required_limits: limits, memory_hints: hints, .. } = descriptor;
         let open = hal.device_from_raw(raw, None, &extensions, features, limits, hints, QUEUE_FAMILY, 0);
         let open = open.map_err(|error| error.to_string())?;
         adapter.create_device_from_hal(open, descriptor).map_err(|error| error.to_string())
@@ -73,7 +65,6 @@ pub fn open(
 struct Handles {
     device: ash::Device,
     queue: vk::Queue,
-    family: u32,
     _owner: wgpu::Device,
 }
 
@@ -81,7 +72,6 @@ impl Handles {
     fn of(device: &wgpu::Device) -> Option<Self> {
         // SAFETY: the handles are not destroyed here, and are used only while `_owner` lives.
         let hal = unsafe { device.as_hal::<Vulkan>() }?;
-        let (queue, family) = (hal.raw_queue(), hal.queue_family_index());
-        Some(Self { device: hal.raw_device().clone(), queue, family, _owner: device.clone() })
+        Some(Self { device: hal.raw_device().clone(), queue: hal.raw_queue(), _owner: device.clone() })
     }
 }

@@ -31,6 +31,15 @@ impl Builder {
         Self::default().line(format_args!("alias Num = {};", format.number())).files(["lib/main"])
     }
 
+    /// A kernel that copies `words` between two given buffers, from these offsets on.
+    pub fn copy(words: usize, from: usize, to: usize) -> Self {
+        Self::new(Format::I32)
+            .read("x", View::given(Format::I32, words), Access::Quad)
+            .write("y", View::given(Format::I32, words), Access::Quad)
+            .counts([("COUNT", words), ("X_START", from), ("Y_START", to)])
+            .files(["lib/copy"])
+    }
+
     pub fn files(mut self, names: impl IntoIterator<Item = &'static str>) -> Self {
         for name in names {
             if !self.files.contains(&name) {

@@ -66,8 +66,8 @@ impl<'a> Bottleneck<'a> {
 }
 
 impl Task for Bottleneck<'_> {
-    fn kind(&self) -> String {
-        "bottleneck".into()
+    fn kind(&self) -> &'static str {
+        "bottleneck"
     }
 
     fn shapes(&self) -> String {

@@ -50,8 +50,8 @@ impl Depthwise<'_> {
 }
 
 impl Task for Depthwise<'_> {
-    fn kind(&self) -> String {
-        "depthwise".into()
+    fn kind(&self) -> &'static str {
+        "depthwise"
     }
 
     fn shapes(&self) -> String {

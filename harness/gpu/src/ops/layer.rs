@@ -36,10 +36,6 @@ impl Geometry {
             && (self.from.h, self.from.w) == (self.to.h, self.to.w)
     }
 
-    pub fn pixels(&self) -> usize {
-        self.to.n * self.to.h * self.to.w
-    }
-
     /// How many rows and columns of taps a tile of outputs reads.
     pub fn reach(&self, tile: [usize; 2]) -> [usize; 2] {
         [0, 1].map(|axis| (tile[axis] - 1) * self.window.stride[axis] + self.window.size[axis])
@@ -105,24 +101,12 @@ impl<'a> Layer<'a> {
                 let values = packing.apply(conv.weights.values().expect("float weights"));
                 // Depthwise filters are too small to be worth their rounding.
                 let halved = site.precision == Precision::F16 && !is_depthwise(conv);
-                (
-                    if halved { Table::halves(&values) } else { Table::floats(&values) },
-                    Table::floats(&conv.bias.to_real()),
-                )
+                let weights = if halved { Table::halves(&values) } else { Table::floats(&values) };
+                (weights, Table::floats(&conv.bias.to_real()))
             }
         };
-        Self {
-            site,
-            node,
-            conv,
-            pixels,
-            geometry,
-            weights,
-            pitch: packing.pitch,
-            bias,
-            quantized,
-            fragments: OnceCell::new(),
-        }
+        let pitch = packing.pitch;
+        Self { site, node, conv, pixels, geometry, weights, pitch, bias, quantized, fragments: OnceCell::new() }
     }
 
     /// How many matrices of [`Self::fragments`] there are for each group, down its depth and across its filters.
@@ -154,20 +138,12 @@ impl<'a> Layer<'a> {
         self.pixels.into_iter().chain([self.node]).collect()
     }
 
-    pub fn is_depthwise(&self) -> bool {
-        is_depthwise(self.conv)
-    }
-
     pub fn is_float(&self) -> bool {
         self.quantized.is_none()
     }
 
     pub fn input(&self) -> ValueId {
         self.pixels.unwrap_or(self.node).inputs[0]
-    }
-
-    pub fn has_residual(&self) -> bool {
-        self.node.inputs.len() > 1
     }
 
     pub fn builder(&self) -> Builder {
@@ -223,7 +199,7 @@ impl<'a> Layer<'a> {
 impl fmt::Display for Layer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [input, output] = [self.input(), self.node.output].map(|id| self.site.view(id).format);
-        let residual = if self.has_residual() { " residual" } else { "" };
+        let residual = if self.node.inputs.len() > 1 { " residual" } else { "" };
         write!(f, "{} g{} {input:?}>{output:?}{residual}", self.geometry, self.conv.groups)
     }
 }

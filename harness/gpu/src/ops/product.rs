@@ -42,7 +42,7 @@ fn of_layer<'a>(layer: &Layer<'a>, operands: Operands<'a>) -> Product<'a> {
     let (geometry, matrices) = (&layer.geometry, layer.conv.groups);
     let (to, depth) = (geometry.to, geometry.window.taps() * geometry.from.c / matrices);
     let (rows, columns) = match geometry.layout {
-        Layout::Nhwc => (geometry.pixels(), (to.c / matrices).div_ceil(4)),
+        Layout::Nhwc => (to.n * to.h * to.w, (to.c / matrices).div_ceil(4)),
         Layout::Nchw => (to.c / matrices, to.n * (to.h * to.w).div_ceil(4)),
     };
     Product { site: layer.site, operands, matrices, rows, columns, depth }
@@ -239,16 +239,13 @@ fn planar(layer: &Layer) -> Builder {
         true => ("product/right_planes", output),
         false => ("product/right_gather", Access::Scalar),
     };
-    let builder = layer.reading(layer.geometry.describe(layer.builder()), input).read(
-        "weights",
-        layer.weights.clone(),
-        Access::Quad,
-    );
+    let builder = layer.reading(layer.geometry.describe(layer.builder()), input);
+    let builder = builder.read("weights", layer.weights.clone(), Access::Quad);
     layer.writing(builder, output).counts([("PITCH", layer.pitch)]).files(["product/nchw", file])
 }
 
 impl Task for Product<'_> {
-    fn kind(&self) -> String {
+    fn kind(&self) -> &'static str {
         match &self.operands {
             Operands::Convolution(_) => "conv",
             Operands::Separable(_) => "depthwise+pointwise",
@@ -256,7 +253,6 @@ impl Task for Product<'_> {
             Operands::Head { .. } => "mean+classifier+softmax",
             Operands::MatMul(_) => "matmul",
         }
-        .into()
     }
 
     fn shapes(&self) -> String {

@@ -52,8 +52,8 @@ impl<'a> Stem<'a> {
 }
 
 impl Task for Stem<'_> {
-    fn kind(&self) -> String {
-        "stem".into()
+    fn kind(&self) -> &'static str {
+        "stem"
     }
 
     fn shapes(&self) -> String {

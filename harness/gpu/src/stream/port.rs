@@ -4,7 +4,7 @@ use icbench_engine::EngineError;
 use wgpu::BufferUsages;
 
 use crate::device::{Dispatch, Gpu, Pinned, hand_to_host};
-use crate::kernel::{Access, Builder, Format, View};
+use crate::kernel::Builder;
 
 /// Enough workgroups to keep the bus busy.
 const COPY_GROUPS: usize = 4096;
@@ -89,12 +89,8 @@ impl Port {
         if self.direction == Direction::Readback {
             ends.reverse();
         }
-        let kernel = Builder::new(Format::I32)
-            .read("x", View::given(Format::I32, words), Access::Quad)
-            .write("y", View::given(Format::I32, words), Access::Quad)
-            .counts([("COUNT", words), ("X_START", ends[0].1), ("Y_START", ends[1].1)])
-            .files(["lib/copy"])
-            .for_groups(words.div_ceil(4 * COPY_THREADS).min(COPY_GROUPS), COPY_THREADS);
+        let groups = words.div_ceil(4 * COPY_THREADS).min(COPY_GROUPS);
+        let kernel = Builder::copy(words, ends[0].1, ends[1].1).for_groups(groups, COPY_THREADS);
         kernel.bind_to(gpu, ends.map(|(binding, _)| binding)).map(Some)
     }
 

@@ -14,7 +14,7 @@ use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
 use super::Handles;
 use crate::device::Shader;
 use crate::device::cache::CacheFile;
-use crate::device::pipelines::{distinct, on_every_core};
+use crate::device::pipelines::in_parallel;
 
 type Compiled = Result<Arc<Program>, String>;
 
@@ -42,7 +42,7 @@ impl Programs {
 
     /// wgpu must have accepted `shaders` for this device.
     pub fn compile_all(&self, shaders: &[&Shader]) {
-        on_every_core(&distinct(shaders), |shader| drop(self.get(shader)));
+        in_parallel(shaders, |shader| drop(self.get(shader)));
     }
 
     pub fn save(&self) -> Result<(), String> {

@@ -8,8 +8,8 @@ use ash::vk;
 use icbench_engine::EngineError;
 use wgpu::hal::api::Vulkan;
 
-use super::Handles;
 use super::program::Program;
+use super::{Handles, QUEUE_FAMILY};
 use crate::device::{Dispatch, Gpu, NAP};
 
 /// Sections of dispatches, each of which waits for the one before it.
@@ -37,8 +37,8 @@ impl Replay {
         dispatches.iter().flat_map(Dispatch::written).for_each(|buffer| encoder.clear_buffer(buffer, 0, None));
         gpu.run(encoder)?;
 
-        programs.compile_all(&dispatches.iter().map(Dispatch::shader).collect::<Vec<_>>());
-        let step = |dispatch: Dispatch| Ok((programs.get(dispatch.shader())?, dispatch));
+        programs.compile_all(&dispatches.iter().map(|dispatch| &*dispatch.shader).collect::<Vec<_>>());
+        let step = |dispatch: Dispatch| Ok((programs.get(&dispatch.shader)?, dispatch));
         let steps = dispatches.into_iter().map(step).collect::<Result<_, String>>();
         let timed = gpu.abilities.has(wgpu::Features::TIMESTAMP_QUERY);
         let (pool, commands, descriptors, fence, stamps) = Default::default();
@@ -92,13 +92,13 @@ impl Replay {
 
     fn allocate(&mut self) -> VkResult<()> {
         let device = &self.handles.device;
-        let buffers: usize = self.steps.iter().map(|(_, dispatch)| dispatch.bindings().len()).sum();
+        let buffers: usize = self.steps.iter().map(|(_, dispatch)| dispatch.bindings.len()).sum();
         let sizes =
             [vk::DescriptorPoolSize { ty: vk::DescriptorType::STORAGE_BUFFER, descriptor_count: buffers as u32 + 1 }];
         let descriptors =
             vk::DescriptorPoolCreateInfo::default().max_sets(self.steps.len() as u32 + 1).pool_sizes(&sizes);
         let stamps = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
-        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(self.handles.family);
+        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(QUEUE_FAMILY);
         // SAFETY: plain Vulkan calls on a live device. No count is zero.
         unsafe {
             self.descriptors = device.create_descriptor_pool(&descriptors, None)?;
@@ -128,15 +128,8 @@ impl Replay {
             let barrier = |stage, access| {
                 let memory =
                     [vk::MemoryBarrier::default().src_access_mask(Access::SHADER_WRITE).dst_access_mask(access)];
-                device.cmd_pipeline_barrier(
-                    commands,
-                    Stage::COMPUTE_SHADER,
-                    stage,
-                    Default::default(),
-                    &memory,
-                    &[],
-                    &[],
-                );
+                let flags = vk::DependencyFlags::empty();
+                device.cmd_pipeline_barrier(commands, Stage::COMPUTE_SHADER, stage, flags, &memory, &[], &[]);
             };
             device.begin_command_buffer(commands, &vk::CommandBufferBeginInfo::default())?;
             if !self.ticks.is_empty() {
@@ -146,7 +139,7 @@ impl Replay {
             stamp(Stage::TOP_OF_PIPE, 0);
             for (number, section) in (1..).zip(sections) {
                 for (index, (program, dispatch)) in steps.by_ref().take(section.len()) {
-                    let (set, [x, y, z]) = (self.bind(program, dispatch)?, dispatch.grid());
+                    let (set, [x, y, z]) = (self.bind(program, dispatch)?, dispatch.grid);
                     device.cmd_bind_pipeline(commands, compute, program.pipeline);
                     device.cmd_bind_descriptor_sets(commands, compute, program.layout, 0, &[set], &[]);
                     if index > 0 {
@@ -167,7 +160,7 @@ impl Replay {
         // SAFETY: the pool has room for every step's set, and the dispatch keeps its buffers alive.
         unsafe {
             let set = device.allocate_descriptor_sets(&request)?[0];
-            for (number, (buffer, range)) in (0..).zip(dispatch.bindings()) {
+            for (number, (buffer, range)) in (0..).zip(&dispatch.bindings) {
                 let buffer = buffer.as_hal::<Vulkan>().ok_or(vk::Result::ERROR_DEVICE_LOST)?.raw_handle();
                 let info = [vk::DescriptorBufferInfo { buffer, offset: range.start, range: range.end - range.start }];
                 let write = vk::WriteDescriptorSet::default().dst_set(set).dst_binding(number).buffer_info(&info);

@@ -7,14 +7,14 @@ use icbench_engine::{
 };
 use icbench_graph::{Graph, Node, Op};
 
-use crate::device::{Abilities, Gpu, Unwanted};
+use crate::device::{Capabilities, Disabled, Gpu};
 use crate::ops::Packing;
 use crate::options::GpuOptions;
 use crate::prepare::PreparedModel;
 use crate::{adapter, clocks};
 
 /// One thread walks a pooling window, and a driver resets a device that takes too long.
-const MOST_POOL_TAPS: usize = 1 << 24;
+const MAX_POOL_TAPS: usize = 1 << 24;
 
 /// A GPU, or a software renderer.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,13 +33,13 @@ pub struct Adapter {
 /// Every adapter, the best first.
 pub fn adapters() -> Vec<Adapter> {
     let describe = |(index, adapter): (usize, &wgpu::Adapter)| {
-        let abilities = Abilities::of(adapter, &Unwanted::default());
+        let caps = Capabilities::of(adapter, &Disabled::default());
         Adapter {
             index,
             info: adapter::device_info(adapter),
             api: format!("{:?}", adapter.get_info().backend),
-            features: abilities.names(),
-            max_binding_bytes: abilities.max_tensor_bytes(),
+            features: caps.names(),
+            max_binding_bytes: caps.max_tensor_bytes(),
         }
     };
     adapter::enumerate().iter().enumerate().map(describe).collect()
@@ -71,13 +71,13 @@ impl Backend for GpuBackend {
     }
 
     fn supports(&self, _: &Graph, node: &Node) -> Result<(), String> {
-        let limit = self.gpu.abilities.max_tensor_bytes();
+        let limit = self.gpu.caps.max_tensor_bytes();
         match &node.op {
             Op::Conv(conv) if 4 * Packing::of(conv, conv.layout).length as u64 > limit => {
                 Err(format!("its packed weights take more than the {limit} bytes that the adapter can bind"))
             }
-            Op::Pool(pool) if pool.window.taps() > MOST_POOL_TAPS => {
-                Err(format!("its window has more than {MOST_POOL_TAPS} cells"))
+            Op::Pool(pool) if pool.window.taps() > MAX_POOL_TAPS => {
+                Err(format!("its window has more than {MAX_POOL_TAPS} cells"))
             }
             _ => Ok(()),
         }
@@ -92,7 +92,7 @@ impl Backend for GpuBackend {
         let graph = source.require_graph()?;
         require_support(self, graph)?;
         self.gpu.check()?;
-        if options.precision == Precision::F16 && !self.gpu.abilities.has(wgpu::Features::SHADER_F16) {
+        if options.precision == Precision::F16 && !self.gpu.caps.has(wgpu::Features::SHADER_F16) {
             let name = &self.gpu.info.name;
             return Err(EngineError::Unsupported(format!("the GPU {name} has no f16 shaders; use --precision f32")));
         }

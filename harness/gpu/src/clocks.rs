@@ -17,17 +17,17 @@ const GROUPS: usize = 2048;
 const ROUNDS: usize = 128;
 
 /// About how long one submission keeps the device busy.
-const PULSE: Duration = Duration::from_millis(8);
+const BURST: Duration = Duration::from_millis(8);
 
 /// A card keeps its clocks through a pause as short as this.
-const GRACE: Duration = Duration::from_millis(100);
+const MAX_IDLE: Duration = Duration::from_millis(100);
 
 /// The longest wait for the clocks to come back.
-const RECOVERY: Duration = Duration::from_millis(500);
+const MAX_WARM_UP: Duration = Duration::from_millis(500);
 
 pub struct Clocks<'a> {
     gpu: &'a Gpu,
-    /// Only a discrete GPU is kept busy: any other shares its power with the compiler.
+    /// Only a discrete GPU is kept busy: an integrated one shares its power budget with the compiling CPU.
     work: OnceCell<Dispatch>,
     fastest: Cell<Duration>,
 }
@@ -35,7 +35,7 @@ pub struct Clocks<'a> {
 impl<'a> Clocks<'a> {
     /// It does nothing until it is started, so that a run with nothing to tune pays nothing.
     pub fn new(gpu: &'a Gpu) -> Self {
-        Self { gpu, work: OnceCell::new(), fastest: Cell::new(PULSE) }
+        Self { gpu, work: OnceCell::new(), fastest: Cell::new(BURST) }
     }
 
     pub fn start(&self) -> Result<(), EngineError> {
@@ -47,20 +47,20 @@ impl<'a> Clocks<'a> {
     }
 
     /// Keeps the device busy while the host does `job`.
-    pub fn held_up<T>(&self, job: impl FnOnce() -> T) -> T {
-        let Some(pulse) = self.pulse() else { return job() };
+    pub fn keep_busy_during<T>(&self, job: impl FnOnce() -> T) -> T {
+        let Some(burst) = self.burst() else { return job() };
         let gpu = self.gpu;
         let (job_sender, job_receiver) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             // A failure of the device shows in the job, or in the next call.
             scope.spawn(move || {
                 let job_outlasts = |time| job_receiver.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
-                let mut running = job_outlasts(GRACE);
+                let mut running = job_outlasts(MAX_IDLE);
                 while running {
                     let mut encoder = gpu.encoder();
-                    Timeline::untimed().record(&mut encoder, 0, &[&pulse]);
+                    Timeline::untimed().record(&mut encoder, 0, &[&burst]);
                     let pending = gpu.submit(encoder.finish());
-                    running = job_outlasts(PULSE) & gpu.wait(&pending).is_ok();
+                    running = job_outlasts(BURST) & gpu.wait(&pending).is_ok();
                 }
             });
             // Dropping the sender when the job ends stops that thread.
@@ -70,32 +70,33 @@ impl<'a> Clocks<'a> {
     }
 
     /// Keeps the device busy until it is as fast as it has been.
-    pub fn raise(&self) -> Result<(), EngineError> {
-        let (Some(work), Some(pulse)) = (self.work.get(), self.pulse()) else { return Ok(()) };
-        let (start, timeline) = (Instant::now(), Timeline::new(self.gpu, 1)?);
+    pub fn warm_up(&self) -> Result<(), EngineError> {
+        let (Some(work), Some(burst)) = (self.work.get(), self.burst()) else { return Ok(()) };
+        let start = Instant::now();
+        let timeline = Timeline::new(self.gpu, 1)?;
         loop {
             let time = timeline.measure(self.gpu, &[std::slice::from_ref(work)])?[0];
             let recovered = time <= self.fastest.get().mul_f64(1.15);
             // A card that does not recover is throttled, and this is its speed from now on.
-            if recovered || start.elapsed() > RECOVERY {
+            if recovered || start.elapsed() > MAX_WARM_UP {
                 self.fastest.set(if recovered { time.min(self.fastest.get()) } else { time });
                 return Ok(());
             }
-            timeline.measure(self.gpu, &[&pulse])?;
+            timeline.measure(self.gpu, &[&burst])?;
         }
     }
 
-    fn pulse(&self) -> Option<Vec<Dispatch>> {
-        let repeats = (PULSE.div_duration_f32(self.fastest.get()) as usize).clamp(1, 100);
+    fn burst(&self) -> Option<Vec<Dispatch>> {
+        let repeats = (BURST.div_duration_f32(self.fastest.get()) as usize).clamp(1, 100);
         self.work.get().map(|work| vec![work.clone(); repeats])
     }
 }
 
 /// The rates of a kernel that only multiplies and adds in `f32`, and of one that only copies.
 pub fn limits(gpu: &Gpu) -> Result<Limits, EngineError> {
-    let (groups, bytes) = match gpu.abilities.software {
+    let (groups, bytes) = match gpu.caps.software {
         true => (GROUPS / 64, 8 << 20),
-        false => (GROUPS * 4, gpu.abilities.max_tensor_bytes().min(256 << 20) as usize),
+        false => (GROUPS * 4, gpu.caps.max_tensor_bytes().min(256 << 20) as usize),
     };
     let copy = Builder::copy(bytes / 4, 0, 0).for_groups(bytes / (16 * THREADS), THREADS);
     let buffers = [gpu.storage(bytes as u64)?, gpu.storage(bytes as u64)?];

@@ -1,7 +1,7 @@
 //! An open device: its buffers, its submissions, and its failures as errors.
 
-mod abilities;
 mod cache;
+mod capabilities;
 mod counter;
 mod dispatch;
 mod pipelines;
@@ -17,7 +17,7 @@ use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
 use wgpu::BufferUsages;
 use wgpu::wgt::PollType;
 
-pub use self::abilities::{Abilities, MATRIX_SIDE, Unwanted};
+pub use self::capabilities::{Capabilities, Disabled, MATRIX_SIDE};
 use self::counter::TimestampCounter;
 pub use self::dispatch::Dispatch;
 use self::pipelines::Pipelines;
@@ -28,10 +28,10 @@ use crate::adapter;
 use crate::options::GpuOptions;
 
 /// How long a wait spins before it sleeps. Waking from sleep costs more than a small network takes.
-const SPIN: Duration = Duration::from_millis(10);
+const SPIN_TIME: Duration = Duration::from_millis(10);
 
 /// How long it then sleeps at a time.
-const NAP: Duration = Duration::from_millis(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 /// The oldest Vulkan that is called directly.
 const MIN_VULKAN: (u32, u32) = (1, 2);
@@ -42,14 +42,14 @@ const BUFFER_PADDING: u64 = 16;
 pub struct Gpu {
     pub device: wgpu::Device,
     pub info: DeviceInfo,
-    pub abilities: Abilities,
+    pub caps: Capabilities,
     pub pipelines: Pipelines,
     programs: Option<vulkan::Programs>,
-    /// Replays submit behind wgpu's back, so its own lock is not enough.
+    /// Replays submit without wgpu, so its own lock does not cover them.
     queue: Mutex<wgpu::Queue>,
     counter: TimestampCounter,
-    patience: Duration,
-    /// The first failure that no call could return. After one, nothing that the device gives is trusted.
+    timeout: Duration,
+    /// The first device loss, timeout or uncaptured error. Every later call fails with it.
     fault: Arc<OnceLock<String>>,
 }
 
@@ -61,26 +61,27 @@ pub struct Pending {
 
 impl Gpu {
     pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
-        let variable = || std::env::var_os(Unwanted::VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
-        let unwanted = Unwanted::parse(&options.without.clone().unwrap_or_else(variable))?;
+        let variable =
+            || std::env::var_os(capabilities::WITHOUT_VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let disabled = Disabled::parse(&options.without.clone().unwrap_or_else(variable))?;
         let adapter = adapter::select(options.device.as_deref())?;
         let mut info = adapter::device_info(&adapter);
-        let abilities = if options.baseline {
-            Abilities::baseline(info.kind == DeviceKind::Software)
+        let caps = if options.baseline {
+            Capabilities::baseline(info.kind == DeviceKind::Software)
         } else {
-            Abilities::of(&adapter, &unwanted)
+            Capabilities::of(&adapter, &disabled)
         };
         // Results and tuning files hold the driver, and both depend on the features.
-        info.driver = info.driver.map(|driver| format!("{driver} [{}]", abilities.names().join(" ")));
+        info.driver = info.driver.map(|driver| format!("{driver} [{}]", caps.names().join(" ")));
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: abilities.features,
-            required_limits: abilities.limits.clone(),
+            required_features: caps.features,
+            required_limits: caps.limits.clone(),
             // SAFETY: the one experimental feature, cooperative matrices, is used only with sizes the adapter lists.
             experimental_features: unsafe { wgpu::ExperimentalFeatures::enabled() },
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
         };
-        let opened = match abilities.unchecked && vulkan::version(&adapter) >= Some(MIN_VULKAN) {
+        let opened = match caps.unchecked && vulkan::version(&adapter) >= Some(MIN_VULKAN) {
             true => vulkan::open(&adapter, &descriptor),
             false => pollster::block_on(adapter.request_device(&descriptor)).map_err(|error| error.to_string()),
         };
@@ -88,27 +89,29 @@ impl Gpu {
             opened.map_err(|error| EngineError::Device(format!("{} could not be opened: {error}", info.name)))?;
 
         let fault = Arc::new(OnceLock::new());
-        let (on_loss, on_error) = (fault.clone(), fault.clone());
+        let on_loss = fault.clone();
+        let on_error = fault.clone();
         device.set_device_lost_callback(move |reason, message| {
             on_loss.get_or_init(|| format!("was lost ({reason:?}) {message}").trim_end().to_owned());
         });
         device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
             on_error.get_or_init(|| format!("failed: {error}"));
         }));
-        let (folder, checked) = (options.pipeline_cache.as_deref(), !abilities.unchecked);
+        let folder = options.pipeline_cache.as_deref();
+        let checked = !caps.unchecked;
         let pipelines = Pipelines::new(&device, folder, checked);
-        let patience = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
+        let timeout = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
         Ok(Self {
-            programs: abilities.replay.then(|| vulkan::Programs::new(&device, folder, checked)).flatten(),
+            programs: caps.replay.then(|| vulkan::Programs::new(&device, folder, checked)).flatten(),
             counter: TimestampCounter {
                 nanoseconds_per_tick: f64::from(queue.get_timestamp_period()),
                 valid_bits: vulkan::timestamp_bits(&adapter).unwrap_or(u64::BITS),
             },
             queue: Mutex::new(queue),
-            patience: options.timeout.unwrap_or(patience),
+            timeout: options.timeout.unwrap_or(timeout),
             device,
             info,
-            abilities,
+            caps,
             pipelines,
             fault,
         })
@@ -119,7 +122,7 @@ impl Gpu {
         self.fault.get().map_or(Ok(()), |fault| Err(EngineError::Device(format!("the GPU {} {fault}", self.info.name))))
     }
 
-    /// Compiles all that a stream needs to run `shaders`. Failures wait for the stream.
+    /// Compiles all that a stream needs to run `shaders`. A failure is reported when the stream is made.
     pub fn compile_for_streams(&self, shaders: &[&Shader]) {
         self.pipelines.compile_all(shaders, None);
         let accepted: Vec<_> = shaders.iter().copied().filter(|shader| self.pipelines.get(shader).is_ok()).collect();
@@ -135,7 +138,7 @@ impl Gpu {
     pub fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer, EngineError> {
         let size = padded(bytes);
         let descriptor = wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: false };
-        let made = catching(&self.device, || self.device.create_buffer(&descriptor));
+        let made = with_error_scope(&self.device, || self.device.create_buffer(&descriptor));
         self.check()?;
         made.map_err(|cause| self.out_of_memory(size, &cause))
     }
@@ -150,7 +153,7 @@ impl Gpu {
         let buffer = self.storage(bytes.len() as u64)?;
         let mut padded = bytes.to_vec();
         padded.resize(buffer.size() as usize, 0);
-        catching(&self.device, || self.with_queue(|queue| queue.write_buffer(&buffer, 0, &padded)))
+        with_error_scope(&self.device, || self.with_queue(|queue| queue.write_buffer(&buffer, 0, &padded)))
             .map_err(|cause| self.out_of_memory(buffer.size(), &cause))?;
         Ok(buffer)
     }
@@ -158,7 +161,7 @@ impl Gpu {
     /// Host memory that kernels can use, or `None` where the device offers none of that size.
     pub fn pinned(&self, bytes: u64) -> Option<Pinned> {
         let size = padded(bytes);
-        let offered = self.abilities.pinned && size <= self.abilities.limits.max_buffer_size;
+        let offered = self.caps.pinned && size <= self.caps.limits.max_buffer_size;
         offered.then(|| Pinned::new(&self.device, size))?
     }
 
@@ -226,12 +229,12 @@ impl Gpu {
         job(&self.queue.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Lets wgpu call back until `done`.
+    /// Polls the device, which runs wgpu's callbacks, until `done`.
     fn poll_until(&self, start: Instant, mut done: impl FnMut() -> bool) -> Result<(), EngineError> {
         // `wgpu::Device::poll` panics on a lost device, where this one returns the error.
         let core = self.device.as_core().ok_or_else(|| self.fail("is not a native device".into()))?;
         self.wait_until(start, |may_sleep| {
-            let sleep = PollType::Wait { submission_index: None, timeout: Some(NAP) };
+            let sleep = PollType::Wait { submission_index: None, timeout: Some(POLL_INTERVAL) };
             match core.poll(if may_sleep { sleep } else { PollType::Poll }) {
                 Err(error) if error.to_poll_error().is_none() => Err(self.fail(format!("was lost: {error}"))),
                 _ => Ok(done()),
@@ -239,18 +242,18 @@ impl Gpu {
         })
     }
 
-    /// Asks `is_done` until it is, and tells it whether it may sleep for a [`NAP`].
+    /// Asks `is_done` until it is, and tells it whether it may sleep for a [`POLL_INTERVAL`].
     fn wait_until(
         &self,
         start: Instant,
         mut is_done: impl FnMut(bool) -> Result<bool, EngineError>,
     ) -> Result<(), EngineError> {
         // A software adapter needs the core that a spin would take.
-        let spin = if self.abilities.software { Duration::ZERO } else { SPIN };
+        let spin = if self.caps.software { Duration::ZERO } else { SPIN_TIME };
         while !is_done(start.elapsed() >= spin)? {
             self.check()?;
-            if start.elapsed() >= self.patience {
-                return Err(self.fail(format!("did not finish its work within {:?}", self.patience)));
+            if start.elapsed() >= self.timeout {
+                return Err(self.fail(format!("did not finish its work within {:?}", self.timeout)));
             }
         }
         self.check()
@@ -279,18 +282,18 @@ impl Gpu {
 }
 
 /// Makes what has been written to `pinned` visible to the host once the submission ends.
-pub fn hand_to_host(encoder: &mut wgpu::CommandEncoder, pinned: &Pinned) {
+pub fn make_host_visible(encoder: &mut wgpu::CommandEncoder, pinned: &Pinned) {
     let transition = wgpu::BufferTransition { buffer: pinned.buffer(), state: wgpu::BufferUses::MAP_READ };
     encoder.transition_resources([transition].into_iter(), [].into_iter());
 }
 
-/// A tensor may be empty, and a buffer may not.
+/// The size of a buffer for `bytes`. It is never zero, though a tensor may be empty.
 fn padded(bytes: u64) -> u64 {
     bytes.max(1).next_multiple_of(BUFFER_PADDING)
 }
 
 /// Runs `make`, and returns the error that it raises on this thread instead of marking the device as failed.
-fn catching<T>(device: &wgpu::Device, make: impl FnOnce() -> T) -> Result<T, String> {
+fn with_error_scope<T>(device: &wgpu::Device, make: impl FnOnce() -> T) -> Result<T, String> {
     use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
     let scopes = [Validation, Internal, OutOfMemory].map(|filter| device.push_error_scope(filter));
     let made = make();

@@ -18,27 +18,28 @@ use crate::device::{Dispatch, Gpu, Shader};
 /// The workgroup size of kernels that are not tuned.
 pub const THREADS: usize = 128;
 
-/// Enough threads to keep the bus busy, and few enough to leave a large GPU to its work.
-const COURIER_THREADS: usize = 4096;
+/// The threads that upload beside a kernel: enough to fill the bus, and too few to slow a large GPU.
+const UPLOAD_THREADS: usize = 4096;
 
 #[derive(Clone)]
 pub struct Kernel {
     pub shader: Shader,
     /// What each of the shader's buffers is bound to.
     pub operands: Vec<Operand>,
-    /// How many images are a whole number of workgroups, and how many workgroups, if they run in the images' order.
-    pub grain: Option<Grain>,
+    /// Where the batch can be sliced, if the workgroups go through the images in order.
+    pub granularity: Option<Granularity>,
     grid: [u32; 3],
-    recipe: Builder,
+    builder: Builder,
 }
 
+/// The fewest images that fill whole workgroups, and how many they fill.
 #[derive(Debug, Clone, Copy)]
-pub struct Grain {
+pub struct Granularity {
     pub images: usize,
     pub groups: usize,
 }
 
-impl Grain {
+impl Granularity {
     /// For workgroups that each take `per_group` of a list in which each image has `per_image` items.
     pub fn of(per_image: usize, per_group: usize) -> Self {
         let images = (1..per_group).find(|images| (images * per_image).is_multiple_of(per_group)).unwrap_or(per_group);
@@ -110,27 +111,28 @@ impl Kernel {
         Dispatch::new(gpu, &self.shader, self.grid, buffers)
     }
 
-    pub fn with_grain(self, grain: Grain) -> Self {
-        Self { grain: Some(grain), ..self }
+    pub fn with_granularity(self, granularity: Granularity) -> Self {
+        Self { granularity: Some(granularity), ..self }
     }
 
-    /// The kernel for just `images`, which must start and end on its grain. Unless it reads `input`, it also copies
-    /// the 16-byte vectors `cargo` there, from the pinned memory that is bound as given.
-    pub fn for_images(&self, images: Range<usize>, input: &View, cargo: Range<usize>) -> Self {
-        let grain = self.grain.expect("a kernel with a grain");
-        let groups = images.start / grain.images * grain.groups..images.end / grain.images * grain.groups;
+    /// The kernel for just `images`, whose ends are multiples of its granularity. Unless it reads `input`, it also
+    /// copies the 16-byte vectors `upload` there, from the pinned memory that is bound as given.
+    pub fn for_images(&self, images: Range<usize>, input: &View, upload: Range<usize>) -> Self {
+        let granularity = self.granularity.expect("a kernel with a granularity");
+        let groups = images.start / granularity.images * granularity.groups
+            ..images.end / granularity.images * granularity.groups;
         if self.uses(input) {
-            let recipe = self.recipe.clone().line("fn deliver(courier: u32, couriers: u32, cargo: vec2u) {}");
-            return recipe.for_slice(groups, 0, cargo);
+            let builder = self.builder.clone().line("fn deliver(courier: u32, upload_groups: u32, upload: vec2u) {}");
+            return builder.for_slice(groups, 0, upload);
         }
-        let couriers = cargo.len().min(COURIER_THREADS).div_ceil(self.recipe.counts["THREADS"]);
+        let upload_groups = upload.len().min(UPLOAD_THREADS).div_ceil(self.builder.counts["THREADS"]);
         let words = View { format: Format::I32, length: input.bytes().div_ceil(4), ..input.clone() };
-        self.recipe
+        self.builder
             .clone()
             .read("host", View::given(Format::I32, words.length), Access::Quad)
             .write("device", words, Access::Quad)
             .files(["lib/courier"])
-            .for_slice(groups, couriers, cargo)
+            .for_slice(groups, upload_groups, upload)
     }
 
     pub fn uses(&self, view: &View) -> bool {

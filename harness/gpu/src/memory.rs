@@ -29,7 +29,8 @@ impl MemoryPlan {
         let ends = [stored(graph.outputs()), probes.clone()].concat();
         let mut steps: Vec<Vec<_>> = [stored(graph.inputs())].into_iter().chain(work).chain([ends]).collect();
         // What enters or leaves that prefix is live throughout it.
-        let (before, after) = (steps[..=prefix].concat(), steps[prefix + 1..].concat());
+        let before = steps[..=prefix].concat();
+        let after = steps[prefix + 1..].concat();
         steps[0].extend(before.into_iter().filter(|id| after.contains(id)));
         steps[prefix].extend(stored(graph.inputs()));
         let last_use: HashMap<_, _> =

@@ -25,12 +25,12 @@ impl Overlap {
     pub fn new(site: &Site, input: &View, kernels: &[&Kernel], slices: usize, traffic: usize) -> Option<Self> {
         let batch = site.graph.batch()?;
         let images = batch.is_multiple_of(slices).then_some(batch / slices)?;
-        let max_buffers = site.abilities.limits.max_storage_buffers_per_shader_stage as usize;
+        let max_buffers = site.caps.limits.max_storage_buffers_per_shader_stage as usize;
         // The bytes moved before each kernel of the prefix, and after the last. Each copies a share in proportion.
         let mut moved = vec![0];
         let mut total = 0;
         for kernel in kernels {
-            let can_slice = kernel.grain.is_some_and(|grain| images.is_multiple_of(grain.images))
+            let can_slice = kernel.granularity.is_some_and(|granularity| images.is_multiple_of(granularity.images))
                 && kernel.values().all(|(id, _)| site.shape(id).first() == Some(&batch))
                 && kernel.operands.len() + EXTRA_BUFFERS <= max_buffers;
             if !can_slice || total >= traffic * input.bytes() {

@@ -27,14 +27,14 @@ impl PreparedModel {
         let signature = Signature::of(graph);
         let (graph, zeroed_weights) = graph.without_subnormal_weights();
         let (part, parts) = split(gpu, &graph, precision)?;
-        let site = Site::new(&part, &gpu.abilities, precision);
+        let site = Site::new(&part, &gpu.caps, precision);
         let clocks = Clocks::new(gpu);
         let (choices, mut notices) = tune::choose_kernels(gpu, &clocks, &site, tuner)?;
         let steps = choices.into_iter().map(|choice| step(&site, choice, parts)).collect();
         let plain = Model::new(gpu.clone(), &site, signature, parts, steps);
-        clocks.held_up(|| plain.load())?;
+        clocks.keep_busy_during(|| plain.load())?;
         let model = tune::choose_overlap(plain, &site, &clocks, tuner)?;
-        clocks.held_up(|| model.load())?;
+        clocks.keep_busy_during(|| model.load())?;
 
         let mut notify = |code, message| notices.push(Notice { code, message });
         if let Err(message) = gpu.save_pipelines() {
@@ -87,8 +87,8 @@ fn step(site: &Site, Choice { nodes, name, kernels }: Choice, parts: usize) -> S
 
 /// The graph for the largest part of the batch whose tensors can all be bound, and the number of parts.
 fn split<'a>(gpu: &Gpu, graph: &'a Graph, precision: Precision) -> Result<(Cow<'a, Graph>, usize), EngineError> {
-    let limit = gpu.abilities.max_tensor_bytes() as usize;
-    let site = Site::new(graph, &gpu.abilities, precision);
+    let limit = gpu.caps.max_tensor_bytes() as usize;
+    let site = Site::new(graph, &gpu.caps, precision);
     let sizes = graph.value_ids().map(|id| (site.view(id).bytes(), id));
     let Some((bytes, id)) = sizes.max().filter(|(bytes, _)| *bytes > limit) else {
         return Ok((Cow::Borrowed(graph), 1));

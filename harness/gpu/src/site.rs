@@ -3,12 +3,12 @@
 use icbench_engine::Precision;
 use icbench_graph::{DType, Graph, Op, ValueId};
 
-use crate::device::Abilities;
+use crate::device::Capabilities;
 use crate::kernel::{Format, Operand, Table, View};
 
 pub struct Site<'a> {
     pub graph: &'a Graph,
-    pub abilities: &'a Abilities,
+    pub caps: &'a Capabilities,
     pub precision: Precision,
     /// For each value, the one whose memory it shares: a reshape moves nothing.
     roots: Vec<ValueId>,
@@ -20,7 +20,7 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn new(graph: &'a Graph, abilities: &'a Abilities, precision: Precision) -> Self {
+    pub fn new(graph: &'a Graph, caps: &'a Capabilities, precision: Precision) -> Self {
         let mut roots: Vec<_> = graph.value_ids().collect();
         let mut readers = vec![0; roots.len()];
         for node in graph.nodes() {
@@ -36,7 +36,7 @@ impl<'a> Site<'a> {
         let constant =
             |id| graph.constant(id).map(|data| Table::new(Format::of(data.ty().dtype()), data.bytes().to_vec()));
         let constants = graph.value_ids().map(constant).collect();
-        Self { graph, abilities, precision, roots, readers, exposed, constants }
+        Self { graph, caps, precision, roots, readers, exposed, constants }
     }
 
     pub fn root(&self, id: ValueId) -> ValueId {
@@ -74,7 +74,7 @@ impl<'a> Site<'a> {
 
     /// Whether a workgroup may have that many threads and that much memory.
     pub fn allows(&self, threads: usize, shared_bytes: usize) -> bool {
-        let limits = &self.abilities.limits;
+        let limits = &self.caps.limits;
         threads <= limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize
             && shared_bytes <= limits.max_compute_workgroup_storage_size as usize
     }

@@ -76,8 +76,8 @@ impl GpuStream {
         let overlap = model.overlap.as_ref().filter(|_| host.is_some());
         let mut parts = Vec::new();
         for (index, buffers) in buffers.iter().enumerate() {
-            let transfers = |ports: &[Port], most_bytes| -> Result<Vec<_>, EngineError> {
-                ports.iter().filter_map(|port| port.transfer(gpu, index, most_bytes).transpose()).collect()
+            let transfers = |ports: &[Port], max_bytes| -> Result<Vec<_>, EngineError> {
+                ports.iter().filter_map(|port| port.transfer(gpu, index, max_bytes).transpose()).collect()
             };
             let bind =
                 |kernel: &Kernel| kernel.bind(gpu, host.as_slice(), |id| Ok(buffers[model.memory.slots[&id]].clone()));
@@ -106,11 +106,11 @@ impl GpuStream {
             return Ok(replay.run(gpu)?.map(|sections| self.device_times(&sections)));
         }
         gpu.check()?;
-        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        self.inputs.iter_mut().try_for_each(|port| port.copy_staged(gpu))?;
         let pending = gpu.submit(self.next.take().unwrap_or_else(|| self.encode()));
         self.next = Some(self.encode());
         gpu.wait(&pending)?;
-        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        self.outputs.iter_mut().try_for_each(|port| port.copy_staged(gpu))?;
         Ok(self.timeline.read(gpu)?.map(|sections| self.device_times(&sections)))
     }
 
@@ -127,8 +127,9 @@ impl GpuStream {
 
     /// The time of each step of each part, where a replay can tell. Its timestamps cost less than wgpu's.
     fn replay_steps(&mut self) -> Result<Option<Vec<Vec<Duration>>>, EngineError> {
-        let (gpu, steps) = (&self.model.gpu, self.model.steps.len());
-        if self.replay.is_some() && self.profiler.is_none() && gpu.abilities.has(wgpu::Features::TIMESTAMP_QUERY) {
+        let gpu = &self.model.gpu;
+        let steps = self.model.steps.len();
+        if self.replay.is_some() && self.profiler.is_none() && gpu.caps.has(wgpu::Features::TIMESTAMP_QUERY) {
             let mut sections: Vec<&[Dispatch]> = Vec::new();
             for part in &self.parts {
                 sections.push(&part.plain_upload);
@@ -143,8 +144,9 @@ impl GpuStream {
 
     /// The time of each step of each part.
     fn encode_steps(&mut self) -> Result<Vec<Vec<Duration>>, EngineError> {
-        let (gpu, mut times) = (&self.model.gpu, Vec::new());
-        self.inputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        let gpu = &self.model.gpu;
+        let mut times = Vec::new();
+        self.inputs.iter_mut().try_for_each(|port| port.copy_staged(gpu))?;
         for (index, part) in self.parts.iter().enumerate() {
             let mut encoder = gpu.encoder();
             self.inputs.iter().for_each(|port| port.record(&mut encoder, index));
@@ -159,7 +161,7 @@ impl GpuStream {
             self.outputs.iter().for_each(|port| port.record(&mut encoder, index));
             gpu.run(encoder)?;
         }
-        self.outputs.iter_mut().try_for_each(|port| port.exchange(gpu))?;
+        self.outputs.iter_mut().try_for_each(|port| port.copy_staged(gpu))?;
         Ok(times)
     }
 
@@ -177,7 +179,8 @@ impl GpuStream {
 
 /// The planned buffers for each part. Parts share all but their probes, which must outlast the run.
 fn allocate(model: &Model) -> Result<Vec<Vec<wgpu::Buffer>>, EngineError> {
-    let (gpu, memory) = (&model.gpu, &model.memory);
+    let gpu = &model.gpu;
+    let memory = &model.memory;
     let first = memory.sizes.iter().map(|&bytes| gpu.storage(bytes)).collect::<Result<Vec<_>, _>>()?;
     let mut parts = vec![first; model.parts];
     for buffers in &mut parts[1..] {

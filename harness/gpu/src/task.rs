@@ -41,20 +41,20 @@ impl Tiling {
         valid.then_some(Self { family: self.family, knobs })
     }
 
-    /// The tilings with one knob a notch up or down, and then those with one up and another down.
+    /// The tilings with one knob one step up or down, and then those with one up and another down.
     pub fn neighbours(&self) -> [Vec<Self>; 2] {
         let knobs = || 0..self.knobs.len();
-        let singles = knobs().flat_map(|knob| [self.turned(knob, 1), self.turned(knob, -1)]);
+        let singles = knobs().flat_map(|knob| [self.stepped(knob, 1), self.stepped(knob, -1)]);
         let pairs = knobs().flat_map(|up| knobs().filter(move |&down| down != up).map(move |down| (up, down)));
-        [singles.flatten().collect(), pairs.filter_map(|(up, down)| self.turned(up, 1)?.turned(down, -1)).collect()]
+        [singles.flatten().collect(), pairs.filter_map(|(up, down)| self.stepped(up, 1)?.stepped(down, -1)).collect()]
     }
 
-    fn turned(&self, knob: usize, notches: isize) -> Option<Self> {
+    fn stepped(&self, knob: usize, steps: isize) -> Option<Self> {
         let range = self.family.knobs[knob];
-        let notch = range.iter().position(|&value| value == self.knobs[knob])?.checked_add_signed(notches)?;
-        let mut turned = self.clone();
-        turned.knobs[knob] = *range.get(notch)?;
-        Some(turned)
+        let position = range.iter().position(|&value| value == self.knobs[knob])?.checked_add_signed(steps)?;
+        let mut stepped = self.clone();
+        stepped.knobs[knob] = *range.get(position)?;
+        Some(stepped)
     }
 }
 
@@ -103,7 +103,7 @@ impl dyn Task + '_ {
 }
 
 /// What a workgroup costs, from which a dispatch's time on a large GPU is estimated.
-pub struct Load {
+pub struct WorkgroupCost {
     pub groups: usize,
     pub threads: usize,
     pub registers: usize,
@@ -116,14 +116,14 @@ pub struct Load {
     pub accesses: usize,
 }
 
-impl Load {
+impl WorkgroupCost {
     /// `None` if the workgroup does not fit the device.
     pub fn cycles(&self, site: &Site) -> Option<f64> {
-        let cycles = if site.abilities.software { self.in_software() } else { self.in_hardware() };
+        let cycles = if site.caps.software { self.in_software() } else { self.in_hardware() };
         site.allows(self.threads, self.shared_bytes).then_some(cycles)
     }
 
-    /// A software adapter makes a loop over the threads of each access, and spends more on compiling than on running.
+    /// On a software adapter compile time dominates, and it grows with the number of memory accesses in the code.
     fn in_software(&self) -> f64 {
         1e5 * (self.accesses as f64).powf(1.5) + 100.0 * self.groups as f64 * self.busy
     }
@@ -134,8 +134,8 @@ impl Load {
         let resident = by_registers.min(2048 / self.threads).min(200_000 / self.shared_bytes.max(8192)).max(1);
         let per_unit = self.groups.div_ceil(UNITS);
         // A unit needs four subgroups to issue all the instructions that it could.
-        let starved = (128.0 / (resident.min(per_unit) * self.threads) as f64).max(1.0).powf(0.75);
-        per_unit as f64 * self.busy * starved + per_unit.div_ceil(resident) as f64 * self.waiting
+        let underuse = (128.0 / (resident.min(per_unit) * self.threads) as f64).max(1.0).powf(0.75);
+        per_unit as f64 * self.busy * underuse + per_unit.div_ceil(resident) as f64 * self.waiting
     }
 }
 

@@ -96,7 +96,7 @@ fn search_tilings(
     limits: &SearchLimits,
 ) -> Result<Tilings, EngineError> {
     let mut searches: Vec<Search> = Vec::new();
-    for stage in segments.iter().flat_map(|segment| &segment.routes).flatten() {
+    for stage in segments.iter().flat_map(|segment| &segment.plans).flatten() {
         let Some(task) = stage.task() else { continue };
         let key = task.key();
         if searches.iter().all(|search| search.key != key) {
@@ -193,10 +193,10 @@ fn competitive_tasks(segments: &[Segment], searches: &[Search]) -> HashSet<Strin
     let times: HashMap<_, _> = searches.iter().map(|search| (&search.key, search.time)).collect();
     let total = |plan: &[Stage]| plan.iter().map(|stage| times[&stage.task()?.key()]).sum::<Option<Duration>>();
     let mut keys = HashSet::new();
-    for Segment { routes } in segments {
-        let fastest = routes.iter().filter_map(|plan| total(plan)).min().unwrap_or_default();
+    for Segment { plans } in segments {
+        let fastest = plans.iter().filter_map(|plan| total(plan)).min().unwrap_or_default();
         let limit = fastest.mul_f64(MAX_REFINEMENT_GAIN);
-        let competitive = routes.iter().filter(|plan| total(plan).is_none_or(|time| time <= limit));
+        let competitive = plans.iter().filter(|plan| total(plan).is_none_or(|time| time <= limit));
         keys.extend(competitive.flatten().filter_map(Stage::task).map(|task| task.key()));
     }
     keys
@@ -207,13 +207,13 @@ fn ranked_plans<'s, 'g>(segment: &'s Segment<'g>, tilings: &Tilings) -> Vec<&'s 
     let kernel_cycles = |task: &dyn Task| task.estimate(&tilings[&task.key()]).unwrap_or(f64::INFINITY);
     let stage_cycles = |stage: &Stage| DISPATCH_CYCLES + stage.task().map_or(0.0, kernel_cycles);
     let cycles = |plan: &[Stage]| plan.iter().map(stage_cycles).sum::<f64>();
-    let mut ranked: Vec<_> = segment.routes.iter().map(Vec::as_slice).collect();
+    let mut ranked: Vec<_> = segment.plans.iter().map(Vec::as_slice).collect();
     ranked.sort_by(|a, b| cycles(a).total_cmp(&cycles(b)));
     ranked
 }
 
 fn fusion_candidates<'a>(segment: &Segment, plans: &'a [&[Stage]], tilings: &'a Tilings) -> Candidates<'a> {
-    let unfused = &segment.routes[0];
+    let unfused = &segment.plans[0];
     let key = |stage: &Stage| stage.task().map_or_else(|| stage.kind(), |task| task.key());
     Candidates {
         key: format!("fusion of {}", unfused.iter().map(key).collect::<Vec<_>>().join(", ")),

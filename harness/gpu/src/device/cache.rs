@@ -1,4 +1,4 @@
-//! A file in which a driver's compiled pipelines wait for the next run.
+//! The on-disk cache of a driver's compiled pipelines.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,30 +24,30 @@ impl CacheFile {
     /// What was last saved, unless it is missing or damaged.
     pub fn load(&self) -> Option<Vec<u8>> {
         self.path.metadata().ok().filter(|metadata| metadata.len() <= MAX_BYTES)?;
-        unseal(&std::fs::read(&self.path).ok()?).map(<[u8]>::to_vec)
+        strip_checksum(&std::fs::read(&self.path).ok()?).map(<[u8]>::to_vec)
     }
 
     /// Notes that something has been compiled.
-    pub fn outdate(&self) {
+    pub fn mark_outdated(&self) {
         self.outdated.store(true, Ordering::Relaxed);
     }
 
     /// Replaces the file, if it is outdated.
     pub fn save(&self, data: impl FnOnce() -> Option<Vec<u8>>) -> Result<(), String> {
         let Some(data) = self.outdated.swap(false, Ordering::Relaxed).then(data).flatten() else { return Ok(()) };
-        replace_unsynced(&self.path, &seal(data))
+        replace_unsynced(&self.path, &append_checksum(data))
             .map_err(|error| format!("the pipeline cache {} was not saved: {error}", self.path.display()))
     }
 }
 
 /// Appends a checksum, since a driver trusts what it is given as a cache.
-fn seal(mut data: Vec<u8>) -> Vec<u8> {
+fn append_checksum(mut data: Vec<u8>) -> Vec<u8> {
     data.extend(checksum(&data));
     data
 }
 
-fn unseal(sealed: &[u8]) -> Option<&[u8]> {
-    sealed.split_last_chunk().filter(|(data, sum)| checksum(data) == **sum).map(|(data, _)| data)
+fn strip_checksum(stored: &[u8]) -> Option<&[u8]> {
+    stored.split_last_chunk().filter(|(data, sum)| checksum(data) == **sum).map(|(data, _)| data)
 }
 
 fn checksum(data: &[u8]) -> [u8; 8] {
@@ -62,11 +62,11 @@ mod tests {
 
     #[test]
     fn a_damaged_cache_never_reaches_the_driver() {
-        let mut sealed = seal(b"compiled pipelines".to_vec());
-        assert_eq!(unseal(&sealed), Some(&b"compiled pipelines"[..]));
-        assert_eq!(unseal(&sealed[..sealed.len() - 1]), None);
-        assert_eq!(unseal(&[]), None);
-        sealed[3] ^= 1;
-        assert_eq!(unseal(&sealed), None);
+        let mut stored = append_checksum(b"compiled pipelines".to_vec());
+        assert_eq!(strip_checksum(&stored), Some(&b"compiled pipelines"[..]));
+        assert_eq!(strip_checksum(&stored[..stored.len() - 1]), None);
+        assert_eq!(strip_checksum(&[]), None);
+        stored[3] ^= 1;
+        assert_eq!(strip_checksum(&stored), None);
     }
 }

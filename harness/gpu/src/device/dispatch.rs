@@ -30,7 +30,8 @@ impl Dispatch {
         let pipeline = gpu.pipelines.get(shader);
         gpu.check()?;
         let pipeline = pipeline.map_err(|error| gpu.refusal(&error))?;
-        let (mut entries, mut bindings) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut bindings = Vec::new();
         for (binding, bound) in (0..).zip(buffers) {
             let end = bound.size.map_or(bound.buffer.size(), |size| bound.offset + size.get());
             bindings.push((bound.buffer.clone(), bound.offset..end));

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use super::cache::CacheFile;
-use super::catching;
+use super::with_error_scope;
 
 /// A whole WGSL module.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -45,7 +45,7 @@ impl Pipelines {
         self.entry(shader).get().is_some()
     }
 
-    /// Compiles `shaders` in order on every core, and starts none after `deadline`. Failures wait for [`Self::get`].
+    /// Compiles `shaders` in order on every core, and starts none after `deadline`. [`Self::get`] reports failures.
     pub fn compile_all(&self, shaders: &[&Shader], deadline: Option<Instant>) {
         in_parallel(shaders, |shader| {
             if deadline.is_none_or(|deadline| Instant::now() < deadline) {
@@ -76,9 +76,9 @@ impl Pipelines {
             count: None,
         };
         let entries: Vec<_> = (0..).zip(&shader.writes).map(entry).collect();
-        self.disk.iter().for_each(|(_, file)| file.outdate());
+        self.disk.iter().for_each(|(_, file)| file.mark_outdated());
         let mut messages = Vec::new();
-        let pipeline = catching(device, || {
+        let pipeline = with_error_scope(device, || {
             let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
             // SAFETY: the shaders are this crate's own. Their loops and indices are bounded by constants that come from
             // shapes the graph has validated, and none divides by zero.
@@ -125,6 +125,6 @@ fn open_cache(device: &wgpu::Device, folder: &Path) -> Option<(wgpu::PipelineCac
     let data = file.load();
     let descriptor = wgpu::PipelineCacheDescriptor { label: None, data: data.as_deref(), fallback: true };
     // SAFETY: the file's checksum shows that the data came from `get_data`, and wgpu checks that it suits this driver.
-    let cache = catching(device, || unsafe { device.create_pipeline_cache(&descriptor) }).ok()?;
+    let cache = with_error_scope(device, || unsafe { device.create_pipeline_cache(&descriptor) }).ok()?;
     Some((cache, file))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use icbench_engine::EngineError;
 use wgpu::{BufferUsages, Features};
 
-use super::{Dispatch, Gpu, Pinned, hand_to_host};
+use super::{Dispatch, Gpu, Pinned, make_host_visible};
 
 /// Times a fixed number of sections of one submission, where the device has timestamps.
 pub struct Timeline {
@@ -16,12 +16,12 @@ pub struct Timeline {
 /// Stamp 0 is the start, and stamp `i + 1` the end of section `i`.
 struct Stamps {
     queries: wgpu::QuerySet,
-    home: Home,
+    readback: Readback,
     inside_passes: bool,
 }
 
 /// How the stamps reach the host.
-enum Home {
+enum Readback {
     Pinned(Pinned),
     Staged { resolved: wgpu::Buffer, mapped: wgpu::Buffer },
 }
@@ -31,23 +31,23 @@ impl Timeline {
     pub const MAX_SECTIONS: usize = wgpu::QUERY_SET_MAX_QUERIES as usize - 1;
 
     pub fn new(gpu: &Gpu, sections: usize) -> Result<Self, EngineError> {
-        if !gpu.abilities.has(Features::TIMESTAMP_QUERY) || sections > Self::MAX_SECTIONS {
+        if !gpu.caps.has(Features::TIMESTAMP_QUERY) || sections > Self::MAX_SECTIONS {
             return Ok(Self::untimed());
         }
         let count = sections as u32 + 1;
         let descriptor = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count };
         let bytes = u64::from(count * wgpu::QUERY_SIZE);
-        let home = match gpu.pinned(bytes) {
-            Some(pinned) => Home::Pinned(pinned),
-            None => Home::Staged {
+        let readback = match gpu.pinned(bytes) {
+            Some(pinned) => Readback::Pinned(pinned),
+            None => Readback::Staged {
                 resolved: gpu.buffer(bytes, BufferUsages::QUERY_RESOLVE | BufferUsages::COPY_SRC)?,
                 mapped: gpu.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?,
             },
         };
         let stamps = Stamps {
             queries: gpu.device.create_query_set(&descriptor),
-            home,
-            inside_passes: gpu.abilities.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),
+            readback,
+            inside_passes: gpu.caps.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),
         };
         Ok(Self { stamps: Some(stamps), sections: sections as u32 })
     }
@@ -90,13 +90,13 @@ impl Timeline {
 
     /// Sends the stamps to the host. It follows the last section.
     pub fn resolve(&self, encoder: &mut wgpu::CommandEncoder) {
-        let Some(Stamps { queries, home, .. }) = &self.stamps else { return };
-        match home {
-            Home::Pinned(pinned) => {
+        let Some(Stamps { queries, readback, .. }) = &self.stamps else { return };
+        match readback {
+            Readback::Pinned(pinned) => {
                 encoder.resolve_query_set(queries, 0..self.sections + 1, pinned.buffer(), 0);
-                hand_to_host(encoder, pinned);
+                make_host_visible(encoder, pinned);
             }
-            Home::Staged { resolved, mapped } => {
+            Readback::Staged { resolved, mapped } => {
                 encoder.resolve_query_set(queries, 0..self.sections + 1, resolved, 0);
                 encoder.copy_buffer_to_buffer(resolved, 0, mapped, 0, None);
             }
@@ -108,9 +108,9 @@ impl Timeline {
         let Some(stamps) = &self.stamps else { return Ok(None) };
         let mut ticks = vec![0u64; self.sections as usize + 1];
         let bytes = bytemuck::cast_slice_mut(&mut ticks);
-        match &stamps.home {
-            Home::Pinned(pinned) => bytes.copy_from_slice(&pinned.bytes()[..bytes.len()]),
-            Home::Staged { mapped, .. } => gpu.read_mapped(mapped, bytes)?,
+        match &stamps.readback {
+            Readback::Pinned(pinned) => bytes.copy_from_slice(&pinned.bytes()[..bytes.len()]),
+            Readback::Staged { mapped, .. } => gpu.read_mapped(mapped, bytes)?,
         }
         Ok(Some(gpu.counter.intervals(&ticks)))
     }

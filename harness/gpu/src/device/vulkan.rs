@@ -40,7 +40,8 @@ pub fn open(
 ) -> Result<(wgpu::Device, wgpu::Queue), String> {
     // SAFETY: the adapter is only read, and outlives the guard.
     let hal = unsafe { adapter.as_hal::<Vulkan>() }.ok_or("it is no Vulkan adapter")?;
-    let (instance, features) = (hal.shared_instance().raw_instance(), descriptor.required_features);
+    let instance = hal.shared_instance().raw_instance();
+    let features = descriptor.required_features;
     let mut extensions = hal.required_device_extensions(features);
     extensions.retain(|&name| name != ash::ext::robustness2::NAME);
     let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();

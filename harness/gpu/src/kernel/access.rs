@@ -81,7 +81,8 @@ impl Format {
 
     /// The type of the array's items, and the functions `name` and `name4`. The buffer has `length` elements.
     pub fn readers(self, name: &str, access: Access, length: usize) -> (String, String) {
-        let (number, last) = (self.number(), length - 1);
+        let number = self.number();
+        let last = length - 1;
         let (item, element, mut quad) = self.loads(&format!("{name}_data"), access);
         if access == Access::Scalar {
             quad = [0, 1, 2, 3].map(|lane| format!("{name}(min(i + {lane}u, {last}u))")).join(", ");
@@ -95,7 +96,8 @@ impl Format {
 
     /// The type of the array's items, and the function `set_name4`.
     pub fn writer(self, name: &str, access: Access) -> (String, String) {
-        let (data, number) = (format!("{name}_data"), self.number());
+        let data = format!("{name}_data");
+        let number = self.number();
         let stored = if self == Self::F16 { "f16" } else { number };
         let lanes = |store: &dyn Fn(&str, &str) -> String| {
             let lane =

@@ -160,16 +160,17 @@ impl Builder {
     }
 
     pub fn for_groups(self, groups: usize, threads: usize) -> Kernel {
-        let (recipe, grid) = (self.counts([("THREADS", threads), ("GROUPS", groups)]), grid(groups));
-        let kernel = recipe.clone().counts([("GRID_WIDTH", grid[0] as usize)]).files(["lib/whole"]).finish(grid);
-        Kernel { recipe, ..kernel }
+        let builder = self.counts([("THREADS", threads), ("GROUPS", groups)]);
+        let grid = grid(groups);
+        let kernel = builder.clone().counts([("GRID_WIDTH", grid[0] as usize)]).files(["lib/whole"]).finish(grid);
+        Kernel { builder, ..kernel }
     }
 
-    /// A kernel that runs `couriers` workgroups, which upload the vectors `cargo`, and then just `groups` of its own.
-    pub(super) fn for_slice(self, groups: Range<usize>, couriers: usize, cargo: Range<usize>) -> Kernel {
-        let launched = couriers + groups.len();
+    /// A kernel whose first `upload_groups` workgroups copy the vectors `upload`, and whose others compute `groups`.
+    pub(super) fn for_slice(self, groups: Range<usize>, upload_groups: usize, upload: Range<usize>) -> Kernel {
+        let launched = upload_groups + groups.len();
         let grid = grid(launched);
-        let slice = [grid[0] as usize, launched, couriers, groups.start, cargo.start, cargo.end, 0, 0];
+        let slice = [grid[0] as usize, launched, upload_groups, groups.start, upload.start, upload.end, 0, 0];
         self.read("slice", Table::integers(slice.map(|count| count as i32)), Access::Quad)
             .files(["lib/slice"])
             .finish(grid)
@@ -180,7 +181,7 @@ impl Builder {
         let files = self.files.iter().map(|name| unroll::unroll(shaders::file(name), &self.counts));
         let source = directives.chain([self.prelude]).chain(files).collect();
         let shader = Shader { source, writes: self.writes };
-        Kernel { shader, operands: self.operands, grain: None, grid, recipe: Self::default() }
+        Kernel { shader, operands: self.operands, granularity: None, grid, builder: Self::default() }
     }
 
     fn buffer(mut self, name: &str, view: View, declaration: &str, item: &str) -> Self {

@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 
 /// Longer loops stay loops.
-const MOST_STEPS: usize = 64;
+const MAX_STEPS: usize = 64;
 
 /// Replaces each `for (var i = 0u; i < BOUND; i++) { // unroll` by one block a step.
 ///
 /// The bound is a literal or one of `constants`, and the loop ends with a brace under its `for`.
 pub fn unroll(text: &str, constants: &HashMap<&str, usize>) -> String {
-    let (mut result, mut rest) = (String::new(), text);
+    let mut result = String::new();
+    let mut rest = text;
     while let Some((line, after)) = rest.split_once('\n') {
         rest = after;
         let indent = &line[..line.len() - line.trim_start().len()];
-        let marked = header(line.trim(), constants).filter(|(_, steps)| *steps <= MOST_STEPS);
+        let marked = header(line.trim(), constants).filter(|(_, steps)| *steps <= MAX_STEPS);
         let Some(((counter, steps), (body, after))) = marked.and_then(|marked| Some((marked, body_of(rest, indent)?)))
         else {
             if !line.trim_start().starts_with("//") {

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use super::layer::Layer;
-use crate::kernel::{Access, Grain, Kernel, Table};
-use crate::task::{Family, Load, Task, Tiling};
+use crate::kernel::{Access, Granularity, Kernel, Table};
+use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
 /// The rows and columns of a workgroup's tile, the expanded quads of a chunk, the pixels of a thread, and the threads.
 static PATCHES: Family = Family {
@@ -35,7 +35,7 @@ const PRESETS: [[usize; 5]; 12] = [
 ];
 
 /// The most quads of sums that a thread may hold.
-const MOST_SUMS: usize = 16;
+const MAX_SUMS: usize = 16;
 
 pub struct Bottleneck<'a> {
     layers: [Rc<Layer<'a>>; 3],
@@ -80,17 +80,19 @@ impl Task for Bottleneck<'_> {
 
     fn estimate(&self, tiling: &Tiling) -> Option<f64> {
         let knobs @ [rows, columns, chunk, run, threads] = tiling.knobs();
-        let (geometry, [narrow, wide, _]) = (&self.layers[1].geometry, self.quads());
-        let (tile, patch) = (rows * columns, geometry.reach([rows, columns]).iter().product::<usize>());
+        let geometry = &self.layers[1].geometry;
+        let [narrow, wide, _] = self.quads();
+        let tile = rows * columns;
+        let patch = geometry.receptive_field([rows, columns]).iter().product::<usize>();
         let shared_bytes = 16 * (patch * (narrow | 1) + (patch + tile) * (chunk | 1));
         let sums = self.projections(knobs) * run;
-        if !(wide.is_multiple_of(chunk) && sums <= MOST_SUMS) {
+        if !(wide.is_multiple_of(chunk) && sums <= MAX_SUMS) {
             return None;
         }
         // A thread's steps in one chunk, each of which multiplies a run of pixels by sixteen weights.
         let steps = (patch.div_ceil(run) * chunk).div_ceil(threads) * narrow + self.projections(knobs) * chunk;
         let filtering = (tile * chunk).div_ceil(threads) * geometry.window.taps();
-        let load = Load {
+        let cost = WorkgroupCost {
             groups: self.groups(knobs),
             threads,
             registers: 48 + 4 * (sums + run),
@@ -99,15 +101,16 @@ impl Task for Bottleneck<'_> {
             busy: (wide / chunk * threads * (steps * (20 * run + 32) + 24 * filtering)) as f64 / 128.0,
             waiting: (wide / chunk * (900 + 30 * steps)) as f64,
         };
-        load.cycles(self.layers[0].site)
+        cost.cycles(self.layers[0].site)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
         let knobs @ [rows, columns, chunk, run, threads] = tiling.knobs();
-        let ([expand, depthwise, project], [narrow, _, last]) = (&self.layers, self.quads());
-        let [patch_h, patch_w] = depthwise.geometry.reach([rows, columns]);
+        let [expand, depthwise, project] = &self.layers;
+        let [narrow, _, last] = self.quads();
+        let [patch_h, patch_w] = depthwise.geometry.receptive_field([rows, columns]);
         let builder = depthwise
-            .filtering(expand.builder())
+            .with_taps(expand.builder())
             .read("x", expand.site.view(expand.input()), Access::Quad)
             .read("expansion", expand.weights.clone(), Access::Quad)
             .read("inner_bias", self.inner_bias.clone(), Access::Quad)
@@ -125,8 +128,8 @@ impl Task for Bottleneck<'_> {
             .files(["conv/bottleneck"]);
         let groups = self.groups(knobs);
         project
-            .writing(builder, Access::Quad)
+            .with_output(builder, Access::Quad)
             .for_groups(groups, threads)
-            .with_grain(Grain::of(groups / expand.geometry.to.n, 1))
+            .with_granularity(Granularity::of(groups / expand.geometry.to.n, 1))
     }
 }

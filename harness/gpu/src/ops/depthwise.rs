@@ -5,8 +5,8 @@ use std::rc::Rc;
 use icbench_graph::Layout;
 
 use super::layer::Layer;
-use crate::kernel::{Access, Builder, Grain, Kernel};
-use crate::task::{Family, Load, Task, Tiling};
+use crate::kernel::{Access, Builder, Granularity, Kernel};
+use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
 /// The rows and columns of a thread's tile, and the threads of a workgroup. NCHW tiles are four pixels wide.
 static WINDOWS: Family =
@@ -16,36 +16,35 @@ const PRESETS: [[usize; 3]; 8] =
     [[1, 1, 128], [2, 1, 128], [2, 2, 128], [1, 4, 64], [2, 4, 128], [4, 2, 128], [1, 7, 128], [2, 7, 128]];
 
 /// The most multiply-adds of quads that a thread's unrolled code may have.
-const MOST_WORK: usize = 256;
+const MAX_WORK: usize = 256;
 
 pub struct Depthwise<'a>(pub Rc<Layer<'a>>);
 
 /// Whether `depthwise_tile` can compute a tile of that height and width.
 pub fn tile_fits(layer: &Layer, tile: [usize; 2]) -> bool {
     let geometry = &layer.geometry;
-    let axis_fits = |axis: usize, length: usize| tile[axis] == 1 || (geometry.slides(axis) && tile[axis] <= length);
-    axis_fits(0, geometry.to.h)
-        && axis_fits(1, geometry.to.w)
-        && tile[0] * tile[1] * geometry.window.taps() <= MOST_WORK
+    let axis_fits =
+        |axis: usize, length: usize| tile[axis] == 1 || (geometry.windows_overlap(axis) && tile[axis] <= length);
+    axis_fits(0, geometry.to.h) && axis_fits(1, geometry.to.w) && tile[0] * tile[1] * geometry.window.taps() <= MAX_WORK
 }
 
 /// Brings in `depthwise_tile`.
 pub fn with_tile(layer: &Layer, builder: Builder, tile: [usize; 2]) -> Builder {
-    let [lines, span] = layer.geometry.reach(tile);
+    let [lines, span] = layer.geometry.receptive_field(tile);
     layer
-        .reading(layer.filtering(builder), Access::for_runs(layer.geometry.to.c))
+        .with_input(layer.with_taps(builder), Access::for_runs(layer.geometry.to.c))
         .counts([("TILE_H", tile[0]), ("TILE_W", tile[1]), ("LINES", lines), ("SPAN", span)])
         .files(["conv/depthwise_tile"])
 }
 
 impl Depthwise<'_> {
-    fn is_planar(&self) -> bool {
+    fn is_nchw(&self) -> bool {
         self.0.geometry.layout == Layout::Nchw
     }
 
     fn items(&self, [rows, columns]: [usize; 2]) -> usize {
         let to = self.0.geometry.to;
-        to.n * to.h.div_ceil(rows) * to.w.div_ceil(columns) * if self.is_planar() { to.c } else { to.c.div_ceil(4) }
+        to.n * to.h.div_ceil(rows) * to.w.div_ceil(columns) * if self.is_nchw() { to.c } else { to.c.div_ceil(4) }
     }
 }
 
@@ -60,19 +59,21 @@ impl Task for Depthwise<'_> {
 
     fn presets(&self) -> Vec<Tiling> {
         let tiling = |&[rows, columns, threads]: &[usize; 3]| {
-            Tiling::new(&WINDOWS, &[rows, if self.is_planar() { 4 } else { columns }, threads])
+            Tiling::new(&WINDOWS, &[rows, if self.is_nchw() { 4 } else { columns }, threads])
         };
         PRESETS.iter().map(tiling).collect()
     }
 
     fn estimate(&self, tiling: &Tiling) -> Option<f64> {
-        let ([rows, columns, threads], layer) = (tiling.knobs(), &self.0);
-        let fits = match self.is_planar() {
+        let [rows, columns, threads] = tiling.knobs();
+        let layer = &self.0;
+        let fits = match self.is_nchw() {
             true => columns == 4 && tile_fits(layer, [rows, 1]),
             false => tile_fits(layer, [rows, columns]),
         };
-        let ([lines, span], taps) = (layer.geometry.reach([rows, columns]), layer.geometry.window.taps());
-        let load = Load {
+        let [lines, span] = layer.geometry.receptive_field([rows, columns]);
+        let taps = layer.geometry.window.taps();
+        let cost = WorkgroupCost {
             groups: self.items([rows, columns]).div_ceil(threads),
             threads,
             registers: 24 + 4 * (taps + rows * columns + span),
@@ -81,22 +82,23 @@ impl Task for Depthwise<'_> {
             busy: (threads * (lines * span + taps + 2 * rows * columns)) as f64 / 8.0,
             waiting: 600.0 + 20.0 * (lines * span) as f64,
         };
-        load.cycles(layer.site).filter(|_| fits)
+        cost.cycles(layer.site).filter(|_| fits)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
-        let ([rows, columns, threads], layer) = (tiling.knobs(), &self.0);
-        let builder = if self.is_planar() {
-            let builder = layer.reading(layer.filtering(layer.builder()), Access::Scalar);
+        let [rows, columns, threads] = tiling.knobs();
+        let layer = &self.0;
+        let builder = if self.is_nchw() {
+            let builder = layer.with_input(layer.with_taps(layer.builder()), Access::Scalar);
             layer
-                .writing(builder, Access::for_runs(layer.geometry.to.w))
-                .counts([("TILE_H", rows), ("LINES", layer.geometry.reach([rows, 1])[0])])
+                .with_output(builder, Access::for_runs(layer.geometry.to.w))
+                .counts([("TILE_H", rows), ("LINES", layer.geometry.receptive_field([rows, 1])[0])])
                 .files(["conv/depthwise_nchw"])
         } else {
             let access = Access::for_runs(layer.geometry.to.c);
-            layer.writing(with_tile(layer, layer.builder(), [rows, columns]), access).files(["conv/depthwise_nhwc"])
+            layer.with_output(with_tile(layer, layer.builder(), [rows, columns]), access).files(["conv/depthwise_nhwc"])
         };
         let items = self.items([rows, columns]);
-        builder.for_items(items, threads).with_grain(Grain::of(items / layer.geometry.to.n, threads))
+        builder.for_items(items, threads).with_granularity(Granularity::of(items / layer.geometry.to.n, threads))
     }
 }

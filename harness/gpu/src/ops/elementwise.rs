@@ -44,7 +44,8 @@ pub fn unary(site: &Site, node: &Node, activation: Activation) -> Kernel {
 }
 
 pub fn binary(site: &Site, node: &Node, kind: BinaryKind, activation: Activation, rounding: Rounding) -> Kernel {
-    let ([a, b], ty) = ([node.inputs[0], node.inputs[1]], site.graph.ty(node.output));
+    let [a, b] = [node.inputs[0], node.inputs[1]];
+    let ty = site.graph.ty(node.output);
     let axes = broadcast_axes(&ty.shape, [site.shape(a), site.shape(b)], [1, 1]);
     let common = |builder| {
         with_offsets(builder, &axes).files(["each/kinds"]).constant("KIND", format!("{kind:?}").to_uppercase())
@@ -115,7 +116,8 @@ pub fn arg_max(site: &Site, node: &Node, axis: usize, last_on_tie: bool) -> Kern
 }
 
 pub fn cast(site: &Site, node: &Node) -> Kernel {
-    let (x, to) = (node.inputs[0], site.graph.ty(node.output).dtype());
+    let x = node.inputs[0];
+    let to = site.graph.ty(node.output).dtype();
     match (site.graph.ty(x).dtype(), to) {
         (DType::F32, DType::F32) => unary(site, node, Activation::Identity),
         (DType::F32, _) => by_long(site, node, "each/cast_from_float", |builder| {

@@ -1,4 +1,4 @@
-//! Finds runs of nodes that one kernel can compute, and lists the ways through each.
+//! Finds runs of nodes that one kernel can compute, and lists the ways to fuse each.
 
 use std::rc::Rc;
 
@@ -12,37 +12,38 @@ use crate::site::Site;
 use crate::task::Task;
 
 /// With more images than this, a classifier's workgroups would each repeat too much of the mean.
-const MOST_HEAD_IMAGES: usize = 4;
+const MAX_HEAD_IMAGES: usize = 4;
 
-/// Neighbouring nodes, and the routes by which they can be computed.
+/// Neighbouring nodes, and the fusion plans that can compute them.
 pub struct Segment<'a> {
-    /// The first route has a stage for each layer. The others must give the same.
-    pub routes: Vec<Vec<Stage<'a>>>,
+    /// The first plan is unfused, with a stage for each layer. The others must give its output.
+    pub plans: Vec<Vec<Stage<'a>>>,
 }
 
 impl<'a> Segment<'a> {
-    /// Keeps the routes whose kernels fit the device.
-    fn new(mut routes: Vec<Vec<Stage<'a>>>) -> Self {
+    /// Keeps the plans whose kernels fit the device.
+    fn new(mut plans: Vec<Vec<Stage<'a>>>) -> Self {
         let fits = |task: &dyn Task| !task.ranked(task.presets()).is_empty();
-        routes.retain(|route| route.iter().filter_map(Stage::task).all(fits));
-        Self { routes }
+        plans.retain(|plan| plan.iter().filter_map(Stage::task).all(fits));
+        Self { plans }
     }
 }
 
 /// The whole graph, in order. Reshapes are in no segment, since they move nothing.
 pub fn segments<'a>(site: &'a Site<'a>) -> Vec<Segment<'a>> {
     let nodes: Vec<_> = site.graph.nodes().iter().filter(|node| !matches!(node.op, Op::Reshape { .. })).collect();
-    let (mut rest, mut segments) = (&nodes[..], Vec::new());
+    let mut rest = &nodes[..];
+    let mut segments = Vec::new();
     while let Some(first) = rest.first() {
-        let routes = [stem, bottleneck, separable, head].iter().find_map(|pattern| pattern(site, rest));
-        let routes = routes.unwrap_or_else(|| vec![vec![Stage::of(site, first)]]);
-        rest = &rest[routes[0].iter().map(|stage| stage.nodes.len()).sum::<usize>()..];
-        segments.push(Segment::new(routes));
+        let plans = [stem, bottleneck, separable, head].iter().find_map(|pattern| pattern(site, rest));
+        let plans = plans.unwrap_or_else(|| vec![vec![Stage::of(site, first)]]);
+        rest = &rest[plans[0].iter().map(|stage| stage.nodes.len()).sum::<usize>()..];
+        segments.push(Segment::new(plans));
     }
     segments
 }
 
-type Routes<'a> = Option<Vec<Vec<Stage<'a>>>>;
+type Plans<'a> = Option<Vec<Vec<Stage<'a>>>>;
 
 /// Whether `second` is all that reads `first`, and reads it in the same shape.
 fn feeds(site: &Site, first: &Node, second: &Node) -> bool {
@@ -75,7 +76,7 @@ fn layer<'a>(site: &'a Site<'a>, node: &'a Node) -> Rc<Layer<'a>> {
 }
 
 /// The first convolution, and the normalisation of its pixels if there is one.
-fn stem<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
+fn stem<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let pixels = matches!(nodes[0].op, Op::ScaleShift { .. }).then_some(nodes[0]);
     let node = *nodes.get(usize::from(pixels.is_some()))?;
     let Op::Conv(conv) = &node.op else { return None };
@@ -91,7 +92,7 @@ fn stem<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
     Some([vec![Stage::convolution(&layer)]].into_iter().chain(direct).collect())
 }
 
-fn separable<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
+fn separable<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let pair @ &[first, second] = nodes.first_chunk()?;
     (is_plain_depthwise(site, first) && is_pointwise(site, second) && feeds(site, first, second)).then(|| {
         let layers = pair.map(|node| layer(site, node));
@@ -100,23 +101,25 @@ fn separable<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
     })
 }
 
-fn bottleneck<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
+fn bottleneck<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let triple @ &[expand, filter, project] = nodes.first_chunk()?;
-    let ([narrow, wide], [_, last]) = (channels(site, expand)?, channels(site, project)?);
+    let [narrow, wide] = channels(site, expand)?;
+    let [_, last] = channels(site, project)?;
     let inverted = narrow < wide && last < wide && last.is_multiple_of(4) && expand.inputs.len() == 1;
     let kinds = is_pointwise(site, expand) && is_plain_depthwise(site, filter) && is_pointwise(site, project);
     (inverted && kinds && feeds(site, expand, filter) && feeds(site, filter, project)).then(|| {
         let layers = triple.map(|node| layer(site, node));
-        let apart: Vec<_> = layers.iter().map(Stage::convolution).collect();
-        let partly = vec![apart[0].clone(), Stage::tuned(&triple[1..], product::separable(&layers[1], &layers[2]))];
-        let slides = [0, 1].iter().all(|&axis| layers[1].geometry.slides(axis));
+        let unfused: Vec<_> = layers.iter().map(Stage::convolution).collect();
+        let partly_fused =
+            vec![unfused[0].clone(), Stage::tuned(&triple[1..], product::separable(&layers[1], &layers[2]))];
+        let slides = [0, 1].iter().all(|&axis| layers[1].geometry.windows_overlap(axis));
         let whole = slides.then(|| vec![Stage::tuned(triple, Bottleneck::new(layers))]);
-        [apart, partly].into_iter().chain(whole).collect()
+        [unfused, partly_fused].into_iter().chain(whole).collect()
     })
 }
 
 /// The mean over the pixels, the classifier, and the softmax if there is one.
-fn head<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
+fn head<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let &[mean, node] = nodes.first_chunk()?;
     let averages = match &mean.op {
         Op::Mean { axes, .. } => axes == &[1, 2] && site.shape(mean.output).len() == 4,
@@ -128,12 +131,12 @@ fn head<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
         _ => false,
     };
     if !(averages && is_pointwise(site, node) && feeds(site, mean, node))
-        || site.shape(node.output)[0] > MOST_HEAD_IMAGES
+        || site.shape(node.output)[0] > MAX_HEAD_IMAGES
     {
         return None;
     }
     let classifier = layer(site, node);
-    let mut routes = vec![
+    let mut plans = vec![
         vec![Stage::of(site, mean), Stage::convolution(&classifier)],
         vec![Stage::tuned(&nodes[..2], product::head(mean, &classifier, None))],
     ];
@@ -141,10 +144,10 @@ fn head<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Routes<'a> {
         && let Op::Softmax { axis, beta } = softmax.op
         && site.root(softmax.inputs[0]) == node.output
         && super::along(site.shape(softmax.output), axis).map(|(_, count)| count) == [classifier.geometry.to.c, 1]
-        && site.abilities.has(wgpu::Features::MEMORY_DECORATION_COHERENT)
+        && site.caps.has(wgpu::Features::MEMORY_DECORATION_COHERENT)
     {
-        routes.iter_mut().for_each(|route| route.push(Stage::of(site, softmax)));
-        routes.push(vec![Stage::tuned(&nodes[..3], product::head(mean, &classifier, Some((softmax, beta))))]);
+        plans.iter_mut().for_each(|plan| plan.push(Stage::of(site, softmax)));
+        plans.push(vec![Stage::tuned(&nodes[..3], product::head(mean, &classifier, Some((softmax, beta))))]);
     }
-    Some(routes)
+    Some(plans)
 }

@@ -12,7 +12,7 @@ use crate::kernel::{Access, Builder, Format, Table, literal};
 use crate::site::Site;
 
 /// Depthwise kernels hold a whole filter in registers.
-const MOST_DEPTHWISE_TAPS: usize = 49;
+const MAX_DEPTHWISE_TAPS: usize = 49;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Geometry {
@@ -36,13 +36,13 @@ impl Geometry {
             && (self.from.h, self.from.w) == (self.to.h, self.to.w)
     }
 
-    /// How many rows and columns of taps a tile of outputs reads.
-    pub fn reach(&self, tile: [usize; 2]) -> [usize; 2] {
+    /// How many rows and columns of the input a tile of outputs reads.
+    pub fn receptive_field(&self, tile: [usize; 2]) -> [usize; 2] {
         [0, 1].map(|axis| (tile[axis] - 1) * self.window.stride[axis] + self.window.size[axis])
     }
 
     /// Whether neighbouring outputs along `axis` can share their loads.
-    pub fn slides(&self, axis: usize) -> bool {
+    pub fn windows_overlap(&self, axis: usize) -> bool {
         self.window.dilation[axis] == 1 && self.window.stride[axis] <= self.window.size[axis]
     }
 
@@ -88,7 +88,7 @@ pub struct Layer<'a> {
 impl<'a> Layer<'a> {
     pub fn new(site: &'a Site<'a>, node: &'a Node, conv: &'a Conv, pixels: Option<&'a Node>) -> Self {
         let mut geometry = Geometry::of(site, node, conv.layout, conv.window);
-        // A single pixel lies alike in both layouts, and the NHWC kernel does not pad it to four.
+        // A single pixel is stored the same in both layouts, and the NHWC kernel does not pad it to four.
         if [geometry.from, geometry.to].iter().all(|dims| dims.h * dims.w == 1) {
             geometry.layout = Layout::Nhwc;
         }
@@ -99,7 +99,7 @@ impl<'a> Layer<'a> {
             Some(params) => pack_quantized(conv, params, &packing),
             None => {
                 let values = packing.apply(conv.weights.values().expect("float weights"));
-                // Depthwise filters are too small to be worth their rounding.
+                // Depthwise filters stay in `f32`: they are too small for `f16` to save time.
                 let halved = site.precision == Precision::F16 && !is_depthwise(conv);
                 let weights = if halved { Table::halves(&values) } else { Table::floats(&values) };
                 (weights, Table::floats(&conv.bias.to_real()))
@@ -118,12 +118,15 @@ impl<'a> Layer<'a> {
     /// Float weights as whole cooperative matrices of `f16`, each of which holds its filters one after another.
     pub fn fragments(&self) -> Table {
         let pack = || {
-            let ([down, across], side) = (self.fragment_counts(), MATRIX_SIDE as usize);
-            let (weights, filters) = (self.conv.weights.values().expect("float weights"), self.conv.weights.shape()[0]);
+            let [down, across] = self.fragment_counts();
+            let side = MATRIX_SIDE as usize;
+            let weights = self.conv.weights.values().expect("float weights");
+            let filters = self.conv.weights.shape()[0];
             let mut packed = vec![0.0; self.conv.groups * down * across * side * side];
-            let abreast = filters / self.conv.groups;
+            let filters_per_row = filters / self.conv.groups;
             for (filter, values) in weights.chunks(weights.len() / filters).enumerate() {
-                let (group, column) = (filter / abreast, filter % abreast);
+                let group = filter / filters_per_row;
+                let column = filter % filters_per_row;
                 for (step, values) in values.chunks(side).enumerate() {
                     let start = ((group * down + step) * across * side + column) * side;
                     packed[start..start + values.len()].copy_from_slice(values);
@@ -151,7 +154,7 @@ impl<'a> Layer<'a> {
     }
 
     /// Binds the input as `x`, and brings in `cell` and `cells`.
-    pub fn reading(&self, builder: Builder, access: Access) -> Builder {
+    pub fn with_input(&self, builder: Builder, access: Access) -> Builder {
         let builder = builder.read("x", self.site.view(self.input()), access);
         if let Some(Op::ScaleShift { scale, shift, .. }) = self.pixels.map(|node| &node.op) {
             let quad = |values: &[f32]| {
@@ -167,12 +170,12 @@ impl<'a> Layer<'a> {
     }
 
     /// Binds the output as `y`, and brings in `finish`.
-    pub fn writing(&self, builder: Builder, access: Access) -> Builder {
-        self.finishing(builder.write("y", self.site.view(self.node.output), access), access)
+    pub fn with_output(&self, builder: Builder, access: Access) -> Builder {
+        self.with_finish(builder.write("y", self.site.view(self.node.output), access), access)
     }
 
     /// Brings in `finish`, for an output that is already bound.
-    pub fn finishing(&self, builder: Builder, access: Access) -> Builder {
+    pub fn with_finish(&self, builder: Builder, access: Access) -> Builder {
         let builder = builder.constant("CHANNELS_LAST", self.geometry.layout == Layout::Nhwc);
         if let Some(params) = &self.quantized {
             let builder = builder.read("bias", self.bias.clone(), Access::Quad);
@@ -190,7 +193,7 @@ impl<'a> Layer<'a> {
     }
 
     /// Binds a depthwise layer's filters as `taps`, and brings in its window.
-    pub fn filtering(&self, builder: Builder) -> Builder {
+    pub fn with_taps(&self, builder: Builder) -> Builder {
         let access = if self.geometry.layout == Layout::Nhwc { Access::Quad } else { Access::Scalar };
         self.geometry.describe(builder).read("taps", self.weights.clone(), access).counts([("TAP_PITCH", self.pitch)])
     }
@@ -207,14 +210,14 @@ impl fmt::Display for Layer<'_> {
 /// Whether the depthwise kernels suit `conv`. Other grouped convolutions are matrix products.
 pub fn is_depthwise(conv: &Conv) -> bool {
     let shape = conv.weights.shape();
-    shape[0] == conv.groups && shape[3] == 1 && conv.window.taps() <= MOST_DEPTHWISE_TAPS
+    shape[0] == conv.groups && shape[3] == 1 && conv.window.taps() <= MAX_DEPTHWISE_TAPS
 }
 
 /// Where each weight goes.
 pub struct Packing {
     depth: usize,
     /// The filters that lie side by side in a row; `None` if each filter is a row.
-    abreast: Option<usize>,
+    filters_per_row: Option<usize>,
     pitch: usize,
     pub length: usize,
 }
@@ -223,21 +226,23 @@ impl Packing {
     pub fn of(conv: &Conv, layout: Layout) -> Self {
         let filters = conv.weights.shape()[0];
         let depth = conv.weights.ty().count() / filters;
-        let abreast = match layout {
+        let filters_per_row = match layout {
             _ if is_depthwise(conv) => Some(filters),
             Layout::Nhwc => Some(filters / conv.groups),
             Layout::Nchw => None,
         };
-        let row = abreast.unwrap_or(depth);
+        let row = filters_per_row.unwrap_or(depth);
         let pitch = row.next_multiple_of(8);
-        Self { depth, abreast, pitch, length: filters * depth / row * pitch }
+        Self { depth, filters_per_row, pitch, length: filters * depth / row * pitch }
     }
 
     fn apply<T: Copy + Default>(&self, weights: &[T]) -> Vec<T> {
         let mut packed = vec![T::default(); self.length];
         for (filter, values) in weights.chunks(self.depth).enumerate() {
-            let (start, step) = match self.abreast {
-                Some(abreast) => (filter / abreast * self.depth * self.pitch + filter % abreast, self.pitch),
+            let (start, step) = match self.filters_per_row {
+                Some(filters_per_row) => {
+                    (filter / filters_per_row * self.depth * self.pitch + filter % filters_per_row, self.pitch)
+                }
                 None => (filter * self.pitch, 1),
             };
             packed[start..].iter_mut().step_by(step).zip(values).for_each(|(slot, &value)| *slot = value);

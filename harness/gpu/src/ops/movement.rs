@@ -8,10 +8,12 @@ use crate::site::Site;
 
 /// `source` maps an output axis and an index along it to an input axis and index, or to `None` in the padding.
 fn pick(site: &Site, node: &Node, padding: f32, source: impl Fn(usize, usize) -> Option<(usize, usize)>) -> Kernel {
-    let (input, words) = (site.graph.ty(node.inputs[0]), site.words(node.output));
+    let input = site.graph.ty(node.inputs[0]);
+    let words = site.words(node.output);
     let strides = input.strides();
     let mut shape = site.shape(node.output).to_vec();
-    let (mut starts, mut steps) = (Vec::new(), Vec::new());
+    let mut starts = Vec::new();
+    let mut steps = Vec::new();
     for (axis, &length) in shape.iter().enumerate() {
         starts.push(steps.len());
         let step = |index| source(axis, index).map_or(-1, |(axis, index)| (index * strides[axis] * words) as i32);
@@ -55,7 +57,8 @@ pub fn transpose(site: &Site, node: &Node, perm: &[usize]) -> Kernel {
 pub fn concat(site: &Site, node: &Node, axis: usize) -> Vec<Kernel> {
     let y = site.view(node.output);
     let rows: usize = site.shape(node.output)[..axis].iter().product();
-    let (pitch, mut start) = (y.length / rows, 0);
+    let pitch = y.length / rows;
+    let mut start = 0;
     let part = |&id| {
         let x = site.view(id);
         let length = x.length / rows;

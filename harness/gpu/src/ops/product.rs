@@ -11,9 +11,9 @@ use self::blocks::{Blocks, MATRICES, MATRIX_PRESETS, TILE_PRESETS, TILES};
 use super::layer::Layer;
 use super::{broadcast_axes, depthwise, with_offsets};
 use crate::device::MATRIX_SIDE;
-use crate::kernel::{Access, Builder, Format, Grain, Kernel, Operand};
+use crate::kernel::{Access, Builder, Format, Granularity, Kernel, Operand};
 use crate::site::Site;
-use crate::task::{Load, Task, Tiling};
+use crate::task::{Task, Tiling, WorkgroupCost};
 
 /// `matrices` products of `rows` x `depth` by `depth` x `columns` quads.
 pub struct Product<'a> {
@@ -39,8 +39,10 @@ enum Operands<'a> {
 }
 
 fn of_layer<'a>(layer: &Layer<'a>, operands: Operands<'a>) -> Product<'a> {
-    let (geometry, matrices) = (&layer.geometry, layer.conv.groups);
-    let (to, depth) = (geometry.to, geometry.window.taps() * geometry.from.c / matrices);
+    let geometry = &layer.geometry;
+    let matrices = layer.conv.groups;
+    let to = geometry.to;
+    let depth = geometry.window.taps() * geometry.from.c / matrices;
     let (rows, columns) = match geometry.layout {
         Layout::Nhwc => (to.n * to.h * to.w, (to.c / matrices).div_ceil(4)),
         Layout::Nchw => (to.c / matrices, to.n * (to.h * to.w).div_ceil(4)),
@@ -63,7 +65,8 @@ pub fn head<'a>(mean: &'a Node, classifier: &Rc<Layer<'a>>, softmax: Option<(&'a
 pub fn matmul<'a>(site: &'a Site<'a>, node: &'a Node) -> Product<'a> {
     let (stack, &[rows, length]) = site.shape(node.output).split_last_chunk().expect("a stack of matrices");
     let depth = site.shape(node.inputs[0])[stack.len() + 1];
-    let (matrices, columns) = (stack.iter().product(), length.div_ceil(4));
+    let matrices = stack.iter().product();
+    let columns = length.div_ceil(4);
     Product { site, operands: Operands::MatMul(node), matrices, rows, columns, depth }
 }
 
@@ -78,9 +81,9 @@ impl Product<'_> {
             Operands::Separable(_) | Operands::MatMul(_) => true,
             Operands::Head { .. } => false,
         };
-        let lanes = self.site.abilities.matrix_lanes.filter(|_| suits && self.site.precision == Precision::F16)?;
+        let lanes = self.site.caps.matrix_lanes.filter(|_| suits && self.site.precision == Precision::F16)?;
         let blocks = Blocks::new(tiling, Some(lanes as usize));
-        let widths = self.pairs().map(|allowed| if allowed { blocks.variant.min(2) } else { 1 });
+        let widths = self.wide_loads().map(|allowed| if allowed { blocks.variant.min(2) } else { 1 });
         (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { widths, ..blocks })
     }
 
@@ -89,11 +92,11 @@ impl Product<'_> {
         let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return false };
         let count = (self.matrices * layer.fragment_counts().iter().product::<usize>()) as u64;
         let bytes = count * u64::from(2 * MATRIX_SIDE * MATRIX_SIDE);
-        layer.geometry.layout == Layout::Nhwc && bytes <= self.site.abilities.max_tensor_bytes()
+        layer.geometry.layout == Layout::Nhwc && bytes <= self.site.caps.max_tensor_bytes()
     }
 
     /// Whether the left and the right operand lie in memory as rows of `f16` that are multiples of sixteen bytes.
-    fn pairs(&self) -> [bool; 2] {
+    fn wide_loads(&self) -> [bool; 2] {
         match &self.operands {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nhwc => {
                 let rows = layer.pixels.is_none() && layer.geometry.is_pointwise() && self.matrices == 1;
@@ -105,11 +108,11 @@ impl Product<'_> {
     }
 
     /// `None` unless the blocks go through the images in order.
-    fn grain(&self, blocks: &Blocks) -> Option<Grain> {
+    fn granularity(&self, blocks: &Blocks) -> Option<Granularity> {
         let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return None };
-        let Grain { images, groups } = Grain::of(layer.geometry.to.h * layer.geometry.to.w, blocks.rows());
+        let Granularity { images, groups } = Granularity::of(layer.geometry.to.h * layer.geometry.to.w, blocks.rows());
         let in_order = layer.geometry.layout == Layout::Nhwc && self.matrices == 1;
-        in_order.then(|| Grain { images, groups: groups * self.columns.div_ceil(blocks.columns()) })
+        in_order.then(|| Granularity { images, groups: groups * self.columns.div_ceil(blocks.columns()) })
     }
 
     fn groups(&self, blocks: &Blocks) -> usize {
@@ -117,11 +120,11 @@ impl Product<'_> {
     }
 
     fn shared_limit(&self) -> usize {
-        self.site.abilities.limits.max_compute_workgroup_storage_size as usize
+        self.site.caps.limits.max_compute_workgroup_storage_size as usize
     }
 
     /// Whether the left operand can be fetched `run` rows at a time.
-    fn runs(&self, run: usize, block_rows: usize) -> bool {
+    fn allows_run(&self, run: usize, block_rows: usize) -> bool {
         let Operands::Separable([layer, _]) = &self.operands else { return run == 1 };
         layer.geometry.to.w.is_multiple_of(run)
             && block_rows.is_multiple_of(run)
@@ -135,7 +138,7 @@ impl Product<'_> {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => [1.0, 3.0],
             Operands::Convolution(layer) => [if layer.geometry.from.c.is_multiple_of(4) { 1.5 } else { 3.0 }, 1.0],
             Operands::Separable([layer, _]) => {
-                let [lines, span] = layer.geometry.reach([1, run]);
+                let [lines, span] = layer.geometry.receptive_field([1, run]);
                 [0.5 * (lines * span + layer.geometry.window.taps()) as f64 / run as f64, 1.0]
             }
             Operands::Head { mean, .. } => [self.area(mean) as f64, 1.0],
@@ -150,13 +153,15 @@ impl Product<'_> {
     /// Brings in `left`, `right`, `emit` and `conclude`.
     fn describe(&self, blocks: &Blocks) -> Builder {
         let builder = match &self.operands {
-            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => planar(layer),
-            Operands::Convolution(layer) => stored(layer, with_rows(layer, of_width(blocks.widths[0])), blocks),
+            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => nchw_operands(layer),
+            Operands::Convolution(layer) => {
+                with_filters_and_output(layer, with_rows(layer, of_width(blocks.widths[0])), blocks)
+            }
             Operands::Separable([first, second]) => {
                 let builder = depthwise::with_tile(first, first.builder(), [1, blocks.run])
                     .read("inner_bias", first.bias.clone(), Access::Quad)
                     .activation("activate_depthwise", first.conv.activation);
-                stored(second, builder.files(["product/left_depthwise"]), blocks)
+                with_filters_and_output(second, builder.files(["product/left_depthwise"]), blocks)
             }
             Operands::Head { mean, classifier, softmax } => {
                 let builder = classifier
@@ -166,15 +171,15 @@ impl Product<'_> {
                     .files(["product/left_mean"]);
                 match softmax {
                     Some((node, beta)) => return with_softmax(classifier, builder, node, *beta, blocks),
-                    None => stored(classifier, builder, blocks),
+                    None => with_filters_and_output(classifier, builder, blocks),
                 }
             }
-            Operands::MatMul(node) => self.stacks(node),
+            Operands::MatMul(node) => self.matmul_operands(node),
         };
         builder.files(["product/no_conclusion"])
     }
 
-    fn stacks(&self, node: &Node) -> Builder {
+    fn matmul_operands(&self, node: &Node) -> Builder {
         let site = self.site;
         let (stack, &[_, length]) = site.shape(node.output).split_last_chunk().expect("a stack of matrices");
         let operands = [0, 1].map(|side| &site.shape(node.inputs[side])[..stack.len()]);
@@ -200,7 +205,7 @@ fn with_rows(layer: &Layer, wide: Access) -> Builder {
         (true, false) => ("product/left_window", wide),
         (false, _) => ("product/left_gather", Access::Scalar),
     };
-    layer.reading(layer.geometry.describe(layer.builder()), access).files([file])
+    layer.with_input(layer.geometry.describe(layer.builder()), access).files([file])
 }
 
 /// Brings in an NHWC layer's filters as the right operand.
@@ -215,8 +220,8 @@ fn with_filters(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
         .files(["product/nhwc"])
 }
 
-fn stored(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
-    layer.writing(with_filters(layer, builder, blocks), Access::for_runs(layer.geometry.to.c / layer.conv.groups))
+fn with_filters_and_output(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
+    layer.with_output(with_filters(layer, builder, blocks), Access::for_runs(layer.geometry.to.c / layer.conv.groups))
 }
 
 fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, blocks: &Blocks) -> Builder {
@@ -225,7 +230,7 @@ fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, bloc
     let exchange = Operand::Scratch { words: 1 + logits.length };
     let builder = with_filters(layer, builder, blocks).write("logits", logits, Access::Scalar);
     layer
-        .finishing(builder, Access::Scalar)
+        .with_finish(builder, Access::Scalar)
         .write("scores", layer.site.view(softmax.output), Access::Scalar)
         .atomics("exchange", exchange)
         .float("BETA", beta)
@@ -233,15 +238,15 @@ fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, bloc
         .files(["rows/lanes", "product/softmax_conclusion"])
 }
 
-fn planar(layer: &Layer) -> Builder {
+fn nchw_operands(layer: &Layer) -> Builder {
     let output = Access::for_runs(layer.geometry.to.h * layer.geometry.to.w);
     let (file, input) = match layer.pixels.is_none() && layer.geometry.is_pointwise() {
         true => ("product/right_planes", output),
         false => ("product/right_gather", Access::Scalar),
     };
-    let builder = layer.reading(layer.geometry.describe(layer.builder()), input);
+    let builder = layer.with_input(layer.geometry.describe(layer.builder()), input);
     let builder = builder.read("weights", layer.weights.clone(), Access::Quad);
-    layer.writing(builder, output).counts([("PITCH", layer.pitch)]).files(["product/nchw", file])
+    layer.with_output(builder, output).counts([("PITCH", layer.pitch)]).files(["product/nchw", file])
 }
 
 impl Task for Product<'_> {
@@ -271,17 +276,19 @@ impl Task for Product<'_> {
         let matrices = MATRIX_PRESETS.iter().map(|knobs| (&MATRICES, *knobs));
         let with_usable_run = |(family, mut knobs): (_, [usize; 9])| {
             let blocks = self.blocks(&Tiling::new(family, &knobs))?;
-            knobs[8] = [8, 7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.runs(run, blocks.rows()))?;
+            knobs[8] =
+                [8, 7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.allows_run(run, blocks.rows()))?;
             Some(Tiling::new(family, &knobs))
         };
         tiles.chain(matrices).filter_map(with_usable_run).collect()
     }
 
     fn estimate(&self, tiling: &Tiling) -> Option<f64> {
-        let blocks = self.blocks(tiling).filter(|blocks| self.runs(blocks.run, blocks.rows()))?;
-        let (threads, registers) = (blocks.threads(), blocks.registers());
-        let concludes = matches!(self.operands, Operands::Head { softmax: Some(_), .. });
-        let shared_bytes = blocks.shared_bytes(self.shared_limit()) + if concludes { 4 * threads + 16 } else { 0 };
+        let blocks = self.blocks(tiling).filter(|blocks| self.allows_run(blocks.run, blocks.rows()))?;
+        let threads = blocks.threads();
+        let registers = blocks.registers();
+        let has_softmax = matches!(self.operands, Operands::Head { softmax: Some(_), .. });
+        let shared_bytes = blocks.shared_bytes(self.shared_limit()) + if has_softmax { 4 * threads + 16 } else { 0 };
         let [left, right] = self.loads(blocks.run);
         // Bounds the length of the unrolled code, and so the time to compile it.
         let unrolled = left * (blocks.left_rounds() * blocks.run) as f64;
@@ -296,7 +303,7 @@ impl Task for Product<'_> {
                 + 4.0 * blocks.columns() as f64 * right * blocks.right_repeats() / right_width);
         // The factors here and in `chunk_cycles` are fitted to the tuner's times for MobileNets on an H100.
         let emitting = (blocks.rows() * blocks.columns()) as f64 * (0.6 + 0.4 * blocks.depth_lanes as f64);
-        let load = Load {
+        let cost = WorkgroupCost {
             groups: self.groups(&blocks),
             threads,
             registers,
@@ -305,7 +312,7 @@ impl Task for Product<'_> {
             busy: chunks * (blocks.chunk_cycles() + 0.2 * loads) + emitting,
             waiting: chunks * (170.0 + 70.0 * unrolled),
         };
-        load.cycles(self.site)
+        cost.cycles(self.site)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
@@ -314,7 +321,7 @@ impl Task for Product<'_> {
             [("MATRICES", self.matrices), ("ROWS", self.rows), ("COLUMNS", self.columns), ("DEPTH", self.depth)];
         let builder = blocks.describe(self.describe(&blocks).counts(sizes), self.shared_limit());
         let mut kernel = builder.for_groups(self.groups(&blocks), blocks.threads());
-        kernel.grain = self.grain(&blocks);
+        kernel.granularity = self.granularity(&blocks);
         kernel
     }
 }

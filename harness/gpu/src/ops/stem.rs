@@ -5,8 +5,8 @@ use std::rc::Rc;
 use icbench_graph::Layout;
 
 use super::layer::Layer;
-use crate::kernel::{Access, Grain, Kernel};
-use crate::task::{Family, Load, Task, Tiling};
+use crate::kernel::{Access, Granularity, Kernel};
+use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
 /// The rows and columns of a workgroup's tile, the pixels and the quads of filters of a thread, and the threads.
 static DIRECT: Family = Family {
@@ -25,7 +25,7 @@ const PRESETS: [[usize; 5]; 6] = [
 ];
 
 /// The most multiply-adds of quads that a thread's unrolled code may have.
-const MOST_WORK: usize = 360;
+const MAX_WORK: usize = 360;
 
 pub struct Stem<'a>(Rc<Layer<'a>>);
 
@@ -33,7 +33,8 @@ impl<'a> Stem<'a> {
     /// `None` unless the kernel suits `layer`.
     pub fn new(layer: &Rc<Layer<'a>>) -> Option<Self> {
         let geometry = &layer.geometry;
-        let dense = layer.is_float() && layer.conv.groups == 1 && geometry.slides(0) && geometry.slides(1);
+        let dense =
+            layer.is_float() && layer.conv.groups == 1 && geometry.windows_overlap(0) && geometry.windows_overlap(1);
         (dense && geometry.layout == Layout::Nhwc && geometry.to.c.is_multiple_of(4)).then(|| Self(layer.clone()))
     }
 
@@ -43,7 +44,7 @@ impl<'a> Stem<'a> {
 
     /// The cells of the input under a tile.
     fn cells(&self, tile: [usize; 2]) -> usize {
-        self.0.geometry.reach(tile).iter().product::<usize>() * self.0.geometry.from.c
+        self.0.geometry.receptive_field(tile).iter().product::<usize>() * self.0.geometry.from.c
     }
 
     fn window_line(&self) -> usize {
@@ -65,15 +66,16 @@ impl Task for Stem<'_> {
     }
 
     fn estimate(&self, tiling: &Tiling) -> Option<f64> {
-        let ([rows, columns, run, share, threads], geometry) = (tiling.knobs(), &self.0.geometry);
-        let (cells, line) = (self.cells([rows, columns]), self.window_line());
-        if !(columns.is_multiple_of(run) && geometry.to.c.is_multiple_of(4 * share) && line * run * share <= MOST_WORK)
-        {
+        let [rows, columns, run, share, threads] = tiling.knobs();
+        let geometry = &self.0.geometry;
+        let cells = self.cells([rows, columns]);
+        let line = self.window_line();
+        if !(columns.is_multiple_of(run) && geometry.to.c.is_multiple_of(4 * share) && line * run * share <= MAX_WORK) {
             return None;
         }
         let turns = (rows * columns * geometry.to.c / (4 * run * share)).div_ceil(threads);
         let steps = turns * geometry.window.size[0] * line;
-        let load = Load {
+        let cost = WorkgroupCost {
             groups: geometry.to.n * self.groups_per_image([rows, columns]),
             threads,
             registers: 40 + 4 * run * share,
@@ -82,23 +84,24 @@ impl Task for Stem<'_> {
             busy: (20 * cells + threads * steps * (4 * run * share + 2 * run + 4 * share)) as f64 / 128.0,
             waiting: 1000.0,
         };
-        load.cycles(self.0.site)
+        cost.cycles(self.0.site)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
-        let ([rows, columns, run, share, threads], layer) = (tiling.knobs(), &self.0);
-        let ([patch_h, patch_w], groups) =
-            (layer.geometry.reach([rows, columns]), self.groups_per_image([rows, columns]));
+        let [rows, columns, run, share, threads] = tiling.knobs();
+        let layer = &self.0;
+        let [patch_h, patch_w] = layer.geometry.receptive_field([rows, columns]);
+        let groups = self.groups_per_image([rows, columns]);
         let builder = layer
-            .reading(layer.geometry.describe(layer.builder()), Access::Scalar)
+            .with_input(layer.geometry.describe(layer.builder()), Access::Scalar)
             .read("weights", layer.weights.clone(), Access::Quad)
             .counts([("TILE_H", rows), ("TILE_W", columns), ("PATCH_H", patch_h), ("PATCH_W", patch_w)])
             .counts([("RUN", run), ("SHARE", share), ("PITCH", layer.pitch), ("WINDOW_LINE", self.window_line())])
             .counts([("LOAD_ROUNDS", self.cells([rows, columns]).div_ceil(threads))])
             .files(["conv/stem"]);
         layer
-            .writing(builder, Access::Quad)
+            .with_output(builder, Access::Quad)
             .for_groups(layer.geometry.to.n * groups, threads)
-            .with_grain(Grain::of(groups, 1))
+            .with_granularity(Granularity::of(groups, 1))
     }
 }

@@ -2,23 +2,24 @@
 
 use icbench_engine::Precision;
 use icbench_engine::conformance::Group;
-use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
+use wgpu::naga::valid::{self, ValidationFlags, Validator};
 
 use super::*;
-use crate::device::Abilities;
+use crate::device::Capabilities;
 
 fn tasks<'a>(site: &'a Site<'a>) -> impl Iterator<Item = Rc<dyn Task + 'a>> {
-    let stages = segments(site).into_iter().flat_map(|segment| segment.routes).flatten();
+    let stages = segments(site).into_iter().flat_map(|segment| segment.plans).flatten();
     stages.filter_map(|stage| if let Work::Tuned(task) = stage.work { Some(task) } else { None })
 }
 
 #[test]
 fn cooperative_matrix_kernels_are_valid() {
-    let mut abilities = Abilities { matrix_lanes: Some(32), ..Abilities::baseline(false) };
-    abilities.limits.max_compute_workgroup_storage_size = 48 << 10;
-    let (mut checked, mut with_fragments) = (0, 0);
+    let mut caps = Capabilities { matrix_lanes: Some(32), ..Capabilities::baseline(false) };
+    caps.limits.max_compute_workgroup_storage_size = 48 << 10;
+    let mut checked = 0;
+    let mut with_fragments = 0;
     for case in [Group::Conv, Group::Chains].into_iter().flat_map(|group| group.cases(false).into_iter().take(6)) {
-        let site = Site::new(&case.graph, &abilities, Precision::F16);
+        let site = Site::new(&case.graph, &caps, Precision::F16);
         for task in tasks(&site) {
             let mut tilings = task.ranked(task.presets());
             tilings.retain(|tiling| tiling.family.experimental);
@@ -26,7 +27,7 @@ fn cooperative_matrix_kernels_are_valid() {
             let source = task.kernel(tiling).shader.source;
             let module = wgpu::naga::front::wgsl::parse_str(&source).map_err(|error| error.emit_to_string(&source));
             let module = module.unwrap_or_else(|error| panic!("{}, {tiling}: {error}", case.name));
-            let validated = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
+            let validated = Validator::new(ValidationFlags::all(), valid::Capabilities::all()).validate(&module);
             validated.unwrap_or_else(|error| panic!("{}, {tiling}: {}", case.name, error.emit_to_string(&source)));
             checked += 1;
             with_fragments += usize::from(source.contains("fn fragment("));

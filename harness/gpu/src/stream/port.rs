@@ -3,7 +3,7 @@
 use icbench_engine::EngineError;
 use wgpu::BufferUsages;
 
-use crate::device::{Dispatch, Gpu, Pinned, hand_to_host};
+use crate::device::{Dispatch, Gpu, Pinned, make_host_visible};
 use crate::kernel::Builder;
 
 /// Enough workgroups to keep the bus busy.
@@ -78,11 +78,12 @@ impl Port {
         }
     }
 
-    /// The dispatch that moves one part of a pinned port, or no more than its first `most_bytes`.
-    pub fn transfer(&self, gpu: &Gpu, part: usize, most_bytes: usize) -> Result<Option<Dispatch>, EngineError> {
+    /// The dispatch that moves one part of a pinned port, or no more than its first `max_bytes`.
+    pub fn transfer(&self, gpu: &Gpu, part: usize, max_bytes: usize) -> Result<Option<Dispatch>, EngineError> {
         let (Host::Pinned(pinned), 1..) = (&self.host, self.part_bytes) else { return Ok(None) };
-        let (start, words) = (part * self.part_bytes, self.part_bytes.min(most_bytes).div_ceil(4));
-        let skip = start % gpu.abilities.limits.min_storage_buffer_offset_alignment as usize;
+        let start = part * self.part_bytes;
+        let words = self.part_bytes.min(max_bytes).div_ceil(4);
+        let skip = start % gpu.caps.limits.min_storage_buffer_offset_alignment as usize;
         let size = wgpu::BufferSize::new((skip + self.part_bytes).next_multiple_of(16) as u64);
         let host = wgpu::BufferBinding { buffer: pinned.buffer(), offset: (start - skip) as u64, size };
         let mut ends = [(host, skip / 4), (self.device[part].as_entire_buffer_binding(), 0)];
@@ -99,7 +100,7 @@ impl Port {
         let device = &self.device[part];
         match (&self.host, self.direction) {
             (Host::Pinned(_), Direction::Upload) => {}
-            (Host::Pinned(pinned), Direction::Readback) => hand_to_host(encoder, pinned),
+            (Host::Pinned(pinned), Direction::Readback) => make_host_visible(encoder, pinned),
             (Host::Staged { staging, .. }, Direction::Upload) => {
                 encoder.copy_buffer_to_buffer(&staging[part], 0, device, 0, staging[part].size());
             }
@@ -110,7 +111,7 @@ impl Port {
     }
 
     /// The host's share of a staged transfer: before the submission for an input, after it for an output.
-    pub fn exchange(&mut self, gpu: &Gpu) -> Result<(), EngineError> {
+    pub fn copy_staged(&mut self, gpu: &Gpu) -> Result<(), EngineError> {
         let (Host::Staged { memory, staging }, 1..) = (&mut self.host, self.part_bytes) else { return Ok(()) };
         for (bytes, buffer) in bytemuck::cast_slice_mut(memory).chunks_mut(self.part_bytes).zip(staging) {
             match self.direction {

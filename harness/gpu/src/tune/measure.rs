@@ -72,7 +72,7 @@ pub fn scope(gpu: &Gpu, site: &Site) -> Scope {
 impl<'a> Measurer<'a> {
     pub fn new(gpu: &'a Gpu, site: &'a Site<'a>, clocks: &'a Clocks<'a>, budget: Duration) -> Self {
         // A software adapter is used for its answers, not for its speed.
-        let budget = if gpu.abilities.software { budget / 5 } else { budget };
+        let budget = if gpu.caps.software { budget / 5 } else { budget };
         Self { scope: scope(gpu, site), gpu, site, clocks, start: Instant::now(), budget, skipped: 0, rejected: 0 }
     }
 
@@ -129,7 +129,7 @@ impl<'a> Measurer<'a> {
         let ranks = 0..kernels.iter().map(Vec::len).max().unwrap_or(0);
         let by_rank = ranks.flat_map(|rank| kernels.iter().filter_map(move |candidates| candidates.get(rank)));
         let shaders: Vec<_> = references.chain(by_rank).flatten().map(|kernel| &kernel.shader).collect();
-        self.clocks.held_up(|| self.gpu.pipelines.compile_all(&shaders, Some(deadline)));
+        self.clocks.keep_busy_during(|| self.gpu.pipelines.compile_all(&shaders, Some(deadline)));
         kernels
     }
 
@@ -156,7 +156,7 @@ impl<'a> Measurer<'a> {
             Some(bench) => bench,
             empty => {
                 let bench = TestBench::new(self.gpu, self.site, &kernels[set.reference], set.output)?;
-                self.clocks.raise()?;
+                self.clocks.warm_up()?;
                 empty.insert(bench)
             }
         };

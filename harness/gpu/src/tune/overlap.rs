@@ -21,7 +21,7 @@ const SCHEDULES: [(usize, usize); 8] = [(4, 48), (4, 24), (4, 32), (4, 80), (2, 
 /// The model with the fastest overlap, or with none.
 pub fn choose_overlap(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tuner) -> Result<Model, EngineError> {
     let input = match &plain.inputs[..] {
-        [input] if input.bytes() >= MIN_BYTES && plain.parts == 1 && site.abilities.pinned => input,
+        [input] if input.bytes() >= MIN_BYTES && plain.parts == 1 && site.caps.pinned => input,
         _ => return Ok(plain),
     };
     let kernels: Vec<_> = plain.kernels().collect();
@@ -44,13 +44,13 @@ pub fn choose_overlap(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tu
     let mut streams = Vec::new();
     let winner = tuner.choose(&scope(&plain.gpu, site), &format!("overlap of network {network}"), &names, |index| {
         // Whole runs take a software adapter too long, and cannot gain there.
-        if site.abilities.software {
+        if site.caps.software {
             return Ok((index == 0).then_some(Duration::ZERO));
         }
         if streams.is_empty() {
             clocks.start()?;
-            streams = clocks.held_up(|| checked_streams(&plain, &models))?;
-            clocks.raise()?;
+            streams = clocks.keep_busy_during(|| checked_streams(&plain, &models))?;
+            clocks.warm_up()?;
         }
         let start = Instant::now();
         streams[index].as_mut().map(|stream| stream.run().map(|_| start.elapsed())).transpose()

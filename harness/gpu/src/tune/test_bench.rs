@@ -13,7 +13,7 @@ use crate::site::Site;
 
 /// Short kernels are repeated for about this long, since the clock's ticks are not much shorter than they are.
 const SAMPLE_TIME: Duration = Duration::from_micros(100);
-const MOST_REPEATS: u32 = 16;
+const MAX_REPEATS: u32 = 16;
 
 /// The workgroups of the kernels that fill and compare tensors.
 const GROUPS: usize = 512;
@@ -116,7 +116,7 @@ impl<'a> TestBench<'a> {
             return Ok(None);
         }
         let once = self.time(&Verified { dispatches: dispatches.clone(), repeats: 1 })?;
-        let repeats = (SAMPLE_TIME.div_duration_f32(once) as u32).clamp(1, MOST_REPEATS);
+        let repeats = (SAMPLE_TIME.div_duration_f32(once) as u32).clamp(1, MAX_REPEATS);
         let dispatches = (0..repeats).flat_map(|_| dispatches.clone()).collect();
         Ok(Some(Verified { dispatches, repeats }))
     }

@@ -30,13 +30,14 @@ pub struct Programs {
 impl Programs {
     /// `checked` puts bounds checks in the shaders.
     pub fn new(device: &wgpu::Device, folder: Option<&Path>, checked: bool) -> Option<Self> {
-        let (handles, file) =
-            (Handles::of(device)?, folder.and_then(|folder| CacheFile::new(device, folder, "_replay")));
+        let handles = Handles::of(device)?;
+        let file = folder.and_then(|folder| CacheFile::new(device, folder, "_replay"));
         let data = file.as_ref().and_then(CacheFile::load).unwrap_or_default();
         let info = vk::PipelineCacheCreateInfo::default().initial_data(&data);
         // SAFETY: the file's checksum shows that the data came from a driver, which ignores that of another version.
         let made = file.as_ref().and_then(|_| unsafe { handles.device.create_pipeline_cache(&info, None) }.ok());
-        let (cache, file) = (made.unwrap_or_default(), made.and(file));
+        let cache = made.unwrap_or_default();
+        let file = made.and(file);
         Some(Self { handles, checked, compiled: Mutex::default(), cache, file })
     }
 
@@ -56,7 +57,7 @@ impl Programs {
         let entry =
             self.compiled.lock().unwrap_or_else(PoisonError::into_inner).entry(shader.clone()).or_default().clone();
         let compile = || {
-            self.file.iter().for_each(CacheFile::outdate);
+            self.file.iter().for_each(CacheFile::mark_outdated);
             Program::new(self, shader).map(Arc::new).map_err(|error| error.to_string())
         };
         entry.get_or_init(compile).clone()
@@ -79,7 +80,8 @@ pub(super) struct Program {
 
 impl Program {
     fn new(Programs { handles, checked, cache, .. }: &Programs, shader: &Shader) -> Result<Self, Box<dyn Error>> {
-        let (device, code) = (&handles.device, translate(&shader.source, *checked)?);
+        let device = &handles.device;
+        let code = translate(&shader.source, *checked)?;
         let binding = |binding| {
             vk::DescriptorSetLayoutBinding::default()
                 .binding(binding)

@@ -1,4 +1,4 @@
-//! Commands that are recorded once and submitted again and again. wgpu's command buffers serve once.
+//! Commands that are recorded once and submitted again and again. wgpu's command buffers can be submitted only once.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use wgpu::hal::api::Vulkan;
 
 use super::program::Program;
 use super::{Handles, QUEUE_FAMILY};
-use crate::device::{Dispatch, Gpu, NAP};
+use crate::device::{Dispatch, Gpu, POLL_INTERVAL};
 
 /// Sections of dispatches, each of which waits for the one before it.
 pub struct Replay {
@@ -40,7 +40,7 @@ impl Replay {
         programs.compile_all(&dispatches.iter().map(|dispatch| &*dispatch.shader).collect::<Vec<_>>());
         let step = |dispatch: Dispatch| Ok((programs.get(&dispatch.shader)?, dispatch));
         let steps = dispatches.into_iter().map(step).collect::<Result<_, String>>();
-        let timed = gpu.abilities.has(wgpu::Features::TIMESTAMP_QUERY);
+        let timed = gpu.caps.has(wgpu::Features::TIMESTAMP_QUERY);
         let (pool, commands, descriptors, fence, stamps) = Default::default();
         let mut this = Self {
             handles: programs.handles.clone(),
@@ -60,9 +60,11 @@ impl Replay {
     /// Runs the commands to their end, and says how long each section took if the device has timestamps.
     pub fn run(&mut self, gpu: &Gpu) -> Result<Option<Vec<Duration>>, EngineError> {
         gpu.check()?;
-        let (device, start) = (&self.handles.device, Instant::now());
+        let device = &self.handles.device;
+        let start = Instant::now();
         let lost = |error: vk::Result| gpu.fail(format!("was lost: {error}"));
-        let (commands, fences) = ([self.commands], [self.fence]);
+        let commands = [self.commands];
+        let fences = [self.fence];
         let submission = [vk::SubmitInfo::default().command_buffers(&commands)];
         self.in_flight = true;
         // SAFETY: the queue is locked. The last run has ended and reset the fence, or else the check above has failed.
@@ -72,7 +74,7 @@ impl Replay {
             // SAFETY: the fence is this device's, and has been submitted.
             let outcome = unsafe {
                 match may_sleep {
-                    true => device.wait_for_fences(&fences, true, NAP.as_nanos() as u64).map(|()| true),
+                    true => device.wait_for_fences(&fences, true, POLL_INTERVAL.as_nanos() as u64).map(|()| true),
                     false => device.get_fence_status(self.fence),
                 }
             };
@@ -115,7 +117,9 @@ impl Replay {
 
     fn record(&self, sections: &[&[Dispatch]]) -> VkResult<()> {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        let (device, commands, compute) = (&self.handles.device, self.commands, vk::PipelineBindPoint::COMPUTE);
+        let device = &self.handles.device;
+        let commands = self.commands;
+        let compute = vk::PipelineBindPoint::COMPUTE;
         let mut steps = self.steps.iter().enumerate();
         // SAFETY: the command buffer is being recorded by this thread alone, and `steps` keeps alive what it refers to.
         // wgpu has checked each dispatch's buffers and grid, and a barrier orders it after the one before.
@@ -139,7 +143,8 @@ impl Replay {
             stamp(Stage::TOP_OF_PIPE, 0);
             for (number, section) in (1..).zip(sections) {
                 for (index, (program, dispatch)) in steps.by_ref().take(section.len()) {
-                    let (set, [x, y, z]) = (self.bind(program, dispatch)?, dispatch.grid);
+                    let set = self.bind(program, dispatch)?;
+                    let [x, y, z] = dispatch.grid;
                     device.cmd_bind_pipeline(commands, compute, program.pipeline);
                     device.cmd_bind_descriptor_sets(commands, compute, program.layout, 0, &[set], &[]);
                     if index > 0 {
@@ -155,7 +160,8 @@ impl Replay {
     }
 
     fn bind(&self, program: &Program, dispatch: &Dispatch) -> VkResult<vk::DescriptorSet> {
-        let (device, layouts) = (&self.handles.device, [program.set_layout]);
+        let device = &self.handles.device;
+        let layouts = [program.set_layout];
         let request = vk::DescriptorSetAllocateInfo::default().descriptor_pool(self.descriptors).set_layouts(&layouts);
         // SAFETY: the pool has room for every step's set, and the dispatch keeps its buffers alive.
         unsafe {
@@ -173,7 +179,7 @@ impl Replay {
 
 impl Drop for Replay {
     fn drop(&mut self) {
-        // After a wait that did not end, the device may still be using everything.
+        // After a timeout the device may still be using these objects, so they are leaked.
         if self.in_flight {
             return std::mem::forget((self.handles.clone(), std::mem::take(&mut self.steps)));
         }

@@ -214,8 +214,10 @@ impl Blocks {
     }
 
     /// The quads of workgroup memory that hold operands.
-    fn shelf(&self) -> usize {
-        let (rows, chunk, columns) = (self.rows(), self.chunk(), self.columns());
+    fn operand_quads(&self) -> usize {
+        let rows = self.rows();
+        let chunk = self.chunk();
+        let columns = self.columns();
         self.stages
             * match self.subgroup {
                 Some(_) => rows * (chunk + 2) + usize::from(self.is_staged()) * 4 * chunk * (columns + 2),
@@ -230,25 +232,26 @@ impl Blocks {
         (1..=tile).rev().find(fits).filter(|_| self.depth_lanes > 1).unwrap_or(1)
     }
 
-    /// The matrices of each subgroup that go through workgroup memory at once. Two make whole lines of the output.
+    /// The matrices of each subgroup that go through workgroup memory at once. Two fill whole cache lines of output.
     fn strip(&self, limit_bytes: usize) -> usize {
         if self.tile_columns.is_multiple_of(2) && self.matrix_bytes(2) <= limit_bytes { 2 } else { 1 }
     }
 
     fn matrix_bytes(&self, strip: usize) -> usize {
-        8 * self.shelf() + self.row_lanes * self.column_lanes * self.depth_lanes * 256 * (4 * strip + 2)
+        8 * self.operand_quads() + self.row_lanes * self.column_lanes * self.depth_lanes * 256 * (4 * strip + 2)
     }
 
     pub fn shared_bytes(&self, limit_bytes: usize) -> usize {
         match self.subgroup {
             Some(_) => self.matrix_bytes(self.strip(limit_bytes)),
-            None => 16 * self.shelf().max(self.fold(limit_bytes) * self.threads()),
+            None => 16 * self.operand_quads().max(self.fold(limit_bytes) * self.threads()),
         }
     }
 
     /// The cycles of a compute unit that multiplying one chunk takes: arithmetic, and reading workgroup memory.
     pub fn chunk_cycles(&self) -> f64 {
-        let (rows, columns) = (self.tile_rows as f64, self.tile_columns as f64);
+        let rows = self.tile_rows as f64;
+        let columns = self.tile_columns as f64;
         let steps = (self.row_lanes * self.column_lanes * self.depth_lanes * self.steps) as f64;
         match self.subgroup {
             Some(_) => steps * (4.75 * rows * columns + 1.5 * (rows + columns)),

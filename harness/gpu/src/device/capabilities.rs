@@ -22,30 +22,31 @@ const NAMES: [&str; 9] = [
     "replay",
 ];
 
-/// Optional features that are to be left alone.
+pub const WITHOUT_VARIABLE: &str = "ICBENCH_GPU_WITHOUT";
+
+/// Optional features that are not to be used.
 #[derive(Debug, Default)]
-pub struct Unwanted(Vec<&'static str>);
+pub struct Disabled(Vec<&'static str>);
 
-impl Unwanted {
-    pub const VARIABLE: &str = "ICBENCH_GPU_WITHOUT";
-
+impl Disabled {
     /// Reads a list of names, or `all`.
     pub fn parse(text: &str) -> Result<Self, EngineError> {
-        let (text, mut unwanted) = (text.to_lowercase().replace('_', "-"), Vec::new());
+        let text = text.to_lowercase().replace('_', "-");
+        let mut disabled = Vec::new();
         for word in text.split(|c: char| c == ',' || c == ';' || c.is_whitespace()).filter(|word| !word.is_empty()) {
             if word != "all" && !NAMES.contains(&word) {
-                let (variable, names) = (Self::VARIABLE, NAMES.join(", "));
-                return Err(EngineError::Device(format!("{variable}: \"{word}\" is none of {names} and all")));
+                let names = NAMES.join(", ");
+                return Err(EngineError::Device(format!("{WITHOUT_VARIABLE}: \"{word}\" is none of {names} and all")));
             }
-            unwanted.extend(NAMES.into_iter().filter(|&name| word == "all" || word == name));
+            disabled.extend(NAMES.into_iter().filter(|&name| word == "all" || word == name));
         }
-        Ok(Self(unwanted))
+        Ok(Self(disabled))
     }
 }
 
 /// The features and limits that a device is opened with.
 #[derive(Debug, Clone)]
-pub struct Abilities {
+pub struct Capabilities {
     pub features: Features,
     pub limits: wgpu::Limits,
     /// The threads of a subgroup, where subgroups can multiply `f16` matrices into `f32` sums.
@@ -56,11 +57,11 @@ pub struct Abilities {
     pub pinned: bool,
     /// Whether commands are recorded once and submitted again and again.
     pub replay: bool,
-    /// Whether a program stands in for the GPU.
+    /// Whether the adapter is a software renderer.
     pub software: bool,
 }
 
-impl Abilities {
+impl Capabilities {
     /// What every adapter has: wgpu's default limits and no optional feature.
     pub fn baseline(software: bool) -> Self {
         Self {
@@ -74,12 +75,12 @@ impl Abilities {
         }
     }
 
-    pub fn of(adapter: &wgpu::Adapter, unwanted: &Unwanted) -> Self {
+    pub fn of(adapter: &wgpu::Adapter, disabled: &Disabled) -> Self {
         let info = adapter.get_info();
         let version = super::vulkan::version(adapter);
         let vulkan = version >= Some(super::MIN_VULKAN);
         let [f16, matrices, stamps, stamps_in_passes, cache, coherent, unchecked, pinned, replay] =
-            NAMES.map(|name| !unwanted.0.contains(&name));
+            NAMES.map(|name| !disabled.0.contains(&name));
         let suits = |matrix: &wgpu::CooperativeMatrixProperties| {
             [matrix.m_size, matrix.n_size, matrix.k_size] == [MATRIX_SIDE; 3]
                 && (matrix.ab_type, matrix.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
@@ -146,11 +147,11 @@ mod tests {
         for text in
             ["replay,pinned-memory", " Replay, PINNED_MEMORY,\r\n", "replay pinned-memory", "replay;pinned-memory"]
         {
-            assert_eq!(Unwanted::parse(text).unwrap().0, ["replay", "pinned-memory"], "{text:?}");
+            assert_eq!(Disabled::parse(text).unwrap().0, ["replay", "pinned-memory"], "{text:?}");
         }
-        assert_eq!(Unwanted::parse("all").unwrap().0, NAMES);
-        assert!(Unwanted::parse("").unwrap().0.is_empty());
-        let error = Unwanted::parse("f16,pinned").unwrap_err().to_string();
+        assert_eq!(Disabled::parse("all").unwrap().0, NAMES);
+        assert!(Disabled::parse("").unwrap().0.is_empty());
+        let error = Disabled::parse("f16,pinned").unwrap_err().to_string();
         assert!(
             ["ICBENCH_GPU_WITHOUT", "\"pinned\"", "pinned-memory"].iter().all(|part| error.contains(part)),
             "{error}"

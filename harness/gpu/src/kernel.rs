@@ -122,7 +122,7 @@ impl Kernel {
         let groups = images.start / granularity.images * granularity.groups
             ..images.end / granularity.images * granularity.groups;
         if self.uses(input) {
-            let builder = self.builder.clone().line("fn deliver(courier: u32, upload_groups: u32, upload: vec2u) {}");
+            let builder = self.builder.clone().line("fn upload(thread: u32, threads: u32, range: vec2u) {}");
             return builder.for_slice(groups, 0, upload);
         }
         let upload_groups = upload.len().min(UPLOAD_THREADS).div_ceil(self.builder.counts["THREADS"]);
@@ -131,7 +131,7 @@ impl Kernel {
             .clone()
             .read("host", View::given(Format::I32, words.length), Access::Quad)
             .write("device", words, Access::Quad)
-            .files(["lib/courier"])
+            .files(["lib/upload"])
             .for_slice(groups, upload_groups, upload)
     }
 

@@ -1,4 +1,4 @@
-// The entry point of a dispatch that runs some of a kernel's groups, after some couriers (see `courier.wgsl`).
+// The entry point of a dispatch that runs some of a kernel's groups, after those of `upload.wgsl`.
 // Which ones comes from a table, so that all slices of a batch share one shader.
 
 @compute @workgroup_size(THREADS)
@@ -6,12 +6,12 @@ fn main(@builtin(workgroup_id) at: vec3u, @builtin(local_invocation_index) threa
     let launch = vec4u(slice_data[0]);
     let width = launch.x;
     let launched = launch.y;
-    let couriers = launch.z;
+    let upload_groups = launch.z;
     let first_group = launch.w;
     let group = at.y * width + at.x;
-    if group < couriers {
-        deliver(group * THREADS + thread, couriers * THREADS, vec2u(slice_data[1].xy));
+    if group < upload_groups {
+        upload(group * THREADS + thread, upload_groups * THREADS, vec2u(slice_data[1].xy));
     } else if group < launched {
-        run(first_group + group - couriers, thread);
+        run(first_group + group - upload_groups, thread);
     }
 }

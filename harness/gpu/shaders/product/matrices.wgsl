@@ -1,12 +1,12 @@
 // A matrix product on cooperative matrices: f16 operands, f32 sums. It is laid out as `tiled.wgsl` is, with a subgroup
 // in place of a thread and a 16 x 16 matrix in place of a quad. Operands arrive in pieces of one or two quads.
-// The right one comes from `right_shelved.wgsl` or `right_fragments.wgsl`.
+// The right one comes from `right_shared.wgsl` or `right_fragments.wgsl`.
 
 alias Left = coop_mat16x16<f16, A>;
 alias Right = coop_mat16x16<f16, B>;
 alias Sums = coop_mat16x16<f32, C>;
 
-// These count quads. Two spare ones spread a matrix's rows over the banks, and keep them aligned.
+// These count quads. Two quads of padding spread a matrix's rows over the banks, and keep them aligned.
 const LEFT_PITCH = CHUNK + 2u;
 const LEFT_SIZE = BLOCK_ROWS * LEFT_PITCH;
 const STAGE_SIZE = LEFT_SIZE + RIGHT_SIZE;
@@ -18,7 +18,7 @@ const LEFT_ACROSS = CHUNK / LEFT_WIDTH;
 const LEFT_ITEMS = BLOCK_ROWS / RUN * LEFT_ACROSS;
 
 var<workgroup> shelf: array<vec4<f16>, STAGES * STAGE_SIZE>;
-// Sums leave through here, STRIP matrices of each subgroup at a time, since their place in registers is hidden.
+// A matrix's layout in registers is opaque, so sums are written out through here, STRIP of each subgroup at a time.
 var<workgroup> outbox: array<vec4f, THREADS / SUBGROUP * STRIP_SIZE>;
 var<private> next_left: array<array<vec4u, RUN>, LEFT_ROUNDS>;
 // Where this subgroup's matrices start, in a chunk and in the block's columns.

@@ -1,8 +1,8 @@
 // A matrix product with register tiles. A thread sums TILE_ROWS x TILE_COLUMNS quads over its share of the depth.
 //
 // The depth goes by in chunks. While one is multiplied from workgroup memory, the next is on its way into registers.
-// With DEPTH_LANES above 1 the depth is split between threads, which add up their sums at the end: that keeps a small
-// layer's threads many. Unless STAGED, the right operand stays in registers, which pays when few threads share it.
+// With DEPTH_LANES above 1 the depth is split between threads, which add up their sums at the end: this split-K gives a
+// small layer enough threads. Unless STAGED, the right operand stays in registers, which pays if few threads share it.
 
 // An odd pitch spreads a column of the left block over the banks.
 const LEFT_PITCH = CHUNK | 1u;

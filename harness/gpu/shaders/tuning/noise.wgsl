@@ -1,4 +1,4 @@
-// Fills a buffer for a trial: with floats from -1 to 1, or with any bytes. `sizes` holds its length.
+// Fills a buffer for the tuner: with floats from -1 to 1, or with any bytes. `sizes` holds its length.
 
 fn noise(index: vec4u) -> Quad {
     var hash = (index ^ (index >> vec4u(16u))) * 0x7feb352du;

@@ -176,7 +176,7 @@ impl Product<'_> {
             }
             Operands::MatMul(node) => self.matmul_operands(node),
         };
-        builder.files(["product/no_conclusion"])
+        builder.files(["product/no_epilogue"])
     }
 
     fn matmul_operands(&self, node: &Node) -> Builder {
@@ -235,7 +235,7 @@ fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, bloc
         .atomics("exchange", exchange)
         .float("BETA", beta)
         .counts([("SHARE", layer.geometry.to.c.div_ceil(threads)), ("LANES", threads), ("LANE_STRIDE", 1)])
-        .files(["rows/lanes", "product/softmax_conclusion"])
+        .files(["rows/lanes", "product/softmax_epilogue"])
 }
 
 fn nchw_operands(layer: &Layer) -> Builder {

@@ -284,8 +284,8 @@ impl Blocks {
             let strip_rounds = (64 * strip).div_ceil(threads * self.depth_lanes);
             let right: &[_] = match (self.reads_fragments(), self.widths[1]) {
                 (true, _) => &["product/right_fragments"],
-                (false, 2) => &["product/right_shelved", "product/right_pairs"],
-                (false, _) => &["product/right_shelved", "product/right_halves"],
+                (false, 2) => &["product/right_shared", "product/right_pairs"],
+                (false, _) => &["product/right_shared", "product/right_halves"],
             };
             return builder
                 .enable("f16")

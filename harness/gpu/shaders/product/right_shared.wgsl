@@ -1,4 +1,4 @@
-// The right operand of `matrices.wgsl` by way of the shelf, where it follows the left one and subgroups share it.
+// The right operand of `matrices.wgsl` by way of workgroup memory, where it follows the left one and subgroups share it.
 
 const RIGHT_PITCH = BLOCK_COLUMNS + 2u;
 const RIGHT_SIZE = 4u * CHUNK * RIGHT_PITCH;

@@ -1,2 +1,0 @@
-// Nothing follows the product.
-fn conclude(thread: u32) {}

@@ -1,0 +1,2 @@
+// The empty epilogue: nothing follows the product.
+fn conclude(thread: u32) {}

@@ -5,6 +5,7 @@
 mod adapter;
 mod backend;
 mod clocks;
+mod context;
 mod device;
 mod kernel;
 mod memory;
@@ -14,7 +15,6 @@ mod options;
 mod overlap;
 mod prepare;
 mod shaders;
-mod site;
 mod stream;
 mod task;
 mod tune;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use icbench_graph::ValueId;
 
+use crate::context::Context;
 use crate::kernel::{Kernel, Operand};
-use crate::site::Site;
 
 #[derive(Clone)]
 pub struct MemoryPlan {
@@ -17,12 +17,12 @@ pub struct MemoryPlan {
 
 impl MemoryPlan {
     /// The first `prefix` kernels may run several times, each time for other images.
-    pub fn new<'k>(site: &Site, kernels: impl Iterator<Item = &'k Kernel>, prefix: usize) -> Self {
+    pub fn new<'k>(ctx: &Context, kernels: impl Iterator<Item = &'k Kernel>, prefix: usize) -> Self {
         let stored = |ids: &[ValueId]| -> Vec<_> {
-            let root = |&id| if let Operand::Value(root) = site.view(id).operand { Some(root) } else { None };
+            let root = |&id| if let Operand::Value(root) = ctx.view(id).operand { Some(root) } else { None };
             ids.iter().filter_map(root).collect()
         };
-        let graph = site.graph;
+        let graph = ctx.graph;
         let probes = stored(graph.probes());
         // The upload is the first step, and the read-back the last.
         let work = kernels.map(|kernel| kernel.values().map(|(id, _)| id).collect());
@@ -42,7 +42,7 @@ impl MemoryPlan {
             if plan.slots.contains_key(&id) {
                 continue;
             }
-            let bytes = site.view(id).bytes() as u64;
+            let bytes = ctx.view(id).bytes() as u64;
             let free = (0..free_after.len()).filter(|&slot| free_after[slot] < at && !probes.contains(&id));
             // The smallest that is large enough, or else the one that must grow least.
             let slot = free.min_by_key(|&slot| (plan.sizes[slot] < bytes, plan.sizes[slot].abs_diff(bytes)));

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use icbench_engine::{EngineError, LayerTime, Signature};
 use icbench_graph::ValueId;
 
+use crate::context::Context;
 use crate::device::Gpu;
 use crate::kernel::{Kernel, View};
 use crate::memory::MemoryPlan;
 use crate::overlap::Overlap;
-use crate::site::Site;
 
 /// One line of a profile, and the kernels behind it.
 #[derive(Clone)]
@@ -33,17 +33,17 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(gpu: Arc<Gpu>, site: &Site, signature: Signature, parts: usize, steps: Vec<Step>) -> Self {
-        let views = |ids: &[ValueId]| ids.iter().map(|&id| site.view(id)).collect();
-        let inputs = views(site.graph.inputs());
-        let outputs = views(site.graph.outputs());
-        let probes = views(site.graph.probes());
-        let memory = MemoryPlan::new(site, steps.iter().flat_map(|step| &step.kernels), 0);
+    pub fn new(gpu: Arc<Gpu>, ctx: &Context, signature: Signature, parts: usize, steps: Vec<Step>) -> Self {
+        let views = |ids: &[ValueId]| ids.iter().map(|&id| ctx.view(id)).collect();
+        let inputs = views(ctx.graph.inputs());
+        let outputs = views(ctx.graph.outputs());
+        let probes = views(ctx.graph.probes());
+        let memory = MemoryPlan::new(ctx, steps.iter().flat_map(|step| &step.kernels), 0);
         Self { gpu, signature, parts, steps, overlap: None, memory, inputs, outputs, probes }
     }
 
-    pub fn with_overlap(&self, site: &Site, overlap: Overlap) -> Self {
-        let memory = MemoryPlan::new(site, self.kernels(), overlap.prefix);
+    pub fn with_overlap(&self, ctx: &Context, overlap: Overlap) -> Self {
+        let memory = MemoryPlan::new(ctx, self.kernels(), overlap.prefix);
         Self { overlap: Some(overlap), memory, ..self.clone() }
     }
 

@@ -20,8 +20,8 @@ use icbench_graph::{Node, Op, ValueId};
 pub use self::fusion::{Segment, segments};
 use self::layer::Layer;
 pub use self::layer::Packing;
+use crate::context::Context;
 use crate::kernel::{Access, Builder, Kernel, THREADS, View};
-use crate::site::Site;
 use crate::task::Task;
 
 /// Some nodes and the way to compute them.
@@ -62,33 +62,33 @@ impl<'a> Stage<'a> {
     }
 
     /// One node on its own.
-    fn of(site: &'a Site<'a>, node: &'a Node) -> Self {
+    fn of(ctx: &'a Context<'a>, node: &'a Node) -> Self {
         let fixed = |kernels| Self { nodes: vec![node], work: Work::Fixed(kernels) };
         let kernel = match &node.op {
-            Op::Conv(conv) => return Self::convolution(&Rc::new(Layer::new(site, node, conv, None))),
-            Op::MatMul => return Self::tuned(&[node], product::matmul(site, node)),
+            Op::Conv(conv) => return Self::convolution(&Rc::new(Layer::new(ctx, node, conv, None))),
+            Op::MatMul => return Self::tuned(&[node], product::matmul(ctx, node)),
             Op::Reshape { .. } => return fixed(Vec::new()),
-            Op::Concat { axis } => return fixed(movement::concat(site, node, *axis)),
-            Op::Pool(pool) => pool::pool(site, node, pool),
-            Op::Mean { axes, rounding } => rows::mean(site, node, axes, *rounding),
-            Op::Softmax { axis, beta } => rows::softmax(site, node, *axis, *beta),
-            Op::L2Normalize { axis, epsilon } => rows::l2_normalize(site, node, *axis, *epsilon),
-            Op::Binary { kind, activation, rounding } => elementwise::binary(site, node, *kind, *activation, *rounding),
-            Op::Unary(activation) => elementwise::unary(site, node, *activation),
-            Op::ScaleShift { axis, scale, shift } => elementwise::scale_shift(site, node, *axis, scale, shift),
+            Op::Concat { axis } => return fixed(movement::concat(ctx, node, *axis)),
+            Op::Pool(pool) => pool::pool(ctx, node, pool),
+            Op::Mean { axes, rounding } => rows::mean(ctx, node, axes, *rounding),
+            Op::Softmax { axis, beta } => rows::softmax(ctx, node, *axis, *beta),
+            Op::L2Normalize { axis, epsilon } => rows::l2_normalize(ctx, node, *axis, *epsilon),
+            Op::Binary { kind, activation, rounding } => elementwise::binary(ctx, node, *kind, *activation, *rounding),
+            Op::Unary(activation) => elementwise::unary(ctx, node, *activation),
+            Op::ScaleShift { axis, scale, shift } => elementwise::scale_shift(ctx, node, *axis, scale, shift),
             Op::Lrn { axis, before, after, alpha, beta, bias } => {
-                elementwise::lrn(site, node, *axis, [*before, *after], [*alpha, *beta, *bias])
+                elementwise::lrn(ctx, node, *axis, [*before, *after], [*alpha, *beta, *bias])
             }
-            Op::ArgMax { axis, last_on_tie } => elementwise::arg_max(site, node, *axis, *last_on_tie),
-            Op::Interpolate { axis, taps } => elementwise::interpolate(site, node, *axis, taps),
-            Op::Cast => elementwise::cast(site, node),
-            Op::Quantize { rounding } => elementwise::quantize(site, node, *rounding),
-            Op::Dequantize => elementwise::dequantize(site, node),
-            Op::Lookup { table } => elementwise::lookup(site, node, table),
-            Op::Pad { before, value, .. } => movement::pad(site, node, before, *value),
-            Op::Slice { starts, steps, .. } => movement::slice(site, node, starts, steps),
-            Op::Gather { axis, indices } => movement::gather(site, node, *axis, indices),
-            Op::Transpose { perm } => movement::transpose(site, node, perm),
+            Op::ArgMax { axis, last_on_tie } => elementwise::arg_max(ctx, node, *axis, *last_on_tie),
+            Op::Interpolate { axis, taps } => elementwise::interpolate(ctx, node, *axis, taps),
+            Op::Cast => elementwise::cast(ctx, node),
+            Op::Quantize { rounding } => elementwise::quantize(ctx, node, *rounding),
+            Op::Dequantize => elementwise::dequantize(ctx, node),
+            Op::Lookup { table } => elementwise::lookup(ctx, node, table),
+            Op::Pad { before, value, .. } => movement::pad(ctx, node, before, *value),
+            Op::Slice { starts, steps, .. } => movement::slice(ctx, node, starts, steps),
+            Op::Gather { axis, indices } => movement::gather(ctx, node, *axis, indices),
+            Op::Transpose { perm } => movement::transpose(ctx, node, perm),
         };
         fixed(vec![kernel])
     }

@@ -4,8 +4,8 @@
 //! workgroups copy the next from pinned memory. The rest of the network then runs once, on the whole batch, where it
 //! needs the parallelism. wgpu has one queue and orders its dispatches, so a separate copy would overlap nothing.
 
+use crate::context::Context;
 use crate::kernel::{Kernel, View};
-use crate::site::Site;
 
 /// A sliced kernel also binds the pinned memory, the input and its slice's table.
 const EXTRA_BUFFERS: usize = 3;
@@ -22,23 +22,23 @@ pub struct Overlap {
 
 impl Overlap {
     /// Slices `kernels` until they move `traffic` bytes for each byte of the input. `None` unless two can be sliced.
-    pub fn new(site: &Site, input: &View, kernels: &[&Kernel], slices: usize, traffic: usize) -> Option<Self> {
-        let batch = site.graph.batch()?;
+    pub fn new(ctx: &Context, input: &View, kernels: &[&Kernel], slices: usize, traffic: usize) -> Option<Self> {
+        let batch = ctx.graph.batch()?;
         let images = batch.is_multiple_of(slices).then_some(batch / slices)?;
-        let max_buffers = site.caps.limits.max_storage_buffers_per_shader_stage as usize;
+        let max_buffers = ctx.caps.limits.max_storage_buffers_per_shader_stage as usize;
         // The bytes moved before each kernel of the prefix, and after the last. Each copies a share in proportion.
         let mut moved = vec![0];
         let mut total = 0;
         for kernel in kernels {
             let can_slice = kernel.granularity.is_some_and(|granularity| images.is_multiple_of(granularity.images))
-                && kernel.values().all(|(id, _)| site.shape(id).first() == Some(&batch))
+                && kernel.values().all(|(id, _)| ctx.shape(id).first() == Some(&batch))
                 && kernel.operands.len() + EXTRA_BUFFERS <= max_buffers;
             if !can_slice || total >= traffic * input.bytes() {
                 break;
             }
             // A dispatch cannot both read and write the input's buffer, so one that reads it copies nothing.
             if !kernel.uses(input) {
-                total += kernel.values().map(|(id, _)| site.view(id).bytes()).sum::<usize>();
+                total += kernel.values().map(|(id, _)| ctx.view(id).bytes()).sum::<usize>();
             }
             moved.push(total);
         }

@@ -9,10 +9,10 @@ use icbench_engine::{EngineError, LayerTime, Notice, Precision, Prepared, Signat
 use icbench_graph::{Graph, ValueId};
 
 use crate::clocks::Clocks;
+use crate::context::Context;
 use crate::device::Gpu;
 use crate::kernel::{Kernel, Table};
 use crate::model::{Model, Step};
-use crate::site::Site;
 use crate::stream::GpuStream;
 use crate::tune::{self, Choice};
 
@@ -27,13 +27,13 @@ impl PreparedModel {
         let signature = Signature::of(graph);
         let (graph, zeroed_weights) = graph.without_subnormal_weights();
         let (part, parts) = split(gpu, &graph, precision)?;
-        let site = Site::new(&part, &gpu.caps, precision);
+        let ctx = Context::new(&part, &gpu.caps, precision);
         let clocks = Clocks::new(gpu);
-        let (choices, mut notices) = tune::choose_kernels(gpu, &clocks, &site, tuner)?;
-        let steps = choices.into_iter().map(|choice| step(&site, choice, parts)).collect();
-        let plain = Model::new(gpu.clone(), &site, signature, parts, steps);
+        let (choices, mut notices) = tune::choose_kernels(gpu, &clocks, &ctx, tuner)?;
+        let steps = choices.into_iter().map(|choice| step(&ctx, choice, parts)).collect();
+        let plain = Model::new(gpu.clone(), &ctx, signature, parts, steps);
         clocks.keep_busy_during(|| plain.load())?;
-        let model = tune::choose_overlap(plain, &site, &clocks, tuner)?;
+        let model = tune::choose_overlap(plain, &ctx, &clocks, tuner)?;
         clocks.keep_busy_during(|| model.load())?;
 
         let mut notify = |code, message| notices.push(Notice { code, message });
@@ -71,15 +71,15 @@ impl Prepared for PreparedModel {
     }
 }
 
-fn step(site: &Site, Choice { nodes, name, kernels }: Choice, parts: usize) -> Step {
+fn step(ctx: &Context, Choice { nodes, name, kernels }: Choice, parts: usize) -> Step {
     let values: HashSet<ValueId> = kernels.iter().flat_map(Kernel::values).map(|(id, _)| id).collect();
-    let value_bytes: usize = values.iter().map(|&id| site.view(id).bytes()).sum();
+    let value_bytes: usize = values.iter().map(|&id| ctx.view(id).bytes()).sum();
     let table_bytes: usize = kernels.iter().flat_map(Kernel::tables).map(Table::bytes).sum();
     let line = LayerTime {
         nodes: nodes.iter().map(|node| node.name.clone()).collect(),
         kernel: name,
         time: Duration::ZERO,
-        macs: nodes.iter().map(|node| site.graph.node_macs(node)).sum::<u64>() * parts as u64,
+        macs: nodes.iter().map(|node| ctx.graph.node_macs(node)).sum::<u64>() * parts as u64,
         bytes: (table_bytes + parts * value_bytes) as u64,
     };
     Step { line, kernels }
@@ -88,8 +88,8 @@ fn step(site: &Site, Choice { nodes, name, kernels }: Choice, parts: usize) -> S
 /// The graph for the largest part of the batch whose tensors can all be bound, and the number of parts.
 fn split<'a>(gpu: &Gpu, graph: &'a Graph, precision: Precision) -> Result<(Cow<'a, Graph>, usize), EngineError> {
     let limit = gpu.caps.max_tensor_bytes() as usize;
-    let site = Site::new(graph, &gpu.caps, precision);
-    let sizes = graph.value_ids().map(|id| (site.view(id).bytes(), id));
+    let ctx = Context::new(graph, &gpu.caps, precision);
+    let sizes = graph.value_ids().map(|id| (ctx.view(id).bytes(), id));
     let Some((bytes, id)) = sizes.max().filter(|(bytes, _)| *bytes > limit) else {
         return Ok((Cow::Borrowed(graph), 1));
     };

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use crate::context::Context;
 use crate::kernel::Kernel;
-use crate::site::Site;
 
 /// One shader and its knobs, each with the values that it may take in ascending order.
 #[derive(Debug, PartialEq, Eq)]
@@ -118,9 +118,9 @@ pub struct WorkgroupCost {
 
 impl WorkgroupCost {
     /// `None` if the workgroup does not fit the device.
-    pub fn cycles(&self, site: &Site) -> Option<f64> {
-        let cycles = if site.caps.software { self.in_software() } else { self.in_hardware() };
-        site.allows(self.threads, self.shared_bytes).then_some(cycles)
+    pub fn cycles(&self, ctx: &Context) -> Option<f64> {
+        let cycles = if ctx.caps.software { self.in_software() } else { self.in_hardware() };
+        ctx.allows(self.threads, self.shared_bytes).then_some(cycles)
     }
 
     /// On a software adapter compile time dominates, and it grows with the number of memory accesses in the code.

@@ -13,10 +13,10 @@ use icbench_graph::{Node, ValueId};
 use self::measure::{Candidates, Measurer};
 pub use self::overlap::choose_overlap;
 use crate::clocks::Clocks;
+use crate::context::Context;
 use crate::device::Gpu;
 use crate::kernel::Kernel;
 use crate::ops::{self, Segment, Stage, Work};
-use crate::site::Site;
 use crate::task::{Task, Tiling};
 
 /// What starting a dispatch costs, in the cycles of [`Task::estimate`].
@@ -63,12 +63,12 @@ type Tilings = HashMap<String, Tiling>;
 pub fn choose_kernels<'a>(
     gpu: &Gpu,
     clocks: &Clocks,
-    site: &'a Site<'a>,
+    ctx: &'a Context<'a>,
     tuner: &mut Tuner,
 ) -> Result<(Vec<Choice<'a>>, Vec<Notice>), EngineError> {
-    let segments = ops::segments(site);
+    let segments = ops::segments(ctx);
     let limits = SearchLimits::of(tuner.level());
-    let mut measurer = Measurer::new(gpu, site, clocks, Duration::from_secs(limits.seconds));
+    let mut measurer = Measurer::new(gpu, ctx, clocks, Duration::from_secs(limits.seconds));
     let tilings = search_tilings(&mut measurer, tuner, &segments, &limits)?;
 
     let ranked: Vec<_> = segments.iter().map(|segment| ranked_plans(segment, &tilings)).collect();

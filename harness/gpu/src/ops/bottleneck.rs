@@ -101,7 +101,7 @@ impl Task for Bottleneck<'_> {
             busy: (wide / chunk * threads * (steps * (20 * run + 32) + 24 * filtering)) as f64 / 128.0,
             waiting: (wide / chunk * (900 + 30 * steps)) as f64,
         };
-        cost.cycles(self.layers[0].site)
+        cost.cycles(self.layers[0].ctx)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
@@ -111,7 +111,7 @@ impl Task for Bottleneck<'_> {
         let [patch_h, patch_w] = depthwise.geometry.receptive_field([rows, columns]);
         let builder = depthwise
             .with_taps(expand.builder())
-            .read("x", expand.site.view(expand.input()), Access::Quad)
+            .read("x", expand.ctx.view(expand.input()), Access::Quad)
             .read("expansion", expand.weights.clone(), Access::Quad)
             .read("inner_bias", self.inner_bias.clone(), Access::Quad)
             .read("weights", project.weights.clone(), Access::Quad)

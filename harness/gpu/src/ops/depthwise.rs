@@ -82,7 +82,7 @@ impl Task for Depthwise<'_> {
             busy: (threads * (lines * span + taps + 2 * rows * columns)) as f64 / 8.0,
             waiting: 600.0 + 20.0 * (lines * span) as f64,
         };
-        cost.cycles(layer.site).filter(|_| fits)
+        cost.cycles(layer.ctx).filter(|_| fits)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {

@@ -8,7 +8,7 @@ use super::bottleneck::Bottleneck;
 use super::layer::{Layer, is_depthwise};
 use super::stem::Stem;
 use super::{Stage, pool, product};
-use crate::site::Site;
+use crate::context::Context;
 use crate::task::Task;
 
 /// With more images than this, a classifier's workgroups would each repeat too much of the mean.
@@ -30,13 +30,13 @@ impl<'a> Segment<'a> {
 }
 
 /// The whole graph, in order. Reshapes are in no segment, since they move nothing.
-pub fn segments<'a>(site: &'a Site<'a>) -> Vec<Segment<'a>> {
-    let nodes: Vec<_> = site.graph.nodes().iter().filter(|node| !matches!(node.op, Op::Reshape { .. })).collect();
+pub fn segments<'a>(ctx: &'a Context<'a>) -> Vec<Segment<'a>> {
+    let nodes: Vec<_> = ctx.graph.nodes().iter().filter(|node| !matches!(node.op, Op::Reshape { .. })).collect();
     let mut rest = &nodes[..];
     let mut segments = Vec::new();
     while let Some(first) = rest.first() {
-        let plans = [stem, bottleneck, separable, head].iter().find_map(|pattern| pattern(site, rest));
-        let plans = plans.unwrap_or_else(|| vec![vec![Stage::of(site, first)]]);
+        let plans = [stem, bottleneck, separable, head].iter().find_map(|pattern| pattern(ctx, rest));
+        let plans = plans.unwrap_or_else(|| vec![vec![Stage::of(ctx, first)]]);
         rest = &rest[plans[0].iter().map(|stage| stage.nodes.len()).sum::<usize>()..];
         segments.push(Segment::new(plans));
     }
@@ -46,69 +46,69 @@ pub fn segments<'a>(site: &'a Site<'a>) -> Vec<Segment<'a>> {
 type Plans<'a> = Option<Vec<Vec<Stage<'a>>>>;
 
 /// Whether `second` is all that reads `first`, and reads it in the same shape.
-fn feeds(site: &Site, first: &Node, second: &Node) -> bool {
-    site.root(second.inputs[0]) == first.output
-        && site.is_private(first.output)
-        && site.shape(first.output) == site.shape(second.inputs[0])
+fn feeds(ctx: &Context, first: &Node, second: &Node) -> bool {
+    ctx.root(second.inputs[0]) == first.output
+        && ctx.is_private(first.output)
+        && ctx.shape(first.output) == ctx.shape(second.inputs[0])
 }
 
 /// The channels in and out of a float NHWC convolution that takes whole quads.
-fn channels(site: &Site, node: &Node) -> Option<[usize; 2]> {
+fn channels(ctx: &Context, node: &Node) -> Option<[usize; 2]> {
     let Op::Conv(conv) = &node.op else { return None };
-    let channels = [node.inputs[0], node.output].map(|id| site.shape(id)[3]);
+    let channels = [node.inputs[0], node.output].map(|id| ctx.shape(id)[3]);
     let is_float = conv.weights.ty().dtype() == DType::F32;
     (is_float && conv.layout == Layout::Nhwc && channels[0].is_multiple_of(4)).then_some(channels)
 }
 
-fn is_pointwise(site: &Site, node: &Node) -> bool {
+fn is_pointwise(ctx: &Context, node: &Node) -> bool {
     let Op::Conv(conv) = &node.op else { return false };
-    let geometry = super::layer::Geometry::of(site, node, conv.layout, conv.window);
-    channels(site, node).is_some() && conv.groups == 1 && geometry.is_pointwise()
+    let geometry = super::layer::Geometry::of(ctx, node, conv.layout, conv.window);
+    channels(ctx, node).is_some() && conv.groups == 1 && geometry.is_pointwise()
 }
 
-fn is_plain_depthwise(site: &Site, node: &Node) -> bool {
-    matches!(&node.op, Op::Conv(conv) if is_depthwise(conv)) && channels(site, node).is_some() && node.inputs.len() == 1
+fn is_plain_depthwise(ctx: &Context, node: &Node) -> bool {
+    matches!(&node.op, Op::Conv(conv) if is_depthwise(conv)) && channels(ctx, node).is_some() && node.inputs.len() == 1
 }
 
-fn layer<'a>(site: &'a Site<'a>, node: &'a Node) -> Rc<Layer<'a>> {
+fn layer<'a>(ctx: &'a Context<'a>, node: &'a Node) -> Rc<Layer<'a>> {
     let Op::Conv(conv) = &node.op else { unreachable!("the pattern has matched a convolution") };
-    Rc::new(Layer::new(site, node, conv, None))
+    Rc::new(Layer::new(ctx, node, conv, None))
 }
 
 /// The first convolution, and the normalisation of its pixels if there is one.
-fn stem<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+fn stem<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let pixels = matches!(nodes[0].op, Op::ScaleShift { .. }).then_some(nodes[0]);
     let node = *nodes.get(usize::from(pixels.is_some()))?;
     let Op::Conv(conv) = &node.op else { return None };
     let axis = conv.layout.channel_axis();
     let normalises = |pixels: &Node| {
-        matches!(pixels.op, Op::ScaleShift { axis: along, .. } if along == axis) && feeds(site, pixels, node)
+        matches!(pixels.op, Op::ScaleShift { axis: along, .. } if along == axis) && feeds(ctx, pixels, node)
     };
-    if site.shape(node.inputs[0])[axis] > 4 || is_depthwise(conv) || !pixels.is_none_or(normalises) {
+    if ctx.shape(node.inputs[0])[axis] > 4 || is_depthwise(conv) || !pixels.is_none_or(normalises) {
         return None;
     }
-    let layer = Rc::new(Layer::new(site, node, conv, pixels));
+    let layer = Rc::new(Layer::new(ctx, node, conv, pixels));
     let direct = Stem::new(&layer).map(|stem| vec![Stage::tuned(&layer.nodes(), stem)]);
     Some([vec![Stage::convolution(&layer)]].into_iter().chain(direct).collect())
 }
 
-fn separable<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+fn separable<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let pair @ &[first, second] = nodes.first_chunk()?;
-    (is_plain_depthwise(site, first) && is_pointwise(site, second) && feeds(site, first, second)).then(|| {
-        let layers = pair.map(|node| layer(site, node));
+    (is_plain_depthwise(ctx, first) && is_pointwise(ctx, second) && feeds(ctx, first, second)).then(|| {
+        let layers = pair.map(|node| layer(ctx, node));
         let fused = Stage::tuned(pair, product::separable(&layers[0], &layers[1]));
         vec![layers.iter().map(Stage::convolution).collect(), vec![fused]]
     })
 }
 
-fn bottleneck<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+fn bottleneck<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let triple @ &[expand, filter, project] = nodes.first_chunk()?;
-    let [narrow, wide] = channels(site, expand)?;
-    let [_, last] = channels(site, project)?;
+    let [narrow, wide] = channels(ctx, expand)?;
+    let [_, last] = channels(ctx, project)?;
     let inverted = narrow < wide && last < wide && last.is_multiple_of(4) && expand.inputs.len() == 1;
-    let kinds = is_pointwise(site, expand) && is_plain_depthwise(site, filter) && is_pointwise(site, project);
-    (inverted && kinds && feeds(site, expand, filter) && feeds(site, filter, project)).then(|| {
-        let layers = triple.map(|node| layer(site, node));
+    let kinds = is_pointwise(ctx, expand) && is_plain_depthwise(ctx, filter) && is_pointwise(ctx, project);
+    (inverted && kinds && feeds(ctx, expand, filter) && feeds(ctx, filter, project)).then(|| {
+        let layers = triple.map(|node| layer(ctx, node));
         let unfused: Vec<_> = layers.iter().map(Stage::convolution).collect();
         let partly_fused =
             vec![unfused[0].clone(), Stage::tuned(&triple[1..], product::separable(&layers[1], &layers[2]))];
@@ -119,34 +119,32 @@ fn bottleneck<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
 }
 
 /// The mean over the pixels, the classifier, and the softmax if there is one.
-fn head<'a>(site: &'a Site<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+fn head<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let &[mean, node] = nodes.first_chunk()?;
     let averages = match &mean.op {
-        Op::Mean { axes, .. } => axes == &[1, 2] && site.shape(mean.output).len() == 4,
+        Op::Mean { axes, .. } => axes == &[1, 2] && ctx.shape(mean.output).len() == 4,
         Op::Pool(pool) => {
             pool.layout == Layout::Nhwc
                 && pool.activation == Activation::Identity
-                && pool::is_global_mean(site, mean, pool)
+                && pool::is_global_mean(ctx, mean, pool)
         }
         _ => false,
     };
-    if !(averages && is_pointwise(site, node) && feeds(site, mean, node))
-        || site.shape(node.output)[0] > MAX_HEAD_IMAGES
-    {
+    if !(averages && is_pointwise(ctx, node) && feeds(ctx, mean, node)) || ctx.shape(node.output)[0] > MAX_HEAD_IMAGES {
         return None;
     }
-    let classifier = layer(site, node);
+    let classifier = layer(ctx, node);
     let mut plans = vec![
-        vec![Stage::of(site, mean), Stage::convolution(&classifier)],
+        vec![Stage::of(ctx, mean), Stage::convolution(&classifier)],
         vec![Stage::tuned(&nodes[..2], product::head(mean, &classifier, None))],
     ];
     if let Some(&softmax) = nodes.get(2)
         && let Op::Softmax { axis, beta } = softmax.op
-        && site.root(softmax.inputs[0]) == node.output
-        && super::along(site.shape(softmax.output), axis).map(|(_, count)| count) == [classifier.geometry.to.c, 1]
-        && site.caps.has(wgpu::Features::MEMORY_DECORATION_COHERENT)
+        && ctx.root(softmax.inputs[0]) == node.output
+        && super::along(ctx.shape(softmax.output), axis).map(|(_, count)| count) == [classifier.geometry.to.c, 1]
+        && ctx.caps.has(wgpu::Features::MEMORY_DECORATION_COHERENT)
     {
-        plans.iter_mut().for_each(|plan| plan.push(Stage::of(site, softmax)));
+        plans.iter_mut().for_each(|plan| plan.push(Stage::of(ctx, softmax)));
         plans.push(vec![Stage::tuned(&nodes[..3], product::head(mean, &classifier, Some((softmax, beta))))]);
     }
     Some(plans)

@@ -7,9 +7,9 @@ use icbench_engine::Precision;
 use icbench_graph::quant::ConvParams;
 use icbench_graph::{Conv, DType, Dims, Layout, Node, Op, ValueId, Window};
 
+use crate::context::Context;
 use crate::device::MATRIX_SIDE;
 use crate::kernel::{Access, Builder, Format, Table, literal};
-use crate::site::Site;
 
 /// Depthwise kernels hold a whole filter in registers.
 const MAX_DEPTHWISE_TAPS: usize = 49;
@@ -23,8 +23,8 @@ pub struct Geometry {
 }
 
 impl Geometry {
-    pub fn of(site: &Site, node: &Node, layout: Layout, window: Window) -> Self {
-        let [from, to] = [node.inputs[0], node.output].map(|id| layout.dims(site.shape(id)).expect("an image"));
+    pub fn of(ctx: &Context, node: &Node, layout: Layout, window: Window) -> Self {
+        let [from, to] = [node.inputs[0], node.output].map(|id| layout.dims(ctx.shape(id)).expect("an image"));
         Self { layout, from, to, window }
     }
 
@@ -69,7 +69,7 @@ impl fmt::Display for Geometry {
 }
 
 pub struct Layer<'a> {
-    pub site: &'a Site<'a>,
+    pub ctx: &'a Context<'a>,
     pub node: &'a Node,
     pub conv: &'a Conv,
     /// The node that normalises this layer's pixels, which its kernel takes over.
@@ -86,13 +86,13 @@ pub struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
-    pub fn new(site: &'a Site<'a>, node: &'a Node, conv: &'a Conv, pixels: Option<&'a Node>) -> Self {
-        let mut geometry = Geometry::of(site, node, conv.layout, conv.window);
+    pub fn new(ctx: &'a Context<'a>, node: &'a Node, conv: &'a Conv, pixels: Option<&'a Node>) -> Self {
+        let mut geometry = Geometry::of(ctx, node, conv.layout, conv.window);
         // A single pixel is stored the same in both layouts, and the NHWC kernel does not pad it to four.
         if [geometry.from, geometry.to].iter().all(|dims| dims.h * dims.w == 1) {
             geometry.layout = Layout::Nhwc;
         }
-        let [input, output] = [node.inputs[0], node.output].map(|id| &site.graph.ty(id).element);
+        let [input, output] = [node.inputs[0], node.output].map(|id| &ctx.graph.ty(id).element);
         let quantized = (input.dtype != DType::F32).then(|| ConvParams::new(conv, input, output));
         let packing = Packing::of(conv, geometry.layout);
         let (weights, bias) = match &quantized {
@@ -100,13 +100,13 @@ impl<'a> Layer<'a> {
             None => {
                 let values = packing.apply(conv.weights.values().expect("float weights"));
                 // Depthwise filters stay in `f32`: they are too small for `f16` to save time.
-                let halved = site.precision == Precision::F16 && !is_depthwise(conv);
+                let halved = ctx.precision == Precision::F16 && !is_depthwise(conv);
                 let weights = if halved { Table::halves(&values) } else { Table::floats(&values) };
                 (weights, Table::floats(&conv.bias.to_real()))
             }
         };
         let pitch = packing.pitch;
-        Self { site, node, conv, pixels, geometry, weights, pitch, bias, quantized, fragments: OnceCell::new() }
+        Self { ctx, node, conv, pixels, geometry, weights, pitch, bias, quantized, fragments: OnceCell::new() }
     }
 
     /// How many matrices of [`Self::fragments`] there are for each group, down its depth and across its filters.
@@ -155,7 +155,7 @@ impl<'a> Layer<'a> {
 
     /// Binds the input as `x`, and brings in `cell` and `cells`.
     pub fn with_input(&self, builder: Builder, access: Access) -> Builder {
-        let builder = builder.read("x", self.site.view(self.input()), access);
+        let builder = builder.read("x", self.ctx.view(self.input()), access);
         if let Some(Op::ScaleShift { scale, shift, .. }) = self.pixels.map(|node| &node.op) {
             let quad = |values: &[f32]| {
                 format!("vec4f({})", [0, 1, 2, 3].map(|lane| literal(values[lane % values.len()])).join(", "))
@@ -171,7 +171,7 @@ impl<'a> Layer<'a> {
 
     /// Binds the output as `y`, and brings in `finish`.
     pub fn with_output(&self, builder: Builder, access: Access) -> Builder {
-        self.with_finish(builder.write("y", self.site.view(self.node.output), access), access)
+        self.with_finish(builder.write("y", self.ctx.view(self.node.output), access), access)
     }
 
     /// Brings in `finish`, for an output that is already bound.
@@ -182,7 +182,7 @@ impl<'a> Layer<'a> {
             return builder.requantizing(self.conv.rounding, params.output).files(["conv/finish_quantized"]);
         }
         let (builder, sum) = match self.node.inputs.get(1) {
-            Some(&id) => (builder.read("residual", self.site.view(id), access), "sums + residual4(index)"),
+            Some(&id) => (builder.read("residual", self.ctx.view(id), access), "sums + residual4(index)"),
             None => (builder, "sums"),
         };
         builder
@@ -201,7 +201,7 @@ impl<'a> Layer<'a> {
 
 impl fmt::Display for Layer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [input, output] = [self.input(), self.node.output].map(|id| self.site.view(id).format);
+        let [input, output] = [self.input(), self.node.output].map(|id| self.ctx.view(id).format);
         let residual = if self.node.inputs.len() > 1 { " residual" } else { "" };
         write!(f, "{} g{} {input:?}>{output:?}{residual}", self.geometry, self.conv.groups)
     }

@@ -5,30 +5,30 @@ use icbench_graph::{DType, Layout, Node, Pool, PoolKind};
 
 use super::layer::Geometry;
 use super::rows;
+use crate::context::Context;
 use crate::kernel::{Access, Builder, Kernel, THREADS};
-use crate::site::Site;
 
 /// Whether `pool` is the float mean of each whole plane.
-pub fn is_global_mean(site: &Site, node: &Node, pool: &Pool) -> bool {
-    let Geometry { from, to, window, .. } = Geometry::of(site, node, pool.layout, pool.window);
+pub fn is_global_mean(ctx: &Context, node: &Node, pool: &Pool) -> bool {
+    let Geometry { from, to, window, .. } = Geometry::of(ctx, node, pool.layout, pool.window);
     let whole = window.size == [from.h, from.w] && window.dilation == [1, 1] && window.pad_before == [0, 0];
-    whole && to.h * to.w == 1 && pool.kind == PoolKind::Average && site.graph.ty(node.output).dtype() == DType::F32
+    whole && to.h * to.w == 1 && pool.kind == PoolKind::Average && ctx.graph.ty(node.output).dtype() == DType::F32
 }
 
-pub fn pool(site: &Site, node: &Node, pool: &Pool) -> Kernel {
-    let geometry = Geometry::of(site, node, pool.layout, pool.window);
-    let (y, element) = (site.view(node.output), &site.graph.ty(node.output).element);
+pub fn pool(ctx: &Context, node: &Node, pool: &Pool) -> Kernel {
+    let geometry = Geometry::of(ctx, node, pool.layout, pool.window);
+    let (y, element) = (ctx.view(node.output), &ctx.graph.ty(node.output).element);
     let (file, axes, run, input) = match pool.layout {
         Layout::Nhwc => ("conv/pool_nhwc", [1, 2], geometry.to.c, Access::for_runs(geometry.to.c)),
         Layout::Nchw => ("conv/pool_nchw", [2, 3], geometry.to.w, Access::Scalar),
     };
-    if is_global_mean(site, node, pool) {
-        return rows::float_mean(site, node, &axes, pool.activation);
+    if is_global_mean(ctx, node, pool) {
+        return rows::float_mean(ctx, node, &axes, pool.activation);
     }
     let items = y.length / run * run.div_ceil(4);
     let builder = geometry
         .describe(Builder::new(y.format))
-        .read("x", site.view(node.inputs[0]), input)
+        .read("x", ctx.view(node.inputs[0]), input)
         .write("y", y, Access::for_runs(run))
         .constant("KIND", format!("{:?}", pool.kind).to_uppercase())
         .files(["conv/pool", file]);

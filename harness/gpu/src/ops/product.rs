@@ -10,14 +10,14 @@ use icbench_graph::{Layout, Node};
 use self::blocks::{Blocks, MATRICES, MATRIX_PRESETS, TILE_PRESETS, TILES};
 use super::layer::Layer;
 use super::{broadcast_axes, depthwise, with_offsets};
+use crate::context::Context;
 use crate::device::MATRIX_SIDE;
 use crate::kernel::{Access, Builder, Format, Granularity, Kernel, Operand};
-use crate::site::Site;
 use crate::task::{Task, Tiling, WorkgroupCost};
 
 /// `matrices` products of `rows` x `depth` by `depth` x `columns` quads.
 pub struct Product<'a> {
-    site: &'a Site<'a>,
+    ctx: &'a Context<'a>,
     operands: Operands<'a>,
     matrices: usize,
     rows: usize,
@@ -47,7 +47,7 @@ fn of_layer<'a>(layer: &Layer<'a>, operands: Operands<'a>) -> Product<'a> {
         Layout::Nhwc => (to.n * to.h * to.w, (to.c / matrices).div_ceil(4)),
         Layout::Nchw => (to.c / matrices, to.n * (to.h * to.w).div_ceil(4)),
     };
-    Product { site: layer.site, operands, matrices, rows, columns, depth }
+    Product { ctx: layer.ctx, operands, matrices, rows, columns, depth }
 }
 
 pub fn convolution<'a>(layer: &Rc<Layer<'a>>) -> Product<'a> {
@@ -62,12 +62,12 @@ pub fn head<'a>(mean: &'a Node, classifier: &Rc<Layer<'a>>, softmax: Option<(&'a
     of_layer(classifier, Operands::Head { mean, classifier: classifier.clone(), softmax })
 }
 
-pub fn matmul<'a>(site: &'a Site<'a>, node: &'a Node) -> Product<'a> {
-    let (stack, &[rows, length]) = site.shape(node.output).split_last_chunk().expect("a stack of matrices");
-    let depth = site.shape(node.inputs[0])[stack.len() + 1];
+pub fn matmul<'a>(ctx: &'a Context<'a>, node: &'a Node) -> Product<'a> {
+    let (stack, &[rows, length]) = ctx.shape(node.output).split_last_chunk().expect("a stack of matrices");
+    let depth = ctx.shape(node.inputs[0])[stack.len() + 1];
     let matrices = stack.iter().product();
     let columns = length.div_ceil(4);
-    Product { site, operands: Operands::MatMul(node), matrices, rows, columns, depth }
+    Product { ctx, operands: Operands::MatMul(node), matrices, rows, columns, depth }
 }
 
 impl Product<'_> {
@@ -81,7 +81,7 @@ impl Product<'_> {
             Operands::Separable(_) | Operands::MatMul(_) => true,
             Operands::Head { .. } => false,
         };
-        let lanes = self.site.caps.matrix_lanes.filter(|_| suits && self.site.precision == Precision::F16)?;
+        let lanes = self.ctx.caps.matrix_lanes.filter(|_| suits && self.ctx.precision == Precision::F16)?;
         let blocks = Blocks::new(tiling, Some(lanes as usize));
         let widths = self.wide_loads().map(|allowed| if allowed { blocks.variant.min(2) } else { 1 });
         (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { widths, ..blocks })
@@ -92,7 +92,7 @@ impl Product<'_> {
         let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return false };
         let count = (self.matrices * layer.fragment_counts().iter().product::<usize>()) as u64;
         let bytes = count * u64::from(2 * MATRIX_SIDE * MATRIX_SIDE);
-        layer.geometry.layout == Layout::Nhwc && bytes <= self.site.caps.max_tensor_bytes()
+        layer.geometry.layout == Layout::Nhwc && bytes <= self.ctx.caps.max_tensor_bytes()
     }
 
     /// Whether the left and the right operand lie in memory as rows of `f16` that are multiples of sixteen bytes.
@@ -100,7 +100,7 @@ impl Product<'_> {
         match &self.operands {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nhwc => {
                 let rows = layer.pixels.is_none() && layer.geometry.is_pointwise() && self.matrices == 1;
-                [rows && self.depth.is_multiple_of(8) && self.site.view(layer.input()).format == Format::F16, true]
+                [rows && self.depth.is_multiple_of(8) && self.ctx.view(layer.input()).format == Format::F16, true]
             }
             Operands::Separable(_) => [false, true],
             _ => [false, false],
@@ -120,7 +120,7 @@ impl Product<'_> {
     }
 
     fn shared_limit(&self) -> usize {
-        self.site.caps.limits.max_compute_workgroup_storage_size as usize
+        self.ctx.caps.limits.max_compute_workgroup_storage_size as usize
     }
 
     /// Whether the left operand can be fetched `run` rows at a time.
@@ -147,7 +147,7 @@ impl Product<'_> {
     }
 
     fn area(&self, mean: &Node) -> usize {
-        self.site.view(mean.inputs[0]).length / (self.rows * self.depth)
+        self.ctx.view(mean.inputs[0]).length / (self.rows * self.depth)
     }
 
     /// Brings in `left`, `right`, `emit` and `conclude`.
@@ -166,7 +166,7 @@ impl Product<'_> {
             Operands::Head { mean, classifier, softmax } => {
                 let builder = classifier
                     .builder()
-                    .read("x", self.site.view(mean.inputs[0]), Access::Quad)
+                    .read("x", self.ctx.view(mean.inputs[0]), Access::Quad)
                     .counts([("AREA", self.area(mean))])
                     .files(["product/left_mean"]);
                 match softmax {
@@ -180,14 +180,14 @@ impl Product<'_> {
     }
 
     fn matmul_operands(&self, node: &Node) -> Builder {
-        let site = self.site;
-        let (stack, &[_, length]) = site.shape(node.output).split_last_chunk().expect("a stack of matrices");
-        let operands = [0, 1].map(|side| &site.shape(node.inputs[side])[..stack.len()]);
+        let ctx = self.ctx;
+        let (stack, &[_, length]) = ctx.shape(node.output).split_last_chunk().expect("a stack of matrices");
+        let operands = [0, 1].map(|side| &ctx.shape(node.inputs[side])[..stack.len()]);
         let axes = broadcast_axes(stack, operands, [self.rows * self.depth, self.depth * length]);
         with_offsets(Builder::new(Format::F32), &axes)
-            .read("a", site.view(node.inputs[0]), Access::for_runs(self.depth))
-            .read("b", site.view(node.inputs[1]), Access::for_runs(length))
-            .write("y", site.view(node.output), Access::for_runs(length))
+            .read("a", ctx.view(node.inputs[0]), Access::for_runs(self.depth))
+            .read("b", ctx.view(node.inputs[1]), Access::for_runs(length))
+            .write("y", ctx.view(node.output), Access::for_runs(length))
             .counts([("LENGTH", length)])
             .files(["product/matmul"])
     }
@@ -226,12 +226,12 @@ fn with_filters_and_output(layer: &Layer, builder: Builder, blocks: &Blocks) -> 
 
 fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, blocks: &Blocks) -> Builder {
     let threads = blocks.threads();
-    let logits = layer.site.view(layer.node.output);
+    let logits = layer.ctx.view(layer.node.output);
     let exchange = Operand::Scratch { words: 1 + logits.length };
     let builder = with_filters(layer, builder, blocks).write("logits", logits, Access::Scalar);
     layer
         .with_finish(builder, Access::Scalar)
-        .write("scores", layer.site.view(softmax.output), Access::Scalar)
+        .write("scores", layer.ctx.view(softmax.output), Access::Scalar)
         .atomics("exchange", exchange)
         .float("BETA", beta)
         .counts([("SHARE", layer.geometry.to.c.div_ceil(threads)), ("LANES", threads), ("LANE_STRIDE", 1)])
@@ -266,7 +266,7 @@ impl Task for Product<'_> {
             Operands::Separable([first, second]) => format!("{first}, {second}"),
             Operands::Head { mean, classifier, .. } => format!("{} pixels, {classifier}", self.area(mean)),
             Operands::MatMul(node) => {
-                format!("{:?} by {:?}", self.site.shape(node.inputs[0]), self.site.shape(node.inputs[1]))
+                format!("{:?} by {:?}", self.ctx.shape(node.inputs[0]), self.ctx.shape(node.inputs[1]))
             }
         }
     }
@@ -312,7 +312,7 @@ impl Task for Product<'_> {
             busy: chunks * (blocks.chunk_cycles() + 0.2 * loads) + emitting,
             waiting: chunks * (170.0 + 70.0 * unrolled),
         };
-        cost.cycles(self.site)
+        cost.cycles(self.ctx)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {

@@ -84,7 +84,7 @@ impl Task for Stem<'_> {
             busy: (20 * cells + threads * steps * (4 * run * share + 2 * run + 4 * share)) as f64 / 128.0,
             waiting: 1000.0,
         };
-        cost.cycles(self.0.site)
+        cost.cycles(self.0.ctx)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {

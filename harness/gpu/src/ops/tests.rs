@@ -7,8 +7,8 @@ use wgpu::naga::valid::{self, ValidationFlags, Validator};
 use super::*;
 use crate::device::Capabilities;
 
-fn tasks<'a>(site: &'a Site<'a>) -> impl Iterator<Item = Rc<dyn Task + 'a>> {
-    let stages = segments(site).into_iter().flat_map(|segment| segment.plans).flatten();
+fn tasks<'a>(ctx: &'a Context<'a>) -> impl Iterator<Item = Rc<dyn Task + 'a>> {
+    let stages = segments(ctx).into_iter().flat_map(|segment| segment.plans).flatten();
     stages.filter_map(|stage| if let Work::Tuned(task) = stage.work { Some(task) } else { None })
 }
 
@@ -19,8 +19,8 @@ fn cooperative_matrix_kernels_are_valid() {
     let mut checked = 0;
     let mut with_fragments = 0;
     for case in [Group::Conv, Group::Chains].into_iter().flat_map(|group| group.cases(false).into_iter().take(6)) {
-        let site = Site::new(&case.graph, &caps, Precision::F16);
-        for task in tasks(&site) {
+        let ctx = Context::new(&case.graph, &caps, Precision::F16);
+        for task in tasks(&ctx) {
             let mut tilings = task.ranked(task.presets());
             tilings.retain(|tiling| tiling.family.experimental);
             let Some(tiling) = tilings.get(7 * checked % tilings.len().max(1)) else { continue };

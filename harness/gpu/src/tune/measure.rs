@@ -9,10 +9,10 @@ use icbench_graph::ValueId;
 
 use super::test_bench::{TestBench, Verified};
 use crate::clocks::Clocks;
+use crate::context::Context;
 use crate::device::Gpu;
 use crate::kernel::Kernel;
 use crate::shaders::KERNEL_VERSION;
-use crate::site::Site;
 
 /// The share of a round's time in which compilations may start.
 const COMPILE_SHARE: f64 = 0.6;
@@ -41,7 +41,7 @@ pub struct Winner {
 pub struct Measurer<'a> {
     pub scope: Scope,
     gpu: &'a Gpu,
-    site: &'a Site<'a>,
+    ctx: &'a Context<'a>,
     clocks: &'a Clocks<'a>,
     start: Instant,
     budget: Duration,
@@ -60,20 +60,20 @@ struct Timings<'a> {
 }
 
 /// What every choice depends on, besides its layer.
-pub fn scope(gpu: &Gpu, site: &Site) -> Scope {
+pub fn scope(gpu: &Gpu, ctx: &Context) -> Scope {
     Scope {
         device: gpu.info.name.clone(),
         driver: gpu.info.driver.clone().unwrap_or_default(),
         kernel_version: KERNEL_VERSION.into(),
-        precision: format!("{:?}", site.precision).to_lowercase(),
+        precision: format!("{:?}", ctx.precision).to_lowercase(),
     }
 }
 
 impl<'a> Measurer<'a> {
-    pub fn new(gpu: &'a Gpu, site: &'a Site<'a>, clocks: &'a Clocks<'a>, budget: Duration) -> Self {
+    pub fn new(gpu: &'a Gpu, ctx: &'a Context<'a>, clocks: &'a Clocks<'a>, budget: Duration) -> Self {
         // A software adapter is used for its answers, not for its speed.
         let budget = if gpu.caps.software { budget / 5 } else { budget };
-        Self { scope: scope(gpu, site), gpu, site, clocks, start: Instant::now(), budget, skipped: 0, rejected: 0 }
+        Self { scope: scope(gpu, ctx), gpu, ctx, clocks, start: Instant::now(), budget, skipped: 0, rejected: 0 }
     }
 
     /// One round: picks a winner from each set, and stops timing once `share` of the whole budget is spent.
@@ -155,7 +155,7 @@ impl<'a> Measurer<'a> {
         let bench = match &mut timings.bench {
             Some(bench) => bench,
             empty => {
-                let bench = TestBench::new(self.gpu, self.site, &kernels[set.reference], set.output)?;
+                let bench = TestBench::new(self.gpu, self.ctx, &kernels[set.reference], set.output)?;
                 self.clocks.warm_up()?;
                 empty.insert(bench)
             }

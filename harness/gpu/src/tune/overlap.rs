@@ -7,9 +7,9 @@ use icbench_engine::{DeviceKind, EngineError, Scope, Stream, Tuner};
 
 use super::measure::scope;
 use crate::clocks::Clocks;
+use crate::context::Context;
 use crate::model::Model;
 use crate::overlap::Overlap;
-use crate::site::Site;
 use crate::stream::GpuStream;
 
 /// Smaller uploads take less time than slicing costs.
@@ -19,20 +19,20 @@ const MIN_BYTES: usize = 1 << 20;
 const SCHEDULES: [(usize, usize); 8] = [(4, 48), (4, 24), (4, 32), (4, 80), (2, 48), (8, 24), (8, 32), (8, 48)];
 
 /// The model with the fastest overlap, or with none.
-pub fn choose_overlap(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tuner) -> Result<Model, EngineError> {
+pub fn choose_overlap(plain: Model, ctx: &Context, clocks: &Clocks, tuner: &mut Tuner) -> Result<Model, EngineError> {
     let input = match &plain.inputs[..] {
-        [input] if input.bytes() >= MIN_BYTES && plain.parts == 1 && site.caps.pinned => input,
+        [input] if input.bytes() >= MIN_BYTES && plain.parts == 1 && ctx.caps.pinned => input,
         _ => return Ok(plain),
     };
     let kernels: Vec<_> = plain.kernels().collect();
     let mut names = Vec::new();
     let mut models = Vec::new();
     for (slices, traffic) in SCHEDULES {
-        let Some(overlap) = Overlap::new(site, input, &kernels, slices, traffic) else { continue };
+        let Some(overlap) = Overlap::new(ctx, input, &kernels, slices, traffic) else { continue };
         let name = format!("{slices} slices of {} kernels", overlap.prefix);
         if !names.contains(&name) {
             names.push(name);
-            models.push(plain.with_overlap(site, overlap));
+            models.push(plain.with_overlap(ctx, overlap));
         }
     }
     // Only a discrete GPU uploads over a bus. Elsewhere no overlap comes first, and so is the default.
@@ -42,9 +42,9 @@ pub fn choose_overlap(plain: Model, site: &Site, clocks: &Clocks, tuner: &mut Tu
 
     let network = Scope::version_of(kernels.iter().map(|kernel| kernel.shader.source.as_str()));
     let mut streams = Vec::new();
-    let winner = tuner.choose(&scope(&plain.gpu, site), &format!("overlap of network {network}"), &names, |index| {
+    let winner = tuner.choose(&scope(&plain.gpu, ctx), &format!("overlap of network {network}"), &names, |index| {
         // Whole runs take a software adapter too long, and cannot gain there.
-        if site.caps.software {
+        if ctx.caps.software {
             return Ok((index == 0).then_some(Duration::ZERO));
         }
         if streams.is_empty() {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use icbench_engine::{EngineError, Precision};
 use icbench_graph::ValueId;
 
+use crate::context::Context;
 use crate::device::{Dispatch, Gpu, Timeline};
 use crate::kernel::{Access, Builder, Format, Kernel, Operand, THREADS, Table, View};
-use crate::site::Site;
 
 /// Short kernels are repeated for about this long, since the clock's ticks are not much shorter than they are.
 const SAMPLE_TIME: Duration = Duration::from_micros(100);
@@ -21,7 +21,7 @@ const GROUPS: usize = 512;
 /// The buffers on which the candidates for one output are tried.
 pub struct TestBench<'a> {
     gpu: &'a Gpu,
-    site: &'a Site<'a>,
+    ctx: &'a Context<'a>,
     buffers: HashMap<ValueId, wgpu::Buffer>,
     output: ValueId,
     poison: Dispatch,
@@ -67,14 +67,14 @@ fn compare(y: View) -> Kernel {
 
 impl<'a> TestBench<'a> {
     /// Fills the inputs, and keeps the output of `reference`.
-    pub fn new(gpu: &'a Gpu, site: &'a Site<'a>, reference: &[Kernel], output: ValueId) -> Result<Self, EngineError> {
-        let y = site.view(output);
+    pub fn new(gpu: &'a Gpu, ctx: &'a Context<'a>, reference: &[Kernel], output: ValueId) -> Result<Self, EngineError> {
+        let y = ctx.view(output);
         let expected = gpu.storage(y.bytes() as u64)?;
         let actual = gpu.storage(y.bytes() as u64)?;
         let maxima = gpu.storage(16)?;
         let mut bench = Self {
             gpu,
-            site,
+            ctx,
             buffers: HashMap::from([(output, actual.clone())]),
             output,
             poison: poison(y.clone()).bind(gpu, &[], |_| Ok(actual.clone()))?,
@@ -85,7 +85,7 @@ impl<'a> TestBench<'a> {
         let values: Vec<_> = reference.iter().flat_map(Kernel::values).collect();
         let is_written = |id| values.iter().any(|&(other, writes)| writes && other == id);
         let inputs = values.iter().map(|&(id, _)| id).filter(|&id| !is_written(id));
-        let kernels: Vec<_> = inputs.map(|id| noise(site.view(id))).chain(reference.iter().cloned()).collect();
+        let kernels: Vec<_> = inputs.map(|id| noise(ctx.view(id))).chain(reference.iter().cloned()).collect();
         let mut encoder = gpu.encoder();
         Timeline::untimed().record(&mut encoder, 0, &[&bench.bind(&kernels)?]);
         encoder.copy_buffer_to_buffer(&actual, 0, &expected, 0, None);
@@ -107,8 +107,8 @@ impl<'a> TestBench<'a> {
         let mut maxima = [0f32; 2];
         self.gpu.download(&self.maxima, bytemuck::cast_slice_mut(&mut maxima))?;
         let [difference, largest] = maxima;
-        let tolerance = match self.site.precision {
-            _ if !self.site.view(self.output).format.is_float() => 0.0,
+        let tolerance = match self.ctx.precision {
+            _ if !self.ctx.view(self.output).format.is_float() => 0.0,
             Precision::F32 => 1e-4,
             Precision::F16 => 2e-2,
         };
@@ -128,7 +128,7 @@ impl<'a> TestBench<'a> {
     fn bind(&mut self, kernels: &[Kernel]) -> Result<Vec<Dispatch>, EngineError> {
         let mut buffer_of = |id: ValueId| match self.buffers.entry(id) {
             Entry::Occupied(known) => Ok(known.get().clone()),
-            Entry::Vacant(new) => Ok(new.insert(self.gpu.storage(self.site.view(id).bytes() as u64)?).clone()),
+            Entry::Vacant(new) => Ok(new.insert(self.gpu.storage(self.ctx.view(id).bytes() as u64)?).clone()),
         };
         kernels.iter().map(|kernel| kernel.bind(self.gpu, &[], &mut buffer_of)).collect()
     }

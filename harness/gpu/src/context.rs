@@ -1,4 +1,4 @@
-//! A graph together with how its values are stored on one device.
+//! What kernels are generated from: a graph, a device's capabilities, and how each value is stored there.
 
 use icbench_engine::Precision;
 use icbench_graph::{DType, Graph, Op, ValueId};
@@ -6,7 +6,7 @@ use icbench_graph::{DType, Graph, Op, ValueId};
 use crate::device::Capabilities;
 use crate::kernel::{Format, Operand, Table, View};
 
-pub struct Site<'a> {
+pub struct Context<'a> {
     pub graph: &'a Graph,
     pub caps: &'a Capabilities,
     pub precision: Precision,
@@ -19,7 +19,7 @@ pub struct Site<'a> {
     constants: Vec<Option<Table>>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> Context<'a> {
     pub fn new(graph: &'a Graph, caps: &'a Capabilities, precision: Precision) -> Self {
         let mut roots: Vec<_> = graph.value_ids().collect();
         let mut readers = vec![0; roots.len()];

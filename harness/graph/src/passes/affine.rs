@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fuse::{followed_by, near};
-use super::simplifier::{Candidate, Replacement, Simplifier};
+use super::rule::{Candidate, Context, Replacement, followed_by, near};
 use crate::{Activation, BinaryKind, Conv, DType, Graph, Op, Tensor, ValueId};
 
 /// The variable and the constant operand of a binary node, and whether the constant comes first.
@@ -68,7 +67,7 @@ impl Affine {
     }
 
     /// A convolution that gives this function of what `conv` gives, taking the axis to be that of the channels.
-    pub fn scaled_conv(&self, context: &Simplifier, conv: &Conv) -> Option<Conv> {
+    pub fn scaled_conv(&self, context: &Context, conv: &Conv) -> Option<Conv> {
         let activation = match (conv.activation, self.activation, self.uniform()) {
             (Activation::Identity, activation, _) => activation,
             (Activation::Clamp { min, max }, Activation::Identity, Some((scale, shift))) if scale > 0.0 => {
@@ -95,7 +94,7 @@ impl Affine {
 }
 
 /// Folds an affine node into the convolution or the affine node before it.
-pub fn fold_into_producer(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn fold_into_producer(context: &Context, node: &Candidate) -> Option<Replacement> {
     let graph = context.graph();
     let second = Affine::of(graph, &node.op, &node.inputs)?;
     let producer = context.sole_producer(second.input).filter(|_| graph.ty(second.input).dtype() == DType::F32)?;
@@ -117,7 +116,7 @@ pub fn fold_into_producer(context: &Simplifier, node: &Candidate) -> Option<Repl
 }
 
 /// `relu6(x + 3) / 6` is a hard sigmoid. Times `x`, in any order, it is a hard swish.
-pub fn recognise_hard_activation(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn recognise_hard_activation(context: &Context, node: &Candidate) -> Option<Replacement> {
     let graph = context.graph();
     let float = |affine: &Affine| graph.ty(affine.input).dtype() == DType::F32;
     let sixth = |affine: &Affine| {

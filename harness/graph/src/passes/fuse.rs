@@ -1,7 +1,7 @@
 //! Rules that make activations and residual additions part of the node before them.
 
 use super::affine::{Affine, constant_operand};
-use super::simplifier::{Candidate, Replacement, Simplifier};
+use super::rule::{Candidate, Context, Replacement, followed_by, near};
 use crate::quant::{Output, dequantize};
 use crate::{Activation, BinaryKind, Conv, DType, Op, Pool, ValueId};
 
@@ -17,13 +17,7 @@ fn compose(first: Activation, second: Activation) -> Option<Activation> {
     }
 }
 
-/// `node`, and then `activation` as a node of its own, which the next rule may fuse.
-pub fn followed_by(node: Candidate, activation: Activation) -> Replacement {
-    let second = node.replaced(Op::Unary(activation), &[]);
-    Replacement::Chain(node, second)
-}
-
-pub fn fuse_activation(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn fuse_activation(context: &Context, node: &Candidate) -> Option<Replacement> {
     let Op::Unary(second) = node.op else { return None };
     let producer = context.sole_producer(node.inputs[0])?;
     let both = compose(producer.op.activation()?, second)?;
@@ -34,7 +28,7 @@ pub fn fuse_activation(context: &Simplifier, node: &Candidate) -> Option<Replace
 }
 
 /// The sum of a convolution and a tensor of the same shape. Of two convolutions, the later one takes the other.
-pub fn fuse_residual(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn fuse_residual(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (Op::Binary { kind: BinaryKind::Add, activation, .. }, &[a, b]) = (&node.op, &node.inputs[..]) else {
         return None;
     };
@@ -53,7 +47,7 @@ pub fn fuse_residual(context: &Simplifier, node: &Candidate) -> Option<Replaceme
 }
 
 /// `x * sigmoid(x)` and `x * hard_sigmoid(x)`.
-pub fn recognise_gated_activation(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn recognise_gated_activation(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (&Op::Binary { kind: BinaryKind::Mul, activation, .. }, &[a, b]) = (&node.op, &node.inputs[..]) else {
         return None;
     };
@@ -71,13 +65,8 @@ pub fn recognise_gated_activation(context: &Simplifier, node: &Candidate) -> Opt
     gated(a, b).or_else(|| gated(b, a))
 }
 
-/// Equal but for the rounding of a constant such as one sixth.
-pub fn near(a: f32, b: f32) -> bool {
-    (a - b).abs() <= 1e-6 * b.abs()
-}
-
 /// The minimum or maximum of a tensor and one number is a clamp; a PReLU with one slope is a leaky ReLU.
-pub fn clamp_for_min_max(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn clamp_for_min_max(context: &Context, node: &Candidate) -> Option<Replacement> {
     let Op::Binary { kind, activation, .. } = node.op else { return None };
     let (x, constant, constant_first) = constant_operand(context.graph(), &node.inputs)?;
     let function = match (kind, constant.values::<f32>()?) {
@@ -90,7 +79,7 @@ pub fn clamp_for_min_max(context: &Simplifier, node: &Candidate) -> Option<Repla
 }
 
 /// Moves a bias or an activation ahead of the reshape that ends a fully connected layer, where it can be fused.
-pub fn move_before_reshape(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn move_before_reshape(context: &Context, node: &Candidate) -> Option<Replacement> {
     let graph = context.graph();
     let affine = Affine::of(graph, &node.op, &node.inputs);
     let reshape = context.sole_producer(affine.as_ref().map_or(node.inputs[0], |affine| affine.input))?;
@@ -117,7 +106,7 @@ pub fn move_before_reshape(context: &Simplifier, node: &Candidate) -> Option<Rep
 }
 
 /// A table that only clamps, after a quantized operator of the same type, becomes that operator's activation.
-pub fn fuse_clamping_table(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn fuse_clamping_table(context: &Context, node: &Candidate) -> Option<Replacement> {
     let Op::Lookup { table } = &node.op else { return None };
     let producer = context.sole_producer(node.inputs[0])?;
     let (Op::Conv(Conv { activation, rounding, .. })

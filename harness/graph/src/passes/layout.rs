@@ -5,11 +5,10 @@
 
 use std::collections::HashMap;
 
-use super::{Rewriter, optimize};
+use super::order::{Order, inverse, natural, permuted};
+use super::rewriter::Rewriter;
+use super::simplifier::optimize;
 use crate::{Conv, Element, Graph, GraphError, Layout, Node, Op, Pool, TensorType, ValueId};
-
-/// Axis `i` of a stored tensor is axis `order[i]` of the value that it stands for.
-type Order = Vec<usize>;
 
 /// The optimized graph with every convolution and pool in `layout`. Inputs and outputs keep their types.
 pub fn to_layout(graph: &Graph, layout: Layout) -> Result<Graph, GraphError> {
@@ -179,18 +178,4 @@ fn reordered(op: &Op, order: &[usize]) -> Op {
 
 fn is_per_axis(element: &Element) -> bool {
     element.quant.as_ref().is_some_and(|quant| !quant.is_per_tensor())
-}
-
-fn natural(rank: usize) -> Order {
-    (0..rank).collect()
-}
-
-fn permuted<T: Copy>(items: &[T], perm: &[usize]) -> Vec<T> {
-    perm.iter().map(|&index| items[index]).collect()
-}
-
-pub fn inverse(perm: &[usize]) -> Vec<usize> {
-    let mut inverse = vec![0; perm.len()];
-    perm.iter().enumerate().for_each(|(position, &axis)| inverse[axis] = position);
-    inverse
 }

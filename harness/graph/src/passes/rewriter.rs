@@ -76,3 +76,19 @@ impl<'a> Rewriter<'a> {
         Ok(self.new)
     }
 }
+
+/// Drops the nodes and constants that no output or probe depends on.
+pub fn prune(graph: &Graph) -> Result<Graph, GraphError> {
+    let mut needed = vec![false; graph.value_count()];
+    graph.outputs().iter().chain(graph.probes()).for_each(|id| needed[id.index()] = true);
+    for node in graph.nodes().iter().rev() {
+        if needed[node.output.index()] {
+            node.inputs.iter().for_each(|id| needed[id.index()] = true);
+        }
+    }
+    let mut rewriter = Rewriter::with_same_inputs(graph)?;
+    for node in graph.nodes().iter().filter(|node| needed[node.output.index()]) {
+        rewriter.copy(node, node.op.clone())?;
+    }
+    rewriter.finish()
+}

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::simplifier::{Candidate, Replacement, Simplifier};
+use super::rule::{Candidate, Context, Replacement};
 use crate::{Activation, Conv, DType, Layout, Op, Pool, PoolKind, Tensor, ValueId, Window};
 
 /// A node that changes nothing becomes its input, and one that changes only the type becomes a reshape.
-pub fn remove_identity(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn remove_identity(context: &Context, node: &Candidate) -> Option<Replacement> {
     let input = context.graph().ty(node.inputs[0]);
     let counts_up = |indices: &[usize], length: usize| indices.iter().copied().eq(0..length);
     let keeps_bytes = match &node.op {
@@ -37,7 +37,7 @@ pub fn remove_identity(context: &Simplifier, node: &Candidate) -> Option<Replace
 }
 
 /// Two reshapes, transposes or lookups in a row are one, and so are a dequantization and the quantization after it.
-pub fn merge_moves(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn merge_moves(context: &Context, node: &Candidate) -> Option<Replacement> {
     let producer = context.graph().producer(node.inputs[0])?;
     let source = &context.graph().ty(producer.inputs[0]).element;
     let op = match (&producer.op, &node.op) {
@@ -60,7 +60,7 @@ pub fn merge_moves(context: &Simplifier, node: &Candidate) -> Option<Replacement
 }
 
 /// A float mean over rows and columns is a global pool. A quantized one rounds differently, so it stays.
-pub fn pool_for_mean(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn pool_for_mean(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (Op::Mean { axes, rounding }, DType::F32) = (&node.op, node.element.dtype) else { return None };
     let layout = [Layout::Nhwc, Layout::Nchw].into_iter().find(|layout| layout.spatial_axes() == axes[..])?;
     let dims = layout.dims(&context.graph().ty(node.inputs[0]).shape)?;
@@ -72,7 +72,7 @@ pub fn pool_for_mean(context: &Simplifier, node: &Candidate) -> Option<Replaceme
 
 /// Zeros around the rows and columns become the padding of a convolution, or of a max pool over values that are
 /// never negative.
-pub fn absorb_padding(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn absorb_padding(context: &Context, node: &Candidate) -> Option<Replacement> {
     let pad = context.graph().producer(node.inputs[0])?;
     let Op::Pad { before, after, value } = &pad.op else { return None };
     let (source, mut op) = (context.graph().ty(pad.inputs[0]), node.op.clone());
@@ -96,7 +96,7 @@ pub fn absorb_padding(context: &Simplifier, node: &Candidate) -> Option<Replacem
     Some(Replacement::Node(node.replaced(op, &[&pad.inputs, &node.inputs[1..]].concat())))
 }
 
-fn never_negative(context: &Simplifier, id: ValueId) -> bool {
+fn never_negative(context: &Context, id: ValueId) -> bool {
     let element = &context.graph().ty(id).element;
     let lowest = element.per_tensor().zip(element.dtype.byte_range()).is_some_and(|((_, zero), (min, _))| zero == min);
     let bounds = context.graph().producer(id).and_then(|producer| producer.op.activation()?.bounds());
@@ -104,7 +104,7 @@ fn never_negative(context: &Simplifier, id: ValueId) -> bool {
 }
 
 /// A fully connected layer on a transposed and flattened image reads the image as it was, with reordered weights.
-pub fn absorb_flattening(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn absorb_flattening(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (Op::Conv(conv), graph) = (&node.op, context.graph()) else { return None };
     let reshape = context.sole_producer(node.inputs[0])?;
     let transpose = context.sole_producer(reshape.inputs[0])?;
@@ -117,7 +117,7 @@ pub fn absorb_flattening(context: &Simplifier, node: &Candidate) -> Option<Repla
     }
     context.may_copy(conv.weights.ty().bytes())?;
     let as_images = Arc::unwrap_or_clone(conv.weights.clone()).reshaped([&[filters], &image[1..]].concat());
-    let weights = as_images.transposed(&super::layout::inverse(perm)).reshaped(conv.weights.shape());
+    let weights = as_images.transposed(&super::order::inverse(perm)).reshaped(conv.weights.shape());
     let flatten = Candidate {
         element: graph.ty(reshape.output).element.clone(),
         name: reshape.name.clone(),
@@ -129,7 +129,7 @@ pub fn absorb_flattening(context: &Simplifier, node: &Candidate) -> Option<Repla
 }
 
 /// Splitting an axis, transposing the parts and joining them again, as ShuffleNet does, reorders that axis alone.
-pub fn gather_for_shuffle(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn gather_for_shuffle(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (Op::Reshape { shape }, graph) = (&node.op, context.graph()) else { return None };
     let transpose = graph.producer(node.inputs[0])?;
     let split = graph.producer(transpose.inputs[0])?;
@@ -151,7 +151,7 @@ pub fn gather_for_shuffle(context: &Simplifier, node: &Candidate) -> Option<Repl
 }
 
 /// A slice of what was gathered gathers only its own part.
-pub fn gather_less(context: &Simplifier, node: &Candidate) -> Option<Replacement> {
+pub fn gather_less(context: &Context, node: &Candidate) -> Option<Replacement> {
     let gather = context.graph().producer(node.inputs[0])?;
     let (&Op::Gather { axis, ref indices }, Op::Slice { starts, steps, shape }) = (&gather.op, &node.op) else {
         return None;

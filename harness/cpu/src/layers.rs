@@ -4,6 +4,7 @@
 //! chain of them run depth first. NCHW layers, in [`planar`], work a plane at a time.
 
 mod dense;
+mod integer;
 mod multiply;
 pub mod planar;
 mod quantized;

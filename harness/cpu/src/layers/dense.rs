@@ -7,26 +7,15 @@ use std::sync::Arc;
 
 use icbench_graph::{Activation, Conv, DType, Element};
 
-use super::multiply::Pass;
-use super::quantized::{IntegerProduct, Rescale};
-use super::{Geometry, Layer, Multiply, Piece, Traits, UNBOUNDED, activate};
+use super::integer::IntegerProduct;
+use super::multiply::{Multiply, Pass, Segments};
+use super::quantized::Rescale;
+use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
 use crate::isa::Isa;
 use crate::kernels::gemm::Walk;
 use crate::kernels::operand::{Convert, Form};
 use crate::memory::{Constants, Matrix};
 use crate::program::Task;
-
-/// How the sum of one output is laid out.
-#[derive(Clone, Copy)]
-pub struct Segments {
-    /// The separate parts of a window's row: one, unless dilation or groups leave gaps between its cells.
-    pub per_row: usize,
-    pub count: usize,
-    /// Elements in each.
-    pub length: usize,
-    /// The words that hold them. The weights of a last word's spare places are zero.
-    pub depth: usize,
-}
 
 pub struct Dense {
     isa: &'static Isa,

@@ -39,6 +39,18 @@ struct Ahead {
     step: usize,
 }
 
+/// How the sum of one output is laid out.
+#[derive(Clone, Copy)]
+pub struct Segments {
+    /// The separate parts of a window's row: one, unless dilation or groups leave gaps between its cells.
+    pub per_row: usize,
+    pub count: usize,
+    /// Elements in each.
+    pub length: usize,
+    /// The words that hold them. The weights of a last word's spare places are zero.
+    pub depth: usize,
+}
+
 /// One pass over the rows: a part of the sum.
 pub struct Pass {
     segments: Vec<usize>,

@@ -4,7 +4,7 @@
 //! and takes back any part that its worker has not begun, so a sleeping or descheduled worker never holds it up.
 //! Workers spin for a short while after a job and then sleep.
 
-mod shares;
+pub mod queues;
 
 use std::cell::UnsafeCell;
 use std::hint::spin_loop;
@@ -17,10 +17,14 @@ use std::time::{Duration, Instant};
 
 use icbench_engine::EngineError;
 
-pub use self::shares::Shares;
-
 /// Longer than the gaps within a run, and short against decoding an image, which then has the cores to itself.
 const SPIN: Duration = Duration::from_micros(300);
+
+/// How often the caller polls a worker before it starts to yield its core.
+const POLLS_BEFORE_YIELDING: u32 = 20_000;
+
+/// How often a worker polls its mailbox between looks at the clock.
+const POLLS_PER_CLOCK_READ: u32 = 64;
 
 const IDLE: u8 = 0;
 const POSTED: u8 = 1;
@@ -30,6 +34,7 @@ const CLOSED: u8 = 4;
 
 type Job<'a> = dyn Fn(usize) + Sync + 'a;
 
+#[derive(Default)]
 #[repr(align(128))]
 struct Mailbox {
     state: AtomicU8,
@@ -37,11 +42,11 @@ struct Mailbox {
     job: UnsafeCell<Option<&'static Job<'static>>>,
 }
 
-// SAFETY: `job` is written only by the pool while the state is IDLE, and read only by the worker while it is RUNNING.
+// SAFETY: `job` is written only by the pool between jobs, and read only by the worker while its state is RUNNING.
 unsafe impl Sync for Mailbox {}
 
 pub struct Pool {
-    workers: Vec<(Arc<Mailbox>, Option<JoinHandle<()>>)>,
+    workers: Vec<(Arc<Mailbox>, JoinHandle<()>)>,
     /// With more threads than the CPU affinity and quota allow, spinning would only take time from working threads.
     spins: bool,
 }
@@ -52,13 +57,13 @@ impl Pool {
         let spins = thread::available_parallelism().is_ok_and(|cores| threads <= cores.get());
         let mut pool = Self { workers: Vec::new(), spins };
         for part in 1..threads {
-            let mailbox = Mailbox { state: IDLE.into(), asleep: false.into(), job: None.into() };
-            let (mailbox, builder) = (Arc::new(mailbox), thread::Builder::new().name(format!("icbench-cpu-{part}")));
+            let mailbox = Arc::<Mailbox>::default();
             let own = Arc::clone(&mailbox);
-            let thread = builder
-                .spawn(move || serve(&own, part, spins))
+            let thread = thread::Builder::new()
+                .name(format!("icbench-cpu-{part}"))
+                .spawn(move || worker_loop(&own, part, spins))
                 .map_err(|error| EngineError::Device(format!("cannot start thread {part} of {threads}: {error}")))?;
-            pool.workers.push((mailbox, Some(thread)));
+            pool.workers.push((mailbox, thread));
         }
         Ok(pool)
     }
@@ -76,40 +81,37 @@ impl Pool {
         // SAFETY: only the lifetime changes, and every posted part ends before this function returns or unwinds.
         let erased = unsafe { std::mem::transmute::<&Job<'_>, &'static Job<'static>>(job) };
         for (mailbox, thread) in workers {
-            // SAFETY: the mailbox is IDLE, and `&mut self` keeps other callers out.
+            // SAFETY: the last job has ended, and `&mut self` keeps other callers out.
             unsafe { *mailbox.job.get() = Some(erased) };
             mailbox.state.store(POSTED, SeqCst);
-            if let (true, Some(thread)) = (mailbox.asleep.load(SeqCst), thread) {
+            if mailbox.asleep.load(SeqCst) {
                 thread.thread().unpark();
             }
         }
-        let mut whole = completes(job, 0);
+        let mut completed = completes(job, 0);
         for (index, (mailbox, _)) in workers.iter().enumerate() {
             if mailbox.claim(IDLE) {
-                whole &= completes(job, index + 1);
+                completed &= completes(job, index + 1);
             }
         }
         for (mailbox, _) in workers {
-            whole &= self.wait(mailbox);
+            completed &= self.wait(mailbox);
         }
-        assert!(whole, "a kernel panicked");
+        assert!(completed, "a kernel panicked");
     }
 
     /// Waits for a worker's part, and says whether it ended normally.
     fn wait(&self, mailbox: &Mailbox) -> bool {
-        let mut patience = if self.spins { 20_000u32 } else { 0 };
+        let mut polls_left = if self.spins { POLLS_BEFORE_YIELDING } else { 0 };
         loop {
             match mailbox.state.load(Acquire) {
-                RUNNING if patience == 0 => thread::yield_now(),
+                RUNNING if polls_left == 0 => thread::yield_now(),
                 RUNNING => {
-                    patience -= 1;
+                    polls_left -= 1;
                     spin_loop();
                 }
-                PANICKED => {
-                    mailbox.state.store(IDLE, Relaxed);
-                    return false;
-                }
-                _ => return true,
+                // The next job overwrites either state.
+                state => return state != PANICKED,
             }
         }
     }
@@ -117,13 +119,11 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for (mailbox, thread) in &mut self.workers {
+        for (mailbox, thread) in self.workers.drain(..) {
             mailbox.state.store(CLOSED, SeqCst);
-            if let Some(thread) = thread.take() {
-                thread.thread().unpark();
-                // A worker catches every panic of its jobs, so there is nothing to pass on.
-                let _ = thread.join();
-            }
+            thread.thread().unpark();
+            // A worker catches every panic of its jobs, so there is nothing to pass on.
+            let _ = thread.join();
         }
     }
 }
@@ -139,16 +139,16 @@ fn completes(job: &Job<'_>, part: usize) -> bool {
     catch_unwind(AssertUnwindSafe(|| job(part))).is_ok()
 }
 
-fn serve(mailbox: &Mailbox, part: usize, spins: bool) {
+fn worker_loop(mailbox: &Mailbox, part: usize, spins: bool) {
     let mut idle_since = Instant::now();
     while mailbox.state.load(Relaxed) != CLOSED {
         if mailbox.claim(RUNNING) {
             // SAFETY: the state is RUNNING, so the pool leaves the job alone and keeps it alive.
-            let whole = unsafe { *mailbox.job.get() }.is_some_and(|job| completes(job, part));
-            mailbox.state.store(if whole { IDLE } else { PANICKED }, Release);
+            let completed = unsafe { *mailbox.job.get() }.is_some_and(|job| completes(job, part));
+            mailbox.state.store(if completed { IDLE } else { PANICKED }, Release);
             idle_since = Instant::now();
         } else if spins && idle_since.elapsed() < SPIN {
-            for _ in 0..64 {
+            for _ in 0..POLLS_PER_CLOCK_READ {
                 if mailbox.state.load(Relaxed) == POSTED {
                     break;
                 }

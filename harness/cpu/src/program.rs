@@ -11,7 +11,8 @@ use std::time::{Duration, Instant};
 use icbench_engine::{EngineError, LayerTime};
 
 use crate::memory::{Base, Buffer, Bump, Memory, Region};
-use crate::pool::{Pool, Shares};
+use crate::pool::Pool;
+use crate::pool::queues::WorkQueues;
 
 /// The least work, in elements, that is worth handing to another thread.
 const GRAIN: usize = 1 << 14;
@@ -78,13 +79,13 @@ pub struct Workspace {
     spill: Buffer,
     /// One for each thread.
     scratch: Vec<Buffer>,
-    shares: Shares,
+    queues: WorkQueues,
 }
 
 impl Workspace {
     pub fn new(arena: usize, threads: usize) -> Result<Self, EngineError> {
         let scratch = (0..threads).map(|_| Buffer::new(0)).collect::<Result<_, _>>()?;
-        Ok(Self { arena: Buffer::new(arena)?, spill: Buffer::new(0)?, scratch, shares: Shares::new(threads) })
+        Ok(Self { arena: Buffer::new(arena)?, spill: Buffer::new(0)?, scratch, queues: WorkQueues::new(threads) })
     }
 
     /// Grows to what `steps` need.
@@ -122,8 +123,7 @@ impl Workspace {
             let start = (index < times.len()).then(Instant::now);
             match &mut pool {
                 Some(pool) if tasks.len() > 1 => {
-                    let deal = self.shares.deal(tasks, pool.threads());
-                    pool.run(deal.threads(), &|thread| deal.run(thread, |task| task.run(&memory(thread))));
+                    self.queues.run(pool, tasks.len(), |thread, task| tasks[task].run(&memory(thread)));
                 }
                 _ => tasks.iter().for_each(|task| task.run(&memory(0))),
             }

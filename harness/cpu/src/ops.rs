@@ -6,15 +6,18 @@ mod convert;
 mod movement;
 mod reduce;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use icbench_graph::{Op, TensorType};
 
 pub use self::movement::copy;
 use crate::isa::Isa;
-use crate::memory::{Matrix, Memory};
+use crate::memory::Matrix;
 use crate::program::Task;
+
+type RowWork = dyn Fn(Range<usize>, &[u8], &mut [u8]) + Send + Sync;
 
 /// A tensor and where it lives, as one row.
 #[derive(Clone)]
@@ -23,44 +26,44 @@ pub struct Operand {
     pub data: Matrix,
 }
 
-/// A node, placed.
+/// A node with its tensors placed, and the threads that may share it.
 #[derive(Clone)]
-pub struct Site {
+pub struct PlacedNode {
     pub isa: &'static Isa,
     pub inputs: Vec<Operand>,
     pub output: Operand,
     pub threads: usize,
 }
 
-pub fn tasks(op: &Op, site: &Site) -> Vec<Task> {
+pub fn tasks(op: &Op, node: &PlacedNode) -> Vec<Task> {
     match op {
-        Op::Pool(pool) => reduce::byte_pool(site, pool),
-        Op::Mean { axes, rounding } => reduce::mean(site, axes, *rounding),
-        Op::MatMul => binary::matrix_product(site),
-        Op::Binary { kind, activation, rounding } => binary::arithmetic(site, *kind, *activation, *rounding),
-        Op::Unary(activation) => convert::unary(site, *activation),
-        Op::ScaleShift { axis, scale, shift } => convert::scale_shift(site, *axis, scale.clone(), shift.clone()),
-        Op::Cast => convert::cast(site),
-        Op::Quantize { rounding } => convert::quantize(site, *rounding),
-        Op::Dequantize => convert::dequantize(site),
-        Op::Lookup { table } => convert::lookup(site, **table),
+        Op::Pool(pool) => reduce::byte_pool(node, pool),
+        Op::Mean { axes, rounding } => reduce::mean(node, axes, *rounding),
+        Op::MatMul => binary::matrix_product(node),
+        Op::Binary { kind, activation, rounding } => binary::arithmetic(node, *kind, *activation, *rounding),
+        Op::Unary(activation) => convert::unary(node, *activation),
+        Op::ScaleShift { axis, scale, shift } => convert::scale_shift(node, *axis, scale.clone(), shift.clone()),
+        Op::Cast => convert::cast(node),
+        Op::Quantize { rounding } => convert::quantize(node, *rounding),
+        Op::Dequantize => convert::dequantize(node),
+        Op::Lookup { table } => convert::lookup(node, **table),
         &Op::Lrn { axis, before, after, alpha, beta, bias } => {
-            axis::lrn(site, axis, [before, after], alpha, beta, bias)
+            axis::lrn(node, axis, [before, after], alpha, beta, bias)
         }
-        Op::L2Normalize { axis, epsilon } => axis::l2_normalize(site, *axis, *epsilon),
-        Op::Softmax { axis, beta } => axis::softmax(site, *axis, *beta),
-        Op::ArgMax { axis, last_on_tie } => axis::arg_max(site, *axis, *last_on_tie),
-        Op::Interpolate { axis, taps } => axis::interpolate(site, *axis, taps.clone()),
-        Op::Pad { before, value, .. } => movement::pad(site, before, *value),
-        Op::Concat { axis } => movement::concat(site, *axis),
-        Op::Slice { starts, steps, .. } => movement::slice(site, starts, steps),
-        Op::Gather { axis, indices } => movement::gather(site, *axis, indices.clone()),
-        Op::Transpose { perm } => movement::transpose(site, perm),
+        Op::L2Normalize { axis, epsilon } => axis::l2_normalize(node, *axis, *epsilon),
+        Op::Softmax { axis, beta } => axis::softmax(node, *axis, *beta),
+        Op::ArgMax { axis, last_on_tie } => axis::arg_max(node, *axis, *last_on_tie),
+        Op::Interpolate { axis, taps } => axis::interpolate(node, *axis, taps.clone()),
+        Op::Pad { before, value, .. } => movement::pad(node, before, *value),
+        Op::Concat { axis } => movement::concat(node, *axis),
+        Op::Slice { starts, steps, .. } => movement::slice(node, starts, steps),
+        Op::Gather { axis, indices } => movement::gather(node, *axis, indices.clone()),
+        Op::Transpose { perm } => movement::transpose(node, perm),
         Op::Conv(_) | Op::Reshape { .. } => unreachable!("the planner handles {}", op.name()),
     }
 }
 
-impl Site {
+impl PlacedNode {
     fn input(&self) -> &Operand {
         &self.inputs[0]
     }
@@ -71,38 +74,54 @@ impl Site {
         [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
     }
 
-    /// Cuts input and output into `units` equal parts, and calls `work` on runs of matching parts.
-    fn map_runs<T: Pod, U: Pod>(
+    /// Cuts the output into `rows`, and calls `work` with the numbers of some, the whole input, and those rows to fill.
+    fn fill_rows<T: Pod, U: Pod>(
         &self,
-        units: usize,
-        work: impl Fn(&[T], &mut [U]) + Send + Sync + 'static,
+        rows: usize,
+        elements: usize,
+        work: impl Fn(Range<usize>, &[T], &mut [U]) + Send + Sync + 'static,
     ) -> Vec<Task> {
-        let [input, output] = [self.input(), &self.output].map(|side| side.data.in_rows_of(side.data.count() / units));
-        let work = Arc::new(work);
-        Task::share(units, input.count().max(output.count()), self.threads, |units, task| {
-            let (input, output, work) = (input.rows(units.clone()), output.rows(units), Arc::clone(&work));
+        self.fill_bytes(rows, elements, Arc::new(move |rows, x, y| work(rows, cast_slice(x), cast_slice_mut(y))))
+    }
+
+    /// The part of [`PlacedNode::fill_rows`] that is compiled once. `elements` is the amount of work, for [`Task::share`].
+    fn fill_bytes(&self, rows: usize, elements: usize, work: Arc<RowWork>) -> Vec<Task> {
+        let input = self.input().data;
+        let output = self.output.data.in_rows_of(self.output.data.count() / rows);
+        Task::share(rows, elements, self.threads, &|rows, task| {
+            let output = output.rows(rows.clone());
+            let work = Arc::clone(&work);
             // SAFETY: the plan; an operator's output never overlaps its input.
-            task.push(move |memory| unsafe { work(&*memory.span(input), &mut *memory.span(output)) });
+            task.push(move |memory| unsafe { work(rows.clone(), &*memory.span(input), &mut *memory.span(output)) });
         })
     }
 
-    /// As [`Site::map_runs`], a part at a time.
-    fn map_units<T: Pod, U: Pod>(
+    /// As [`PlacedNode::fill_rows`], a row at a time.
+    fn fill_each_row<T: Pod, U: Pod>(
         &self,
-        units: usize,
+        rows: usize,
+        work: impl Fn(usize, &[T], &mut [U]) + Send + Sync + 'static,
+    ) -> Vec<Task> {
+        self.fill_rows(rows, self.input().ty.count().max(self.output.ty.count()), move |rows, x, y: &mut [U]| {
+            y.chunks_mut(y.len() / rows.len()).zip(rows).for_each(|(y, row)| work(row, x, y));
+        })
+    }
+
+    /// Calls `work` on matching runs of an input and an output that have one shape.
+    fn map_runs<T: Pod, U: Pod>(&self, work: impl Fn(&[T], &mut [U]) + Send + Sync + 'static) -> Vec<Task> {
+        let count = self.output.ty.count();
+        self.fill_rows(count, count, move |run, x: &[T], y| work(&x[run], y))
+    }
+
+    /// Cuts input and output into `rows` each, and calls `work` on matching ones.
+    fn map_rows<T: Pod, U: Pod>(
+        &self,
+        rows: usize,
         work: impl Fn(&[T], &mut [U]) + Send + Sync + 'static,
     ) -> Vec<Task> {
-        let [from, to] = [self.input().data.bytes() / size_of::<T>(), self.output.data.bytes() / size_of::<U>()];
-        self.map_runs(units, move |x: &[T], y: &mut [U]| {
-            x.chunks(from / units).zip(y.chunks_mut(to / units)).for_each(|(x, y)| work(x, y));
-        })
+        let length = self.input().ty.count() / rows;
+        self.fill_each_row(rows, move |row, x: &[T], y| work(&x[row * length..][..length], y))
     }
-}
-
-/// Reads a dense matrix that the plan gives the caller.
-fn read<'a, T: Pod>(memory: &'a Memory, matrix: Matrix) -> &'a [T] {
-    // SAFETY: the plan; nothing writes an operator's input while it runs.
-    unsafe { &*memory.span(matrix) }
 }
 
 /// A walk over the indices of a shape in memory order, with the strides of `N` tensors.

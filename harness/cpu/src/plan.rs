@@ -16,7 +16,7 @@ use self::placement::Placement;
 use crate::isa::Isa;
 use crate::layers::{Geometry, Tiling};
 use crate::memory::{Buffer, Constants};
-use crate::ops::{self, Operand, Site};
+use crate::ops::{self, Operand, PlacedNode};
 use crate::program::{Step, Task};
 
 /// Nodes that are scheduled as one, in any of several ways.
@@ -137,7 +137,7 @@ fn label(graph: &Graph, nodes: &[&Node]) -> LayerTime {
 /// A node with one way to run.
 struct Single {
     op: Op,
-    site: Site,
+    site: PlacedNode,
     label: LayerTime,
 }
 
@@ -145,7 +145,7 @@ impl Single {
     fn new(isa: &'static Isa, graph: &Graph, node: &Node, placement: &Placement) -> Self {
         let operand = |id| Operand { ty: graph.ty(id).clone(), data: placement.of(id) };
         let inputs = node.inputs.iter().copied().map(operand).collect();
-        let site = Site { isa, inputs, output: operand(node.output), threads: 1 };
+        let site = PlacedNode { isa, inputs, output: operand(node.output), threads: 1 };
         let label = LayerTime { kernel: node.op.name().to_lowercase(), ..label(graph, &[node]) };
         Self { op: node.op.clone(), site, label }
     }
@@ -157,7 +157,7 @@ impl Group for Single {
     }
 
     fn steps(&self, threads: usize, _: Schedule, _: Tiling) -> Vec<Step> {
-        let tasks = ops::tasks(&self.op, &Site { threads, ..self.site.clone() });
+        let tasks = ops::tasks(&self.op, &PlacedNode { threads, ..self.site.clone() });
         vec![Step { label: self.label.clone(), tasks, spill: 0 }]
     }
 }

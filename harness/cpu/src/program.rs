@@ -37,12 +37,7 @@ impl Task {
     }
 
     /// Shares `units` between up to `threads` tasks, as far as `work` elements in all make it worthwhile.
-    pub fn share(
-        units: usize,
-        work: usize,
-        threads: usize,
-        mut fill: impl FnMut(Range<usize>, &mut Self),
-    ) -> Vec<Self> {
+    pub fn share(units: usize, work: usize, threads: usize, fill: &dyn Fn(Range<usize>, &mut Self)) -> Vec<Self> {
         let task = |part| {
             let mut task = Self::default();
             fill(part, &mut task);
@@ -62,6 +57,17 @@ pub fn divide(range: Range<usize>, parts: usize) -> impl Iterator<Item = Range<u
     let (start, length, longer) = (range.start, range.len() / parts, range.len() % parts);
     let edge = move |part: usize| start + part * length + part.min(longer);
     (0..parts).map(move |part| edge(part)..edge(part + 1))
+}
+
+/// Cuts a range that is not empty into the fewest even pieces of at most `length`.
+pub fn chunks(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    divide(range.clone(), range.len().div_ceil(length))
+}
+
+/// Cuts a range at the multiples of `size`. Each piece comes with its block's number, and counts from that block's start.
+pub fn by_block(range: Range<usize>, size: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let within = move |start: usize| range.start.saturating_sub(start)..size.min(range.end - start);
+    (range.start / size..range.end.div_ceil(size)).map(move |block| (block, within(block * size)))
 }
 
 /// Tasks that must all end before the next step begins.
@@ -143,5 +149,7 @@ mod tests {
         assert_eq!(divide(2..9, 2).collect::<Vec<_>>(), [2..6, 6..9]);
         assert_eq!(divide(0..2, 5).collect::<Vec<_>>(), [0..1, 1..2]);
         assert_eq!(divide(0..3, 0).map(|part| part.len()).collect::<Vec<_>>(), [3]);
+        assert_eq!(chunks(2..9, 3).collect::<Vec<_>>(), [2..5, 5..7, 7..9]);
+        assert_eq!(by_block(3..9, 4).collect::<Vec<_>>(), [(0, 3..4), (1, 0..4), (2, 0..1)]);
     }
 }

@@ -9,7 +9,7 @@ use super::quantized::Rescale;
 use crate::isa::{Isa, TileKernel, Tiles};
 use crate::kernels::gemm::{Product, Walk};
 use crate::memory::{ALIGNMENT, Matrix, Memory};
-use crate::program::divide;
+use crate::program::{chunks, divide};
 
 /// The tuner's choice of tile and blocking.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,13 +63,12 @@ impl Pass {
     /// Cuts a sum over segments of `depth` words into passes of about `limit` words.
     pub fn cut(segments: &[usize], depth: usize, limit: usize) -> Vec<Self> {
         if depth <= limit {
-            let parts = divide(0..segments.len(), segments.len().div_ceil(limit / depth));
-            return parts
-                .map(|part| Self { start: part.start * depth, segments: segments[part].to_vec(), depth })
-                .collect();
+            let pass =
+                |part: Range<usize>| Self { start: part.start * depth, segments: segments[part].to_vec(), depth };
+            return chunks(0..segments.len(), limit / depth).map(pass).collect();
         }
         let passes = segments.iter().enumerate().flat_map(|(index, &segment)| {
-            divide(0..depth, depth.div_ceil(limit)).map(move |words| Self {
+            chunks(0..depth, limit).map(move |words| Self {
                 segments: vec![segment + words.start * 4],
                 depth: words.len(),
                 start: index * depth + words.start,
@@ -157,7 +156,7 @@ impl Multiply {
         place: impl Fn(Range<usize>, Range<usize>) -> Matrix,
         done: impl Fn(Range<usize>, Range<usize>, Matrix),
     ) {
-        let blocks = divide(0..rows, rows.div_ceil(Self::BLOCK));
+        let blocks = chunks(0..rows, Self::BLOCK);
         for vectors in self.panels() {
             let columns = self.columns(&vectors, columns);
             let mut ahead = self.next_panel(memory, &vectors, rows);

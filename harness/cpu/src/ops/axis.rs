@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use icbench_graph::quant::SoftmaxParams;
 use icbench_graph::{DType, Tap};
 
-use super::{Site, stored, with_type};
+use super::{PlacedNode, stored, with_type};
 use crate::kernels::elementwise::Softmax;
 use crate::program::Task;
 
@@ -28,21 +28,21 @@ impl<T: Copy> Lane<'_, T> {
 type Slots<'a, U> = std::iter::StepBy<std::slice::IterMut<'a, U>>;
 
 fn map_lanes<T: Pod, U: Pod>(
-    site: &Site,
+    node: &PlacedNode,
     axis: usize,
     work: impl Fn(Lane<T>, Slots<U>) + Send + Sync + 'static,
 ) -> Vec<Task> {
-    let [outer, _, inner] = site.around(axis);
-    site.map_units(outer, move |x: &[T], y: &mut [U]| {
+    let [outer, _, inner] = node.around(axis);
+    node.map_rows(outer, move |x: &[T], y: &mut [U]| {
         for first in 0..inner {
             work(Lane { from_first: &x[first..], stride: inner }, y[first..].iter_mut().step_by(inner));
         }
     })
 }
 
-pub fn lrn(site: &Site, axis: usize, [before, after]: [usize; 2], alpha: f32, beta: f32, bias: f32) -> Vec<Task> {
-    let last = site.around(axis)[1] - 1;
-    map_lanes(site, axis, move |x: Lane<f32>, y| {
+pub fn lrn(node: &PlacedNode, axis: usize, [before, after]: [usize; 2], alpha: f32, beta: f32, bias: f32) -> Vec<Task> {
+    let last = node.around(axis)[1] - 1;
+    map_lanes(node, axis, move |x: Lane<f32>, y| {
         for (index, y) in y.enumerate() {
             let near = index.saturating_sub(before)..=index.saturating_add(after).min(last);
             *y = x.get(index) / (bias + alpha * near.map(|index| x.get(index).powi(2)).sum::<f32>()).powf(beta);
@@ -50,16 +50,16 @@ pub fn lrn(site: &Site, axis: usize, [before, after]: [usize; 2], alpha: f32, be
     })
 }
 
-pub fn l2_normalize(site: &Site, axis: usize, epsilon: f32) -> Vec<Task> {
-    map_lanes(site, axis, move |x: Lane<f32>, y| {
+pub fn l2_normalize(node: &PlacedNode, axis: usize, epsilon: f32) -> Vec<Task> {
+    map_lanes(node, axis, move |x: Lane<f32>, y| {
         let norm = (x.values().map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt() as f32).max(epsilon);
         y.zip(x.values()).for_each(|(y, x)| *y = x / norm);
     })
 }
 
-pub fn interpolate(site: &Site, axis: usize, taps: Vec<Tap>) -> Vec<Task> {
-    let [outer, _, inner] = site.around(axis);
-    site.map_units(outer, move |x: &[f32], y: &mut [f32]| {
+pub fn interpolate(node: &PlacedNode, axis: usize, taps: Vec<Tap>) -> Vec<Task> {
+    let [outer, _, inner] = node.around(axis);
+    node.map_rows(outer, move |x: &[f32], y: &mut [f32]| {
         for (y, tap) in y.chunks_mut(inner).zip(&taps) {
             let ends = x[tap.low * inner..].iter().zip(&x[tap.high * inner..]);
             y.iter_mut().zip(ends).for_each(|(y, (low, high))| *y = low * (1.0 - tap.weight) + high * tap.weight);
@@ -67,23 +67,23 @@ pub fn interpolate(site: &Site, axis: usize, taps: Vec<Tap>) -> Vec<Task> {
     })
 }
 
-pub fn arg_max(site: &Site, axis: usize, last_on_tie: bool) -> Vec<Task> {
+pub fn arg_max(node: &PlacedNode, axis: usize, last_on_tie: bool) -> Vec<Task> {
     fn position<T: Copy + PartialOrd>(x: Lane<T>, last_on_tie: bool) -> usize {
         let beats = |value: T, best: T| value > best || (last_on_tie && value == best);
         x.values().enumerate().fold(0, |best, (index, value)| if beats(value, x.get(best)) { index } else { best })
     }
-    with_type!(site.input().ty.dtype(), T => match site.output.ty.dtype() {
-        DType::I64 => map_lanes(site, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(x, last_on_tie) as i64)),
-        _ => map_lanes(site, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(x, last_on_tie) as i32)),
+    with_type!(node.input().ty.dtype(), T => match node.output.ty.dtype() {
+        DType::I64 => map_lanes(node, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(x, last_on_tie) as i64)),
+        _ => map_lanes(node, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(x, last_on_tie) as i32)),
     })
 }
 
-pub fn softmax(site: &Site, axis: usize, beta: f32) -> Vec<Task> {
-    let ([outer, length, inner], isa, input) = (site.around(axis), site.isa, &site.input().ty);
+pub fn softmax(node: &PlacedNode, axis: usize, beta: f32) -> Vec<Task> {
+    let ([outer, length, inner], isa, input) = (node.around(axis), node.isa, &node.input().ty);
     if input.dtype() != DType::F32 {
-        let params = SoftmaxParams::new(length, beta, &input.element, &site.output.ty.element);
+        let params = SoftmaxParams::new(length, beta, &input.element, &node.output.ty.element);
         let signed = input.dtype() == DType::I8;
-        return map_lanes(site, axis, move |x: Lane<u8>, y| {
+        return map_lanes(node, axis, move |x: Lane<u8>, y| {
             let largest = x.values().map(|x| stored(x, signed)).max().unwrap_or(0);
             let distances = || x.values().map(|x| (largest - stored(x, signed)) as usize);
             let sum = distances().map(|below| params.terms[below]).fold(0, u32::wrapping_add);
@@ -91,13 +91,13 @@ pub fn softmax(site: &Site, axis: usize, beta: f32) -> Vec<Task> {
         });
     }
     if inner == 1 {
-        return site.map_units(outer, move |x: &[f32], y: &mut [f32]| {
+        return node.map_rows(outer, move |x: &[f32], y: &mut [f32]| {
             y.copy_from_slice(x);
             // SAFETY: the row is a slice.
             unsafe { (isa.softmax)(&Softmax { row: y, beta }) }
         });
     }
-    map_lanes(site, axis, move |x: Lane<f32>, y| {
+    map_lanes(node, axis, move |x: Lane<f32>, y| {
         let peak = x.values().map(|x| x * beta).fold(f32::NEG_INFINITY, f32::max);
         let terms = || x.values().map(|x| (x * beta - peak).exp());
         let sum: f32 = terms().sum();

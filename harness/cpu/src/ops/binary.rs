@@ -1,21 +1,22 @@
 //! Operators between two broadcast tensors.
 
 use std::slice;
+use std::sync::Arc;
 
 use icbench_graph::quant::BinaryParams;
 use icbench_graph::{Activation, BinaryKind, DType, Rounding};
 
-use super::{Site, Walk, stored, strides, with_type};
+use super::{PlacedNode, Walk, stored, strides, with_type};
 use crate::kernels::elementwise::{Activate, Arithmetic, Pairing, Side};
 use crate::kernels::requantize::QuantizedArithmetic;
 use crate::layers::{Multiply, Tiling, UNBOUNDED, pack_panels};
-use crate::program::Task;
+use crate::program::{Task, by_block};
 
 #[allow(clippy::unnecessary_cast, reason = "one of the types is `i64`")]
-pub fn arithmetic(site: &Site, kind: BinaryKind, activation: Activation, rounding: Rounding) -> Vec<Task> {
-    let (isa, output) = (site.isa, &site.output.ty);
+pub fn arithmetic(node: &PlacedNode, kind: BinaryKind, activation: Activation, rounding: Rounding) -> Vec<Task> {
+    let (isa, output) = (node.isa, &node.output.ty);
     if output.dtype() == DType::F32 {
-        return pair_up(site, move |pairing| {
+        let work = move |pairing: Pairing| {
             let (out, columns) = (pairing.out.cast::<f32>(), pairing.rows * pairing.columns);
             // SAFETY: `pair_up` describes floats that the plan gives this task.
             unsafe {
@@ -24,52 +25,47 @@ pub fn arithmetic(site: &Site, kind: BinaryKind, activation: Activation, roundin
                     (isa.activate)(&Activate { activation, input: out, out, rows: 1, columns, stride: 0 });
                 }
             }
-        });
+        };
+        return pair_up(node, Arc::new(work));
     }
     if output.element.quant.is_none() {
-        return with_type!(output.dtype(), T => one_by_one(site, move |a: T, b| kind.apply_integer(a as i64, b as i64) as T));
+        return with_type!(output.dtype(), T => one_by_one(node, move |a: T, b| kind.apply_integer(a as i64, b as i64) as T));
     }
-    let elements = [0, 1].map(|side| &site.inputs[side].ty.element);
+    let elements = [0, 1].map(|side| &node.inputs[side].ty.element);
     let params = BinaryParams::new(kind, activation, rounding, elements, &output.element);
     let signed = elements.map(|element| element.dtype == DType::I8);
     if rounding == Rounding::Single {
-        return one_by_one(site, move |a, b| params.apply(stored(a, signed[0]), stored(b, signed[1])) as u8);
+        return one_by_one(node, move |a, b| params.apply(stored(a, signed[0]), stored(b, signed[1])) as u8);
     }
     // SAFETY: `pair_up` describes bytes that the plan gives this task.
-    pair_up(site, move |pairing| unsafe {
-        (isa.quantized_arithmetic)(&QuantizedArithmetic { params, pairing, signed })
-    })
+    let work = move |pairing| unsafe { (isa.quantized_arithmetic)(&QuantizedArithmetic { params, pairing, signed }) };
+    pair_up(node, Arc::new(work))
 }
 
 /// For operands and an output that are all of type `T`.
-fn one_by_one<T: Copy>(site: &Site, apply: impl Fn(T, T) -> T + Clone + Send + Sync + 'static) -> Vec<Task> {
-    pair_up(site, move |Pairing { sides, out, rows, columns }| {
-        // SAFETY: `pair_up` describes elements that the plan gives this task.
-        unsafe {
-            for (at, out) in slice::from_raw_parts_mut(out.cast::<T>(), rows * columns).iter_mut().enumerate() {
-                let [a, b] = sides.map(|side| {
-                    *side
-                        .data
-                        .cast::<T>()
-                        .add(at / columns * side.row_stride + if side.repeats { 0 } else { at % columns })
-                });
-                *out = apply(a, b);
-            }
+fn one_by_one<T: Copy>(node: &PlacedNode, apply: impl Fn(T, T) -> T + Send + Sync + 'static) -> Vec<Task> {
+    // SAFETY: `pair_up` describes elements that the plan gives this task.
+    let work = move |Pairing { sides, out, rows, columns }| unsafe {
+        for (at, out) in slice::from_raw_parts_mut(out.cast::<T>(), rows * columns).iter_mut().enumerate() {
+            let index = |side: Side| at / columns * side.row_stride + if side.repeats { 0 } else { at % columns };
+            let [a, b] = sides.map(|side| *side.data.cast::<T>().add(index(side)));
+            *out = apply(a, b);
         }
-    })
+    };
+    pair_up(node, Arc::new(work))
 }
 
 /// Calls `work` on blocks of the two innermost axes that remain once the operands' axes are joined.
-fn pair_up(site: &Site, work: impl Fn(Pairing) + Clone + Send + Sync + 'static) -> Vec<Task> {
-    let ([a, b], output) = ([0, 1].map(|side| strides(&site.inputs[side].ty)), site.output.data);
+fn pair_up(node: &PlacedNode, work: Arc<dyn Fn(Pairing) + Send + Sync>) -> Vec<Task> {
+    let ([a, b], output) = ([0, 1].map(|side| strides(&node.inputs[side].ty)), node.output.data);
     let mut outer =
-        Walk::new(site.output.ty.shape.iter().enumerate().map(|(axis, &length)| (length, [a[axis], b[axis]])));
+        Walk::new(node.output.ty.shape.iter().enumerate().map(|(axis, &length)| (length, [a[axis], b[axis]])));
     let ((columns, steps), (rows, row_strides)) = (outer.pop(), outer.pop());
-    let inputs = [0, 1].map(|side| site.inputs[side].data);
+    let inputs = [0, 1].map(|side| node.inputs[side].data);
     // Threads share the blocks if there are several, else the rows, else the one row's columns.
     let axis = [outer.count(), rows].iter().position(|&length| length > 1).unwrap_or(2);
     let whole = [0..outer.count(), 0..rows, 0..columns];
-    Task::share(whole[axis].len(), output.count(), site.threads, |part, task| {
+    Task::share(whole[axis].len(), output.count(), node.threads, &|part, task| {
         let (mut own, outer, work) = (whole.clone(), outer.clone(), work.clone());
         own[axis] = part;
         let [blocks, own_rows, own_columns] = own;
@@ -88,23 +84,21 @@ fn pair_up(site: &Site, work: impl Fn(Pairing) + Clone + Send + Sync + 'static) 
     })
 }
 
-pub fn matrix_product(site: &Site) -> Vec<Task> {
-    let (isa, shape) = (site.isa, &site.output.ty.shape);
-    let (batch, [a, b]) = (shape.len() - 2, [0, 1].map(|side| &site.inputs[side]));
+pub fn matrix_product(node: &PlacedNode) -> Vec<Task> {
+    let (isa, shape) = (node.isa, &node.output.ty.shape);
+    let (batch, [a, b]) = (shape.len() - 2, [0, 1].map(|side| &node.inputs[side]));
     let (rows, depth, columns) = (shape[batch], b.ty.shape[batch], shape[batch + 1]);
     let steps = [a, b].map(|side| strides(&side.ty));
     let outer = Walk::new((0..batch).map(|axis| (shape[axis], [steps[0][axis], steps[1][axis]])));
     let tiling = Tiling::usual(isa);
-    Task::share(outer.count() * rows, site.output.ty.count().saturating_mul(depth) / 16, site.threads, |part, task| {
-        for block in part.start / rows..part.end.div_ceil(rows) {
-            let own = part.start.max(block * rows)..part.end.min((block + 1) * rows);
+    Task::share(outer.count() * rows, node.output.ty.count().saturating_mul(depth) / 16, node.threads, &|part, task| {
+        for (block, own) in by_block(part, rows) {
             let [a_start, b_start] = outer.at(block).map(|offset| offset as usize);
-            let a = a.data.columns(a_start..a_start + rows * depth).in_rows_of(depth);
-            let a = a.rows(own.start - block * rows..own.end - block * rows);
+            let a = a.data.columns(a_start..a_start + rows * depth).in_rows_of(depth).rows(own.clone());
             let mark = task.scratch.mark();
             let b = pack_panels(isa, b.data.columns(b_start..b_start + depth * columns).in_rows_of(columns), task);
             let multiply = Multiply::plain(&isa.tiles, isa.lanes, tiling, a, b);
-            let out = site.output.data.in_rows_of(columns).rows(own);
+            let out = node.output.data.in_rows_of(columns).rows(block * rows + own.start..block * rows + own.end);
             task.push(move |memory| multiply.run(memory, out));
             task.scratch.release(mark);
         }

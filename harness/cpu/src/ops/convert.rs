@@ -4,13 +4,13 @@ use bytemuck::Pod;
 use icbench_graph::quant::{self, Quantizer};
 use icbench_graph::{Activation, DType, Quantization, Rounding};
 
-use super::{Site, with_type};
+use super::{PlacedNode, with_type};
 use crate::kernels::elementwise::Activate;
 use crate::program::Task;
 
-pub fn unary(site: &Site, activation: Activation) -> Vec<Task> {
-    let isa = site.isa;
-    site.map_runs(site.output.ty.count(), move |x: &[f32], y: &mut [f32]| {
+pub fn unary(node: &PlacedNode, activation: Activation) -> Vec<Task> {
+    let isa = node.isa;
+    node.map_runs(move |x: &[f32], y: &mut [f32]| {
         let args =
             Activate { activation, input: x.as_ptr(), out: y.as_mut_ptr(), rows: 1, columns: y.len(), stride: 0 };
         // SAFETY: both are slices of one length.
@@ -18,62 +18,62 @@ pub fn unary(site: &Site, activation: Activation) -> Vec<Task> {
     })
 }
 
-pub fn lookup(site: &Site, table: [u8; 256]) -> Vec<Task> {
+pub fn lookup(node: &PlacedNode, table: [u8; 256]) -> Vec<Task> {
     // A change between `u8` and `i8` alone, as at the ends of many files, needs no table.
     let flip = table[0];
     if (0..=255).zip(table).all(|(byte, entry)| entry == byte ^ flip) {
-        return map(site, move |byte: u8| byte ^ flip);
+        return map(node, move |byte: u8| byte ^ flip);
     }
-    map(site, move |byte: u8| table[usize::from(byte)])
+    map(node, move |byte: u8| table[usize::from(byte)])
 }
 
 #[allow(clippy::unnecessary_cast, reason = "a type is also cast to itself")]
-pub fn cast(site: &Site) -> Vec<Task> {
-    with_type!(site.input().ty.dtype(), T => with_type!(site.output.ty.dtype(), U => map(site, |x: T| x as U)))
+pub fn cast(node: &PlacedNode) -> Vec<Task> {
+    with_type!(node.input().ty.dtype(), T => with_type!(node.output.ty.dtype(), U => map(node, |x: T| x as U)))
 }
 
-pub fn scale_shift(site: &Site, axis: usize, scale: Vec<f32>, shift: Vec<f32>) -> Vec<Task> {
+pub fn scale_shift(node: &PlacedNode, axis: usize, scale: Vec<f32>, shift: Vec<f32>) -> Vec<Task> {
     let terms: Vec<_> = scale.into_iter().zip(shift).collect();
-    match site.input().ty.dtype() {
-        DType::U8 => map_along(site, axis, terms, |x: u8, (scale, shift)| f32::from(x) * scale + shift),
-        _ => map_along(site, axis, terms, |x: f32, (scale, shift)| x * scale + shift),
+    match node.input().ty.dtype() {
+        DType::U8 => map_along(node, axis, terms, |x: u8, (scale, shift)| f32::from(x) * scale + shift),
+        _ => map_along(node, axis, terms, |x: f32, (scale, shift)| x * scale + shift),
     }
 }
 
-pub fn quantize(site: &Site, rounding: Rounding) -> Vec<Task> {
-    let element = &site.output.ty.element;
+pub fn quantize(node: &PlacedNode, rounding: Rounding) -> Vec<Task> {
+    let element = &node.output.ty.element;
     let (axis, count) = element.quant.as_ref().map_or((0, 1), |quant| (quant.axis, quant.scales.len()));
     let quantizers = (0..count).map(|index| Quantizer::of(element, index, rounding)).collect();
-    map_along(site, axis, quantizers, |x: f32, quantizer| quantizer.apply(x) as u8)
+    map_along(node, axis, quantizers, |x: f32, quantizer| quantizer.apply(x) as u8)
 }
 
 #[allow(clippy::unnecessary_cast, reason = "one of the types is `i32`")]
-pub fn dequantize(site: &Site) -> Vec<Task> {
-    let quant = site.input().ty.element.quant.clone().unwrap_or(Quantization::per_tensor(1.0, 0));
+pub fn dequantize(node: &PlacedNode) -> Vec<Task> {
+    let quant = node.input().ty.element.quant.clone().unwrap_or(Quantization::per_tensor(1.0, 0));
     let terms: Vec<_> = quant.scales.into_iter().zip(quant.zero_points).collect();
-    with_type!(site.input().ty.dtype(), T => {
-        map_along(site, quant.axis, terms, |x: T, (scale, zero)| quant::dequantize(x as i32, scale, zero))
+    with_type!(node.input().ty.dtype(), T => {
+        map_along(node, quant.axis, terms, |x: T, (scale, zero)| quant::dequantize(x as i32, scale, zero))
     })
 }
 
-fn map<T: Pod, U: Pod>(site: &Site, function: impl Fn(T) -> U + Send + Sync + 'static) -> Vec<Task> {
-    site.map_runs(site.output.ty.count(), move |x: &[T], y: &mut [U]| {
+fn map<T: Pod, U: Pod>(node: &PlacedNode, function: impl Fn(T) -> U + Send + Sync + 'static) -> Vec<Task> {
+    node.map_runs(move |x: &[T], y: &mut [U]| {
         y.iter_mut().zip(x).for_each(|(y, &x)| *y = function(x));
     })
 }
 
 /// Maps each element with the term of its index along `axis`, or with the only term.
 fn map_along<T: Pod, U: Pod, Term: Copy + Send + Sync + 'static>(
-    site: &Site,
+    node: &PlacedNode,
     axis: usize,
     terms: Vec<Term>,
     function: impl Fn(T, Term) -> U + Send + Sync + 'static,
 ) -> Vec<Task> {
     if let [term] = terms[..] {
-        return map(site, move |x| function(x, term));
+        return map(node, move |x| function(x, term));
     }
-    let [outer, _, inner] = site.around(axis);
-    site.map_units(outer, move |x: &[T], y: &mut [U]| {
+    let [outer, _, inner] = node.around(axis);
+    node.map_rows(outer, move |x: &[T], y: &mut [U]| {
         if inner == 1 {
             return y.iter_mut().zip(x).zip(&terms).for_each(|((y, &x), &term)| *y = function(x, term));
         }

@@ -2,32 +2,32 @@
 
 use bytemuck::Pod;
 
-use super::{Site, Walk, read, strides, with_type};
+use super::{PlacedNode, Walk, strides, with_type};
 use crate::memory::Matrix;
-use crate::program::{Task, divide};
+use crate::program::{Task, by_block, chunks};
 
 /// The side of the squares in which a transposition goes, so that both tensors are met a cache line at a time.
 const SQUARE: usize = 16;
 
 pub fn copy(from: Matrix, to: Matrix, task: &mut Task) {
     // SAFETY: the plan; the two never overlap.
-    task.push(move |memory| unsafe { &mut *memory.span::<u8>(to) }.copy_from_slice(read(memory, from)));
+    task.push(move |memory| unsafe { (*memory.span::<u8>(to)).copy_from_slice(&*memory.span(from)) });
 }
 
-pub fn transpose(site: &Site, perm: &[usize]) -> Vec<Task> {
-    let steps = strides(&site.input().ty);
-    gather_strided(site, 0, perm.iter().map(|&axis| steps[axis]).collect())
+pub fn transpose(node: &PlacedNode, perm: &[usize]) -> Vec<Task> {
+    let steps = strides(&node.input().ty);
+    gather_strided(node, 0, perm.iter().map(|&axis| steps[axis]).collect())
 }
 
-pub fn slice(site: &Site, starts: &[usize], steps: &[isize]) -> Vec<Task> {
-    let strides = strides(&site.input().ty);
+pub fn slice(node: &PlacedNode, starts: &[usize], steps: &[isize]) -> Vec<Task> {
+    let strides = strides(&node.input().ty);
     let first = starts.iter().zip(&strides).map(|(&start, stride)| start as isize * stride).sum();
-    gather_strided(site, first, steps.iter().zip(&strides).map(|(step, stride)| step * stride).collect())
+    gather_strided(node, first, steps.iter().zip(&strides).map(|(step, stride)| step * stride).collect())
 }
 
-pub fn gather(site: &Site, axis: usize, indices: Vec<usize>) -> Vec<Task> {
-    let [outer, _, inner] = site.around(axis);
-    with_type!(site.output.ty.dtype(), T => site.map_units(outer, move |x: &[T], y: &mut [T]| {
+pub fn gather(node: &PlacedNode, axis: usize, indices: Vec<usize>) -> Vec<Task> {
+    let [outer, _, inner] = node.around(axis);
+    with_type!(node.output.ty.dtype(), T => node.map_rows(outer, move |x: &[T], y: &mut [T]| {
         if inner == 1 {
             return y.iter_mut().zip(&indices).for_each(|(y, &index)| *y = x[index]);
         }
@@ -35,33 +35,32 @@ pub fn gather(site: &Site, axis: usize, indices: Vec<usize>) -> Vec<Task> {
     }))
 }
 
-pub fn concat(site: &Site, axis: usize) -> Vec<Task> {
-    let [outer, _, _] = site.around(axis);
+pub fn concat(node: &PlacedNode, axis: usize) -> Vec<Task> {
+    let [outer, _, _] = node.around(axis);
     let in_rows = |data: Matrix| data.in_rows_of(data.count() / outer);
-    Task::share(outer, site.output.ty.count(), site.threads, |rows, task| {
-        let inputs: Vec<_> = site.inputs.iter().map(|input| in_rows(input.data).rows(rows.clone())).collect();
-        let output = in_rows(site.output.data).rows(rows);
+    Task::share(outer, node.output.ty.count(), node.threads, &|rows, task| {
+        let inputs: Vec<_> = node.inputs.iter().map(|input| in_rows(input.data).rows(rows.clone())).collect();
+        let output = in_rows(node.output.data).rows(rows);
         task.push(move |memory| {
             // SAFETY: the plan; these rows of the output are this task's.
-            let rows = unsafe { &mut *memory.span::<u8>(output) }.chunks_mut(output.width() * output.size());
-            for (row, mut rest) in rows.enumerate() {
-                for part in inputs.iter().map(|input| read::<u8>(memory, input.row(row))) {
-                    rest[..part.len()].copy_from_slice(part);
-                    rest = &mut rest[part.len()..];
-                }
+            let mut rest = unsafe { &mut *memory.span::<u8>(output) };
+            for part in (0..output.height()).flat_map(|row| inputs.iter().map(move |input| input.row(row))) {
+                // SAFETY: the plan; nothing writes an operator's input while it runs.
+                rest[..part.bytes()].copy_from_slice(unsafe { &*memory.span(part) });
+                rest = &mut rest[part.bytes()..];
             }
         });
     })
 }
 
 #[allow(clippy::unnecessary_cast, reason = "one of the types is `f32`")]
-pub fn pad(site: &Site, before: &[usize], value: f32) -> Vec<Task> {
-    let (input, steps) = (&site.input().ty, site.output.ty.strides());
+pub fn pad(node: &PlacedNode, before: &[usize], value: f32) -> Vec<Task> {
+    let (input, steps) = (&node.input().ty, node.output.ty.strides());
     let first = before.iter().zip(&steps).map(|(before, step)| before * step).sum::<usize>();
     let axes = input.shape.iter().zip(strides(input)).zip(steps);
     let mut outer = Walk::new(axes.map(|((&length, from), to)| (length, [from, to as isize])));
     let (length, [_, step]) = outer.pop();
-    with_type!(input.dtype(), T => site.map_runs(1, move |x: &[T], y: &mut [T]| {
+    with_type!(input.dtype(), T => node.map_rows(1, move |x: &[T], y: &mut [T]| {
         y.fill(value as T);
         for (index, run) in x.chunks(length).enumerate() {
             let target = &mut y[first + outer.at(index)[1] as usize..];
@@ -74,33 +73,27 @@ pub fn pad(site: &Site, before: &[usize], value: f32) -> Vec<Task> {
 }
 
 /// Fills the output from the input's element `first`, going `steps` along each axis.
-fn gather_strided(site: &Site, first: isize, steps: Vec<isize>) -> Vec<Task> {
-    match site.output.data.size() {
-        1 => gather_typed::<u8>(site, first, steps),
-        4 => gather_typed::<u32>(site, first, steps),
-        _ => gather_typed::<u64>(site, first, steps),
+fn gather_strided(node: &PlacedNode, first: isize, steps: Vec<isize>) -> Vec<Task> {
+    match node.output.data.size() {
+        1 => gather_typed::<u8>(node, first, steps),
+        4 => gather_typed::<u32>(node, first, steps),
+        _ => gather_typed::<u64>(node, first, steps),
     }
 }
 
-fn gather_typed<T: Pod>(site: &Site, first: isize, steps: Vec<isize>) -> Vec<Task> {
-    let mut outer = Walk::new(site.output.ty.shape.iter().zip(steps).map(|(&length, step)| (length, [step])));
-    let ((columns, [step]), (rows, [row_step])) = (outer.pop(), outer.pop());
-    let (input, output) = (site.input().data, site.output.data.in_rows_of(columns));
-    Task::share(output.height(), output.count(), site.threads, |part, task| {
-        let outer = outer.clone();
-        task.push(move |memory| {
-            let x = read::<T>(memory, input);
-            for block in part.start / rows..part.end.div_ceil(rows) {
-                let (own, origin) =
-                    (part.start.max(block * rows)..part.end.min((block + 1) * rows), first + outer.at(block)[0]);
-                for band in divide(own.clone(), own.len().div_ceil(SQUARE)) {
-                    // SAFETY: the plan; these rows of the output are this task's.
-                    let y = unsafe { &mut *memory.span::<T>(output.rows(band.clone())) };
-                    let start = origin + (band.start - block * rows) as isize * row_step;
-                    copy_band(x, start, [row_step, step], y, columns);
-                }
+fn gather_typed<T: Pod>(node: &PlacedNode, first: isize, steps: Vec<isize>) -> Vec<Task> {
+    let mut outer = Walk::new(node.output.ty.shape.iter().zip(steps).map(|(&length, step)| (length, [step])));
+    let (columns, [step]) = outer.pop();
+    let (rows, [row_step]) = outer.pop();
+    node.fill_rows(outer.count() * rows, node.output.ty.count(), move |part, x: &[T], mut y: &mut [T]| {
+        for (block, own) in by_block(part, rows) {
+            let origin = first + outer.at(block)[0];
+            for band in chunks(own, SQUARE) {
+                let start = origin + band.start as isize * row_step;
+                copy_band(x, start, [row_step, step], &mut y[..band.len() * columns], columns);
+                y = &mut y[band.len() * columns..];
             }
-        });
+        }
     })
 }
 

@@ -10,7 +10,7 @@ use crate::isa::Isa;
 use crate::kernels::peak::Read;
 use crate::layers::{Geometry, Multiply, Tiling, UNBOUNDED, activate, pack_panels};
 use crate::memory::{Constants, Matrix};
-use crate::program::{Task, divide};
+use crate::program::{Task, chunks, divide};
 
 pub struct PlanarDense {
     isa: &'static Isa,
@@ -51,7 +51,7 @@ impl PlanarDense {
             for (index, group) in (0..self.groups).cycle().take(to.n * self.groups).enumerate() {
                 let planes = input.rows(index * (from.c / self.groups)..(index + 1) * (from.c / self.groups));
                 let within = |first: usize| first * per_group + channels.start..first * per_group + channels.end;
-                for units in divide(units.clone(), units.len().div_ceil(block_units)) {
+                for units in chunks(units.clone(), block_units) {
                     let pixels = units.start * unit..plane.min(units.end * unit);
                     let part = |matrix: Matrix| matrix.in_rows_of(plane).rows(within(index)).columns(pixels.clone());
                     let mark = task.scratch.mark();

@@ -51,7 +51,7 @@ impl PlanarSweep {
     pub fn tasks(&self, [input, output]: [Matrix; 2], residual: Option<Matrix>, threads: usize) -> Vec<Task> {
         let Geometry { input: from, output: to, window } = self.geometry;
         let global = self.fold == fold::MEAN && window.size == [from.h, from.w] && !self.geometry.is_padded();
-        Task::share(from.c, input.count(), threads, |channels, task| {
+        Task::share(from.c, input.count(), threads, &|channels, task| {
             for image in 0..from.n {
                 let planes = image * from.c + channels.start..image * from.c + channels.end;
                 let input = input.in_rows_of(from.h * from.w).rows(planes.clone());

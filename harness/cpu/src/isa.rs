@@ -15,10 +15,9 @@ use crate::kernels::window::{AnyWindow, Sweep, fold};
 use crate::simd::{self, Dot, Entry, Simd};
 
 /// The variable that forces an instruction set.
-const VARIABLE: &str = "ICBENCH_ISA";
+pub const VARIABLE: &str = "ICBENCH_ISA";
 
 /// One register tile of the matrix product.
-#[derive(Clone, Copy)]
 pub struct TileKernel {
     pub rows: usize,
     pub entry: Entry<Product>,
@@ -49,7 +48,6 @@ pub struct IntegerKernels {
     pub row_sums: Entry<RowSums>,
 }
 
-#[derive(Clone, Copy)]
 pub struct SlideKernel {
     pub size: usize,
     pub stride: usize,
@@ -192,11 +190,6 @@ impl Isa {
         let quads = dot.map(|dot| IntegerKernels::new(dot, large_tiles::<true>(dot)));
         let with_dot = quads.map(|quads| Self { quads: Some(quads), ..plain(names[1]) });
         [plain(names[0])].into_iter().chain(with_dot).collect()
-    }
-
-    /// The set that `ICBENCH_ISA` names, else the best.
-    pub fn from_environment() -> Result<&'static Self, EngineError> {
-        Self::named(&std::env::var_os(VARIABLE).unwrap_or_default().to_string_lossy())
     }
 
     /// The set of that name, in any letter case; the best if the name is blank.

@@ -16,6 +16,7 @@ use icbench_graph::{Activation, DType, Dims, Graph, Layout, Node, Op, Window};
 
 pub use self::multiply::{Multiply, Tiling};
 pub use self::quantized::Widen;
+use crate::footprint::{Area, Footprint};
 use crate::isa::Isa;
 use crate::kernels::elementwise::Activate;
 use crate::kernels::planar::Panels;
@@ -96,7 +97,6 @@ pub struct Traits {
 }
 
 /// Some rows of an image, in runs of consecutive rows that each lie together. Each matrix has a row per pixel.
-#[derive(Debug, Clone)]
 pub struct Rows {
     pub width: usize,
     /// Begins at or before every run.
@@ -105,8 +105,11 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn whole(image: Matrix, width: usize) -> Self {
-        Self { width, origin: image, runs: vec![(0..image.height() / width, image)] }
+    /// Adds a run that begins at row `slot` of the origin, and returns its place.
+    pub fn place(&mut self, rows: Range<usize>, slot: usize) -> Matrix {
+        let place = self.origin.rows(slot * self.width..(slot + rows.len()) * self.width);
+        self.runs.push((rows, place));
+        place
     }
 
     /// Rows of one run.
@@ -170,7 +173,7 @@ pub fn build(
 pub fn activate(isa: &Isa, activation: Activation, matrix: Matrix, memory: &Memory) {
     let (out, stride) = (memory.at::<f32>(matrix), matrix.stride());
     let (rows, columns) = if matrix.is_dense() { (1, matrix.count()) } else { (matrix.height(), matrix.width()) };
-    // SAFETY: the plan gives the caller this matrix to write.
+    // SAFETY: the caller's checked footprint writes this matrix.
     unsafe { (isa.activate)(&Activate { activation, input: out, out, rows, columns, stride }) }
 }
 
@@ -178,7 +181,8 @@ pub fn activate(isa: &Isa, activation: Activation, matrix: Matrix, memory: &Memo
 pub fn pack_panels(isa: &'static Isa, from: Matrix, task: &mut Task) -> Matrix {
     // A spare vector between the columns keeps them from sharing cache sets.
     let panels = task.scratch.take(from.width().div_ceil(isa.lanes), (from.height() + 1) * isa.lanes, 4);
-    task.push(move |memory| {
+    let written = Area::of::<f32>(panels, from.width().div_ceil(isa.lanes), from.height() * isa.lanes);
+    task.push(Footprint::writing(written).reading([from]), move |memory| {
         let args = Panels {
             from: memory.at(from),
             from_stride: from.stride(),
@@ -187,7 +191,7 @@ pub fn pack_panels(isa: &'static Isa, from: Matrix, task: &mut Task) -> Matrix {
             to: memory.at(panels),
             to_stride: panels.stride(),
         };
-        // SAFETY: the plan; `panels` has a vector for each row and vector column of `from`.
+        // SAFETY: the checked footprint has a vector for each row and vector column of `from`.
         unsafe { (isa.panels)(&args) }
     });
     panels.columns(0..from.height() * isa.lanes)

@@ -6,14 +6,18 @@
 //! - `simd` and `kernels` are the inner loops, and `isa` is their table for one instruction set;
 //! - `layers` (convolution and pooling) and `ops` (everything else) pack constants and make calls;
 //! - `plan` groups layers that can run depth first, places tensors, and tunes how each group is scheduled;
-//! - `stream` runs the result on a `pool` of threads.
+//! - `check` holds the `footprint` of every call against its regions and against the other threads' calls;
+//! - `stream` runs the result in a `workspace`, on a `pool` of threads.
 
 #![allow(unsafe_code)]
 
+mod check;
+mod footprint;
 mod isa;
 mod kernels;
 mod layers;
 mod limits;
+mod memcheck;
 mod memory;
 mod ops;
 mod plan;
@@ -21,6 +25,7 @@ mod pool;
 mod program;
 mod simd;
 mod stream;
+mod workspace;
 
 use std::sync::Arc;
 
@@ -41,7 +46,7 @@ pub struct Cpu {
 impl Cpu {
     /// With the instruction set that `ICBENCH_ISA` names, else the best.
     pub fn new() -> Result<Self, EngineError> {
-        Isa::from_environment().map(Self::with)
+        Isa::named(&std::env::var_os(isa::VARIABLE).unwrap_or_default().to_string_lossy()).map(Self::with)
     }
 
     /// One back end for each instruction set that this CPU has.

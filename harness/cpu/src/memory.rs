@@ -50,6 +50,15 @@ impl Buffer {
         self.data.as_ptr()
     }
 
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The bytes with the padding around them.
+    pub fn allocation(&self) -> *mut [u8] {
+        std::ptr::slice_from_raw_parts_mut(self.allocation.0.as_ptr(), self.allocation.1.size())
+    }
+
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: the buffer owns `len` initialised bytes.
         unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len) }
@@ -68,13 +77,14 @@ impl Drop for Buffer {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Region {
     /// Tensors between groups of layers.
     Arena,
     /// Tensors inside a group that several threads share.
     Spill,
     /// The running thread's own memory.
+    #[default]
     Scratch,
     Constants,
     /// An input, output or probe, in that order.
@@ -96,6 +106,11 @@ impl Matrix {
     /// One row of `count` elements of `size` bytes, at a byte offset.
     pub fn new(region: Region, offset: usize, count: usize, size: usize) -> Self {
         Self { region, offset, rows: 1, columns: count, stride: count, size }
+    }
+
+    /// Its region, and the byte at which it starts there.
+    pub fn position(self) -> (Region, usize) {
+        (self.region, self.offset)
     }
 
     pub fn height(self) -> usize {
@@ -160,7 +175,7 @@ impl Matrix {
 }
 
 /// Sets aside consecutive parts of a region, and knows how large the region must be.
-#[derive(Debug, Clone)]
+#[derive(Default)]
 pub struct Bump {
     region: Region,
     used: usize,
@@ -193,41 +208,54 @@ impl Bump {
     }
 }
 
-/// The start of a region.
-#[derive(Clone, Copy)]
-pub struct Base(pub *mut u8);
-
-// SAFETY: it is only an address; `Memory::new` says who may use it.
-unsafe impl Send for Base {}
-// SAFETY: as above.
-unsafe impl Sync for Base {}
+/// The constants of a plan, and the sizes of the other regions that all of its steps share.
+pub struct Regions {
+    pub constants: Buffer,
+    pub arena: usize,
+    /// The bytes of each input, output and probe.
+    pub ports: Vec<usize>,
+    /// How many of the ports are inputs.
+    pub inputs: usize,
+}
 
 /// The regions as one thread of one stream sees them.
 pub struct Memory<'a> {
-    /// The arena, the spill, the scratch and the constants.
-    own: [Base; 4],
-    ports: &'a [Base],
+    regions: &'a Regions,
+    /// The arena, the spill and the scratch.
+    own: [&'a Buffer; 3],
+    /// For the whole batch, of which the steps see one `part`.
+    ports: &'a [Buffer],
+    part: usize,
 }
 
 impl<'a> Memory<'a> {
     /// # Safety
-    /// Each region is aligned for its elements and as large as the plan that runs on it asks. While the plan runs
-    /// nothing else touches them, and no other thread has the same scratch.
-    pub unsafe fn new([arena, spill, scratch, constants]: [Base; 4], ports: &'a [Base]) -> Self {
-        Self { own: [arena, spill, scratch, constants], ports }
+    /// It goes only to calls that [`crate::check`] has passed for these regions and sizes. While one runs, only other
+    /// tasks of its step, each with another scratch, touch them.
+    pub unsafe fn new(regions: &'a Regions, own: [&'a Buffer; 3], ports: &'a [Buffer], part: usize) -> Self {
+        Self { regions, own, ports, part }
+    }
+
+    pub fn buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.own.into_iter().chain([&self.regions.constants]).chain(self.ports)
+    }
+
+    #[inline]
+    pub fn address(&self, region: Region, offset: usize) -> *mut u8 {
+        let base = match region {
+            Region::Arena => self.own[0].as_ptr(),
+            Region::Spill => self.own[1].as_ptr(),
+            Region::Scratch => self.own[2].as_ptr(),
+            Region::Constants => self.regions.constants.as_ptr(),
+            Region::Port(index) => self.ports[index].as_ptr().wrapping_add(self.part * self.regions.ports[index]),
+        };
+        base.wrapping_add(offset)
     }
 
     /// The first element of `matrix`.
     #[inline]
     pub fn at<T>(&self, matrix: Matrix) -> *mut T {
-        let base = match matrix.region {
-            Region::Arena => self.own[0],
-            Region::Spill => self.own[1],
-            Region::Scratch => self.own[2],
-            Region::Constants => self.own[3],
-            Region::Port(index) => self.ports[index],
-        };
-        base.0.wrapping_add(matrix.offset).cast()
+        self.address(matrix.region, matrix.offset).cast()
     }
 
     /// The bytes of a dense matrix, as elements of `T`.
@@ -258,10 +286,6 @@ impl Constants {
         let matrix = self.space.take(rows, columns, size_of::<T>());
         self.fillers.push((matrix, Box::new(|bytes| fill(bytemuck::cast_slice_mut(bytes)))));
         matrix
-    }
-
-    pub fn add_values<T: Pod>(&mut self, values: Vec<T>) -> Matrix {
-        self.add(1, values.len(), move |to| to.copy_from_slice(&values))
     }
 
     pub fn add_tensor(&mut self, tensor: Arc<Tensor>) -> Matrix {

@@ -13,6 +13,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use icbench_graph::{Op, TensorType};
 
 pub use self::movement::copy;
+use crate::footprint::Footprint;
 use crate::isa::Isa;
 use crate::memory::Matrix;
 use crate::program::Task;
@@ -84,19 +85,21 @@ impl PlacedNode {
         self.fill_bytes(rows, elements, Arc::new(move |rows, x, y| work(rows, cast_slice(x), cast_slice_mut(y))))
     }
 
-    /// The part of [`PlacedNode::fill_rows`] that is compiled once. `elements` is the amount of work, for [`Task::share`].
+    /// The part of [`Self::fill_rows`] that is compiled once. `elements` is the amount of work, for [`Task::share`].
     fn fill_bytes(&self, rows: usize, elements: usize, work: Arc<RowWork>) -> Vec<Task> {
         let input = self.input().data;
         let output = self.output.data.in_rows_of(self.output.data.count() / rows);
         Task::share(rows, elements, self.threads, &|rows, task| {
             let output = output.rows(rows.clone());
             let work = Arc::clone(&work);
-            // SAFETY: the plan; an operator's output never overlaps its input.
-            task.push(move |memory| unsafe { work(rows.clone(), &*memory.span(input), &mut *memory.span(output)) });
+            task.push(Footprint::writing(output).reading([input]), move |memory| {
+                // SAFETY: the checked footprint.
+                unsafe { work(rows.clone(), &*memory.span(input), &mut *memory.span(output)) }
+            });
         })
     }
 
-    /// As [`PlacedNode::fill_rows`], a row at a time.
+    /// As [`Self::fill_rows`], a row at a time.
     fn fill_each_row<T: Pod, U: Pod>(
         &self,
         rows: usize,
@@ -105,12 +108,6 @@ impl PlacedNode {
         self.fill_rows(rows, self.input().ty.count().max(self.output.ty.count()), move |rows, x, y: &mut [U]| {
             y.chunks_mut(y.len() / rows.len()).zip(rows).for_each(|(y, row)| work(row, x, y));
         })
-    }
-
-    /// Calls `work` on matching runs of an input and an output that have one shape.
-    fn map_runs<T: Pod, U: Pod>(&self, work: impl Fn(&[T], &mut [U]) + Send + Sync + 'static) -> Vec<Task> {
-        let count = self.output.ty.count();
-        self.fill_rows(count, count, move |run, x: &[T], y| work(&x[run], y))
     }
 
     /// Cuts input and output into `rows` each, and calls `work` on matching ones.

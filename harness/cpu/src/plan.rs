@@ -2,11 +2,13 @@
 
 mod chain;
 mod grouping;
+mod partition;
 mod placement;
 mod planar;
 mod strips;
 mod tune;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use icbench_engine::{EngineError, LayerTime};
@@ -15,14 +17,16 @@ use icbench_graph::{DType, Graph, Layout, Node, Op};
 use self::placement::Placement;
 use crate::isa::Isa;
 use crate::layers::{Geometry, Tiling};
-use crate::memory::{Buffer, Constants};
+use crate::memory::{Matrix, Regions};
 use crate::ops::{self, Operand, PlacedNode};
 use crate::program::{Step, Task};
 
 /// Nodes that are scheduled as one, in any of several ways.
 trait Group {
-    /// Its kernels and shapes: the key of its tuning.
-    fn describe(&self) -> String;
+    /// Its kernels and shapes, if it has a choice.
+    fn tuning_key(&self) -> String {
+        String::new()
+    }
 
     /// The ways to schedule it, the default first.
     fn schedules(&self, _threads: usize) -> Vec<Schedule> {
@@ -77,6 +81,11 @@ impl Schedule {
         if self.scale < 0 { usual.div_ceil(1 << -self.scale) } else { usual << self.scale }
     }
 
+    fn threads(self, available: usize) -> usize {
+        if self.split == Split::Solo { 1 } else { available }
+    }
+
+    /// Tuning files hold this, so the variants of [`Fusion`] and [`Split`] keep their names.
     fn name(self) -> String {
         format!("fuse-{:?} split-{:?} strip{:+}", self.fusion, self.split, self.scale).to_lowercase()
     }
@@ -87,92 +96,69 @@ pub struct Plan {
     isa: &'static Isa,
     groups: Vec<Box<dyn Group>>,
     macs: u64,
-    pub constants: Buffer,
-    pub arena: usize,
-    /// The bytes of each input, output and probe.
-    pub ports: Vec<usize>,
+    pub regions: Arc<Regions>,
 }
 
 impl Plan {
     pub fn new(isa: &'static Isa, graph: &Graph) -> Result<Self, EngineError> {
         let graph = &grouping::with_integer_convolutions_in_nhwc(graph)?;
-        let (sets, mut constants) = (grouping::sets(graph), Constants::default());
-        let placement = Placement::new(graph, &sets, &mut constants);
+        let fusion_groups = grouping::fusion_groups(graph);
+        let mut placement = Placement::new(graph, &fusion_groups);
         let mut groups: Vec<Box<dyn Group>> = Vec::new();
-        for nodes in &sets {
-            let float = graph.ty(nodes[0].output).dtype() == DType::F32;
-            groups.push(match Geometry::of(graph, nodes[0]) {
-                _ if grouping::chains(graph, nodes[0]).is_some() => {
-                    Box::new(chain::Chain::new(isa, graph, nodes, &placement, &mut constants))
+        for nodes in &fusion_groups {
+            let first = nodes[0];
+            groups.push(match Geometry::of(graph, first) {
+                _ if grouping::chain_geometry(graph, first).is_some() => {
+                    Box::new(chain::Chain::new(isa, graph, nodes, &mut placement))
                 }
-                Some((geometry, Layout::Nchw)) if float => {
-                    Box::new(planar::Planar::new(isa, graph, nodes[0], geometry, &placement, &mut constants))
+                Some((geometry, Layout::Nchw)) if graph.ty(first.output).dtype() == DType::F32 => {
+                    Box::new(planar::Planar::new(isa, graph, first, geometry, &mut placement))
                 }
-                _ => Box::new(Single::new(isa, graph, nodes[0], &placement)),
+                _ => Box::new(Untuned::node(isa, graph, first, &placement)),
             });
         }
-        let (arena, ports) = (placement.arena, placement.ports.clone());
         if !placement.copies.is_empty() {
-            groups.push(Box::new(placement));
+            groups.push(Box::new(Untuned::copies(placement.copies.clone())));
         }
-        Ok(Self { isa, groups, macs: graph.macs(), constants: constants.finish()?, arena, ports })
+        Ok(Self { isa, groups, macs: graph.macs(), regions: Arc::new(placement.finish(graph)?) })
     }
 }
 
-/// What a profile says of `nodes`, which run as one kernel.
-fn label(graph: &Graph, nodes: &[&Node]) -> LayerTime {
-    let inner = |id| nodes.iter().any(|node| node.output == id);
-    let inputs = nodes.iter().flat_map(|node| &node.inputs).copied().filter(|&id| !inner(id));
-    let tensors = inputs.chain(nodes.last().map(|node| node.output)).map(|id| graph.ty(id).bytes());
-    let weights = nodes.iter().map(|node| if let Op::Conv(conv) = &node.op { conv.weights.bytes().len() } else { 0 });
-    LayerTime {
-        nodes: nodes.iter().map(|node| node.name.clone()).collect(),
-        kernel: String::new(),
-        time: Duration::ZERO,
-        macs: nodes.iter().map(|node| graph.node_macs(node)).sum(),
-        bytes: tensors.chain(weights).sum::<usize>() as u64,
-    }
+/// What a profile says of a node that runs as `kernel`.
+fn label(graph: &Graph, node: &Node, kernel: String) -> LayerTime {
+    let tensors: usize = node.inputs.iter().chain([&node.output]).map(|&id| graph.ty(id).bytes()).sum();
+    let weights = if let Op::Conv(conv) = &node.op { conv.weights.bytes().len() } else { 0 };
+    let bytes = (tensors + weights) as u64;
+    LayerTime { nodes: vec![node.name.clone()], kernel, time: Duration::ZERO, macs: graph.node_macs(node), bytes }
 }
 
-/// A node with one way to run.
-struct Single {
-    op: Op,
-    site: PlacedNode,
+/// A step with one way to run.
+struct Untuned {
     label: LayerTime,
+    /// Makes the tasks for a number of threads.
+    tasks: Box<dyn Fn(usize) -> Vec<Task>>,
 }
 
-impl Single {
-    fn new(isa: &'static Isa, graph: &Graph, node: &Node, placement: &Placement) -> Self {
+impl Untuned {
+    fn node(isa: &'static Isa, graph: &Graph, node: &Node, placement: &Placement) -> Self {
         let operand = |id| Operand { ty: graph.ty(id).clone(), data: placement.of(id) };
         let inputs = node.inputs.iter().copied().map(operand).collect();
-        let site = PlacedNode { isa, inputs, output: operand(node.output), threads: 1 };
-        let label = LayerTime { kernel: node.op.name().to_lowercase(), ..label(graph, &[node]) };
-        Self { op: node.op.clone(), site, label }
+        let placed = PlacedNode { isa, inputs, output: operand(node.output), threads: 1 };
+        let op = node.op.clone();
+        let tasks = move |threads| ops::tasks(&op, &PlacedNode { threads, ..placed.clone() });
+        Self { label: label(graph, node, node.op.name().to_lowercase()), tasks: Box::new(tasks) }
+    }
+
+    /// The last step: outputs that are also an input, a constant or another output are copied to their ports.
+    fn copies(copies: Vec<[Matrix; 2]>) -> Self {
+        let bytes = copies.iter().map(|[from, _]| 2 * from.bytes() as u64).sum();
+        let label = LayerTime { nodes: Vec::new(), kernel: "copy".to_owned(), time: Duration::ZERO, macs: 0, bytes };
+        Self { label, tasks: Box::new(move |_| vec![ops::copy(&copies)]) }
     }
 }
 
-impl Group for Single {
-    fn describe(&self) -> String {
-        self.label.kernel.clone()
-    }
-
+impl Group for Untuned {
     fn steps(&self, threads: usize, _: Schedule, _: Tiling) -> Vec<Step> {
-        let tasks = ops::tasks(&self.op, &PlacedNode { threads, ..self.site.clone() });
-        vec![Step { label: self.label.clone(), tasks, spill: 0 }]
-    }
-}
-
-/// The last step: outputs that are also an input, a constant or another output are copied to their ports.
-impl Group for Placement {
-    fn describe(&self) -> String {
-        "copy".to_owned()
-    }
-
-    fn steps(&self, _: usize, _: Schedule, _: Tiling) -> Vec<Step> {
-        let mut task = Task::default();
-        self.copies.iter().for_each(|&[from, to]| ops::copy(from, to, &mut task));
-        let bytes = self.copies.iter().map(|[from, _]| 2 * from.bytes() as u64).sum();
-        let label = LayerTime { nodes: Vec::new(), kernel: self.describe(), time: Duration::ZERO, macs: 0, bytes };
-        vec![Step { label, tasks: vec![task], spill: 0 }]
+        vec![Step { label: self.label.clone(), tasks: (self.tasks)(threads), spill: 0 }]
     }
 }

@@ -3,6 +3,7 @@
 //! A batch of independent images runs in parts of one or a few, which keeps activations in cache. While there is a
 //! part for every thread, each runs its own and no thread waits for another; all threads share each of the rest.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,33 +12,31 @@ use std::time::Duration;
 use icbench_engine::{DeviceTimes, EngineError, LayerTime, Prepared, Scope, Signature, Stream, Tuner};
 use icbench_graph::{Graph, Tensor};
 
+use crate::check::Checked;
 use crate::isa::Isa;
-use crate::memory::{Base, Buffer};
+use crate::memory::Buffer;
 use crate::plan::Plan;
 use crate::pool::Pool;
-use crate::program::{Step, Workspace};
+use crate::program::Step;
+use crate::workspace::Workspace;
 
 /// The images in a part of a large batch. They share each pass over the weights, which is all that a classifier costs.
-const GROUP: usize = 4;
+const MICRO_BATCH: usize = 4;
 
-/// Steps, and how many parts they are run on.
-struct Share {
-    steps: Vec<Step>,
-    parts: usize,
+/// A program, and the parts of the batch that it computes.
+struct Phase {
+    program: Checked,
+    parts: Range<usize>,
 }
 
 pub struct Model {
     signature: Signature,
     zeroed_weights: usize,
     threads: usize,
-    constants: Buffer,
-    arena: usize,
-    /// The bytes of one part in each port.
-    ports: Vec<usize>,
     /// The first parts, one to a thread.
-    apart: Share,
+    data_parallel: Phase,
     /// The remaining parts, each on all threads.
-    together: Share,
+    intra_op: Phase,
 }
 
 impl Model {
@@ -50,24 +49,26 @@ impl Model {
     ) -> Result<Self, EngineError> {
         let signature = Signature::of(graph);
         let (graph, zeroed_weights) = graph.without_subnormal_weights();
-        let (part, parts) = part_of_batch(&graph, &signature, threads).unzip();
-        let (plan, parts) = (Plan::new(isa, part.as_ref().unwrap_or(&graph))?, parts.unwrap_or(1));
-        let mut share = |parts: usize, threads: usize| {
-            let steps = if parts == 0 { Ok(Vec::new()) } else { plan.steps(threads, scope, tuner) };
-            steps.map(|steps| Share { steps, parts })
+        let split = part_of_batch(&graph, &signature, threads);
+        let (graph, parts) = split.as_ref().map_or((&*graph, 1), |(part, parts)| (part, *parts));
+        let plan = Plan::new(isa, graph)?;
+        let mut phase = |parts: Range<usize>, threads: usize| {
+            let steps = if parts.is_empty() { Vec::new() } else { plan.steps(threads, scope, tuner)? };
+            Checked::new(steps, &plan.regions).map(|program| Phase { program, parts })
         };
-        let shared = if threads == 1 { parts } else { parts % threads };
-        let (apart, together) = (share(parts - shared, 1)?, share(shared, threads)?);
-        let Plan { constants, arena, ports, .. } = plan;
-        Ok(Self { signature, zeroed_weights, threads, constants, arena, ports, apart, together })
+        let first_shared = if threads == 1 { 0 } else { parts - parts % threads };
+        let data_parallel = phase(0..first_shared, 1)?;
+        let intra_op = phase(first_shared..parts, threads)?;
+        Ok(Self { signature, zeroed_weights, threads, data_parallel, intra_op })
     }
 }
 
 /// The graph for one part of the batch and the number of parts, if there are several images and they are independent.
 fn part_of_batch(graph: &Graph, signature: &Signature, threads: usize) -> Option<(Graph, usize)> {
     let images = *signature.inputs.first()?.ty.shape.first().filter(|&&images| images > 1)?;
-    let together = if images.is_multiple_of(GROUP * threads) { GROUP } else { 1 };
-    let (part, parts) = (graph.with_batch(together).ok()?, images / together);
+    let size = if images.is_multiple_of(MICRO_BATCH * threads) { MICRO_BATCH } else { 1 };
+    let part = graph.with_batch(size).ok()?;
+    let parts = images / size;
     let sizes = port_sizes(&Signature::of(&part)).map(|bytes| bytes * parts).collect::<Vec<_>>();
     port_sizes(signature).eq(sizes).then_some((part, parts))
 }
@@ -86,38 +87,18 @@ impl Prepared for Model {
     }
 
     fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {
-        let crew = |share: &Share, threads: usize| {
-            let mut workspace = Workspace::new(if share.parts == 0 { 0 } else { self.arena }, threads)?;
-            workspace.reserve(&share.steps)?;
-            Ok::<_, EngineError>(Crew { workspace, bases: Vec::with_capacity(self.ports.len()), times: Vec::new() })
+        let workspace = |phase: &Phase, threads: usize| {
+            let mut workspace = Workspace::new(threads)?;
+            workspace.reserve(&phase.program).map(|()| workspace)
         };
+        let own = (0..self.threads).map(|_| workspace(&self.data_parallel, 1).map(Mutex::new));
         Ok(Box::new(CpuStream {
             ports: port_sizes(&self.signature).map(Buffer::new).collect::<Result<_, _>>()?,
             pool: Pool::new(self.threads)?,
-            apart: (0..self.threads).map(|_| crew(&self.apart, 1).map(Mutex::new)).collect::<Result<_, _>>()?,
-            together: crew(&self.together, self.threads)?,
+            data_parallel: own.collect::<Result<_, _>>()?,
+            intra_op: workspace(&self.intra_op, self.threads)?,
             model: self,
         }))
-    }
-}
-
-/// What one thread, or all together, need to run a part.
-struct Crew {
-    workspace: Workspace,
-    bases: Vec<Base>,
-    /// Each step's time so far; empty unless profiling.
-    times: Vec<Duration>,
-}
-
-impl Crew {
-    /// # Safety
-    /// The crew was made for `share`, `ports` are those of a stream of `model`, and no other thread has `part`.
-    unsafe fn run(&mut self, model: &Model, share: &Share, ports: &[Buffer], part: usize, pool: Option<&mut Pool>) {
-        let base = |(port, bytes): (&Buffer, &usize)| Base(port.as_ptr().wrapping_add(part * bytes));
-        self.bases.clear();
-        self.bases.extend(ports.iter().zip(&model.ports).map(base));
-        // SAFETY: the caller vouches for the workspace, and these bytes of the ports are this part's alone.
-        unsafe { self.workspace.run(&share.steps, &model.constants, &self.bases, pool, &mut self.times) }
     }
 }
 
@@ -126,13 +107,14 @@ struct CpuStream {
     /// Inputs, outputs and probes, for the whole batch.
     ports: Vec<Buffer>,
     pool: Pool,
-    apart: Vec<Mutex<Crew>>,
-    together: Crew,
+    /// One for each thread.
+    data_parallel: Vec<Mutex<Workspace>>,
+    intra_op: Workspace,
 }
 
 impl CpuStream {
-    fn crews_apart(&mut self) -> impl Iterator<Item = &mut Crew> {
-        self.apart.iter_mut().map(|crew| crew.get_mut().unwrap_or_else(PoisonError::into_inner))
+    fn data_parallel_times(&mut self) -> impl Iterator<Item = &mut Vec<Duration>> {
+        self.data_parallel.iter_mut().map(|own| &mut own.get_mut().unwrap_or_else(PoisonError::into_inner).times)
     }
 }
 
@@ -142,19 +124,20 @@ impl Stream for CpuStream {
     }
 
     fn run(&mut self) -> Result<Option<DeviceTimes>, EngineError> {
-        let (model, ports, next) = (&*self.model, &self.ports[..], AtomicUsize::new(0));
-        if model.apart.parts > 0 {
-            self.pool.run(model.threads, &|thread| {
-                let mut crew = self.apart[thread].lock().unwrap_or_else(PoisonError::into_inner);
-                while let Some(part) = Some(next.fetch_add(1, Relaxed)).filter(|&part| part < model.apart.parts) {
+        let Model { threads, data_parallel, intra_op, .. } = &*self.model;
+        let next = AtomicUsize::new(0);
+        if !data_parallel.parts.is_empty() {
+            self.pool.run(*threads, &|thread| {
+                let mut workspace = self.data_parallel[thread].lock().unwrap_or_else(PoisonError::into_inner);
+                while let Some(part) = data_parallel.parts.clone().nth(next.fetch_add(1, Relaxed)) {
                     // SAFETY: the counter hands out each part once.
-                    unsafe { crew.run(model, &model.apart, ports, part, None) };
+                    unsafe { workspace.run(&data_parallel.program, &self.ports, part, None) };
                 }
             });
         }
-        for part in model.apart.parts..model.apart.parts + model.together.parts {
+        for part in intra_op.parts.clone() {
             // SAFETY: the parts run one after another.
-            unsafe { self.together.run(model, &model.together, ports, part, Some(&mut self.pool)) };
+            unsafe { self.intra_op.run(&intra_op.program, &self.ports, part, Some(&mut self.pool)) };
         }
         Ok(None)
     }
@@ -172,19 +155,23 @@ impl Stream for CpuStream {
 
     fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError> {
         let model = Arc::clone(&self.model);
-        self.crews_apart().for_each(|crew| crew.times = vec![Duration::ZERO; model.apart.steps.len()]);
-        self.together.times = vec![Duration::ZERO; model.together.steps.len()];
+        let zeros = |phase: &Phase| vec![Duration::ZERO; phase.program.steps().len()];
+        self.data_parallel_times().for_each(|times| *times = zeros(&model.data_parallel));
+        self.intra_op.times = zeros(&model.intra_op);
         self.run()?;
-        // Threads that run apart do so side by side, so a step's share of the wall time is their mean.
-        let apart: Vec<_> = self.crews_apart().map(|crew| std::mem::take(&mut crew.times)).collect();
-        let mean = |step: usize| apart.iter().map(|times| times[step]).sum::<Duration>() / model.threads as u32;
-        let times = [(0..model.apart.steps.len()).map(mean).collect(), std::mem::take(&mut self.together.times)];
-        let layers = [&model.apart, &model.together].into_iter().zip(times).flat_map(|(share, times)| {
-            share.steps.iter().zip(times).map(|(Step { label, .. }, time)| {
-                let (macs, bytes) = (label.macs * share.parts as u64, label.bytes * share.parts as u64);
-                LayerTime { time, macs, bytes, ..label.clone() }
-            })
-        });
-        Ok(layers.collect())
+        // Data-parallel threads run side by side, so a step's share of the wall time is their mean.
+        let mut means = zeros(&model.data_parallel);
+        for times in self.data_parallel_times().map(std::mem::take) {
+            means.iter_mut().zip(times).for_each(|(mean, time)| *mean += time / model.threads as u32);
+        }
+        let intra_op = std::mem::take(&mut self.intra_op.times);
+        let mut layers = Vec::new();
+        for (phase, times) in [(&model.data_parallel, means), (&model.intra_op, intra_op)] {
+            let parts = phase.parts.len() as u64;
+            for (Step { label, .. }, time) in phase.program.steps().iter().zip(times) {
+                layers.push(LayerTime { time, macs: label.macs * parts, bytes: label.bytes * parts, ..label.clone() });
+            }
+        }
+        Ok(layers)
     }
 }

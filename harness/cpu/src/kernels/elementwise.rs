@@ -103,7 +103,6 @@ pub struct Pairing {
     pub columns: usize,
 }
 
-#[derive(Clone, Copy)]
 pub struct Arithmetic {
     pub kind: BinaryKind,
     pub pairing: Pairing,
@@ -153,7 +152,6 @@ unsafe fn fetch<S: Simd>(s: S, side: Side, row: usize, column: usize, lanes: usi
 }
 
 /// Softmax of one contiguous row, in place.
-#[derive(Clone, Copy)]
 pub struct Softmax {
     pub row: *mut [f32],
     pub beta: f32,

@@ -8,7 +8,6 @@ use super::requantize::Epilogue;
 use crate::simd::{Kernel, Simd};
 
 /// `out = clamp(a * b + biases + addend)` for a run of tiles. Integer sums are stored without the clamp.
-#[derive(Clone, Copy)]
 pub struct Product {
     /// The start of the line that holds the first row. Rows of `a` are the pixels of an image, line after line.
     pub a: *const u8,

@@ -28,7 +28,6 @@ impl Form {
 }
 
 /// Converts contiguous bytes.
-#[derive(Clone, Copy)]
 pub struct Convert {
     pub form: Form,
     pub from: *const [u8],

@@ -172,7 +172,6 @@ impl<const FOLD: u8> PlaneWindow<FOLD> {
 }
 
 /// The mean of each contiguous row: global average pooling in NCHW.
-#[derive(Clone, Copy)]
 pub struct RowMeans {
     pub input: *const f32,
     pub rows: usize,

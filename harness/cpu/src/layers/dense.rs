@@ -11,11 +11,12 @@ use super::integer::IntegerProduct;
 use super::multiply::{Multiply, Pass, Segments};
 use super::quantized::Rescale;
 use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
+use crate::footprint::Footprint;
 use crate::isa::Isa;
 use crate::kernels::gemm::Walk;
 use crate::kernels::operand::{Convert, Form};
 use crate::memory::{Constants, Matrix};
-use crate::program::Task;
+use crate::program::{Task, by_block};
 
 pub struct Dense {
     isa: &'static Isa,
@@ -103,9 +104,9 @@ impl Dense {
             let inside = copy.rows(top..top + real.len()).columns(left..left + input.width());
             if inside.is_dense() { [input, inside].map(|m| m.in_rows_of(m.count())) } else { [input, inside] }
         });
-        task.push(move |memory| {
+        task.push(Footprint::writing(copy).reading(input), move |memory| {
             let (mut filled, end) = (memory.at::<u8>(copy), memory.at::<u8>(copy).wrapping_add(copy.bytes()));
-            // SAFETY: the plan. The rows of `to` lie in order within `copy`, and the gaps between them are padding.
+            // SAFETY: the checked footprint. The rows of `to` lie in order within `copy`, with padding between them.
             unsafe {
                 for (from, to, row) in
                     inside.iter().flat_map(|&[from, to]| (0..to.height()).map(move |row| (from, to, row)))
@@ -146,44 +147,35 @@ impl Dense {
         let per_group = self.weights.height() / self.groups;
         let own = channels.start - piece.channels.start..channels.end - piece.channels.start;
         let out = piece.output.columns(own.clone());
+        let weights = self.weights.rows(group * per_group + vectors.start..group * per_group + vectors.end);
+        let activation = self.activation;
         let mut multiply = Multiply {
-            tiles: &isa.tiles,
-            lanes: isa.lanes,
-            width: piece.tiling.width,
             passes: Pass::cut(&segments, depth, piece.tiling.depth),
-            a: operand,
             walk,
-            b: self.weights.rows(group * per_group + vectors.start..group * per_group + vectors.end),
             column_bias: Some(self.bias.row(group).columns(first..vectors.end * isa.lanes)),
-            row_bias: None,
             addend: piece.residual.map(|residual| residual.columns(own)),
-            bounds: self.activation.bounds().unwrap_or(UNBOUNDED),
-            rescale: None,
+            bounds: activation.bounds().unwrap_or(UNBOUNDED),
+            ..Multiply::plain(isa, piece.tiling, operand, weights)
         };
-        let (shape, activation) = ([out.height(), out.width()], self.activation);
         match &self.integer {
             Some((product, rescale)) => {
                 multiply.tiles = &product.kernels.tiles;
                 multiply.row_bias = product.row_terms(&multiply, segments, depth, out.height(), task);
                 if out.size() == 4 && rescale.epilogue(0).is_some() {
                     multiply.rescale = Some((rescale.clone(), channels.start));
-                    return task.push(move |memory| multiply.run(memory, out));
+                    return multiply.emit(out, task);
                 }
                 let (rows, columns) = multiply.block_shape(out.height());
                 let (sums, rescale) = (task.scratch.take(rows, columns, 4), rescale.clone());
-                task.push(move |memory| {
-                    let place =
-                        |rows: Range<usize>, columns: Range<usize>| sums.rows(0..rows.len()).columns(0..columns.len());
-                    multiply.run_in_blocks(memory, shape, place, |rows, columns, sums| {
-                        let first_channel = channels.start + columns.start;
-                        rescale.run(memory, sums, false, first_channel, out.rows(rows).columns(columns));
+                task.push(multiply.footprint(out, sums), move |memory| {
+                    multiply.run_blocks(memory, out, Some(sums), |column, sums, place| {
+                        rescale.run(memory, sums, false, channels.start + column, place);
                     });
                 });
             }
-            None if activation.bounds().is_some() => task.push(move |memory| multiply.run(memory, out)),
-            None => task.push(move |memory| {
-                let place = |rows, columns| out.rows(rows).columns(columns);
-                multiply.run_in_blocks(memory, shape, place, |_, _, block| activate(isa, activation, block, memory));
+            None if activation.bounds().is_some() => multiply.emit(out, task),
+            None => task.push(multiply.footprint(out, out), move |memory| {
+                multiply.run_blocks(memory, out, None, |_, _, place| activate(isa, activation, place, memory));
             }),
         }
     }
@@ -198,8 +190,8 @@ impl Layer for Dense {
         let start = task.scratch.mark();
         let (operand, size) = (self.operand(piece, task), self.traits.geometry.output.c / self.groups);
         let mark = task.scratch.mark();
-        for group in piece.channels.start / size..piece.channels.end.div_ceil(size) {
-            let channels = piece.channels.start.max(group * size)..piece.channels.end.min((group + 1) * size);
+        for (group, own) in by_block(piece.channels.clone(), size) {
+            let channels = group * size + own.start..group * size + own.end;
             self.emit_group(piece, operand, group, channels, task);
             task.scratch.release(mark);
         }

@@ -4,6 +4,7 @@ use icbench_graph::{Conv, Element, Tensor};
 
 use super::multiply::{Multiply, Segments};
 use super::quantized::{centred_weights, unsigned};
+use crate::footprint::{Area, Footprint};
 use crate::isa::{IntegerKernels, Isa};
 use crate::kernels::operand::{Form, RowSums};
 use crate::memory::{Constants, Matrix};
@@ -74,9 +75,11 @@ impl IntegerProduct {
     ) -> Option<Matrix> {
         let ((factor, ones), entry) = (self.shift?, self.kernels.row_sums);
         let (a, walk, terms) = (multiply.a, multiply.walk, task.scratch.take(1, rows, 4));
-        task.push(move |memory| {
+        let ones_read = Area::of::<f32>(ones, 1, depth.next_multiple_of(multiply.lanes));
+        let reads = [Area::walked(a, walk, rows, &segments, depth), ones_read];
+        task.push(Footprint::writing(terms).reading(reads), move |memory| {
             let (a, weights, out) = (memory.at(a), memory.at(ones), memory.span(terms));
-            // SAFETY: the plan; these are the rows that the product reads.
+            // SAFETY: the checked footprint has these rows, and the ones in whole vectors.
             unsafe { entry(&RowSums { a, walk, segments: &segments[..], depth, weights, factor, out }) }
         });
         Some(terms)

@@ -1,15 +1,15 @@
 //! Covers a matrix product with register tiles.
 
-use std::fmt;
 use std::ops::Range;
 use std::ptr::null;
 
 use super::UNBOUNDED;
 use super::quantized::Rescale;
+use crate::footprint::{Area, Footprint};
 use crate::isa::{Isa, TileKernel, Tiles};
 use crate::kernels::gemm::{Product, Walk};
 use crate::memory::{ALIGNMENT, Matrix, Memory};
-use crate::program::{chunks, divide};
+use crate::program::{Task, chunks, divide};
 
 /// The tuner's choice of tile and blocking.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,11 +25,10 @@ impl Tiling {
     pub fn usual(isa: &Isa) -> Self {
         Self { width: isa.tiles.widths[0], depth: 1024 }
     }
-}
 
-impl fmt::Display for Tiling {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "tile{} k{}", self.width, self.depth)
+    /// As tuning files and profiles hold it.
+    pub fn name(self) -> String {
+        format!("tile{} k{}", self.width, self.depth)
     }
 }
 
@@ -102,10 +101,10 @@ impl Multiply {
     const BLOCK: usize = 112;
 
     /// The product of plain rows of floats, with no biases and no clamp.
-    pub fn plain(tiles: &'static Tiles, lanes: usize, tiling: Tiling, a: Matrix, b: Matrix) -> Self {
+    pub fn plain(isa: &'static Isa, tiling: Tiling, a: Matrix, b: Matrix) -> Self {
         Self {
-            tiles,
-            lanes,
+            tiles: &isa.tiles,
+            lanes: isa.lanes,
             width: tiling.width,
             passes: Pass::cut(&[0], a.width(), tiling.depth),
             a,
@@ -117,6 +116,19 @@ impl Multiply {
             bounds: UNBOUNDED,
             rescale: None,
         }
+    }
+
+    /// What the tiles touch to compute `out`, if they store their `sums` there or, block by block, elsewhere.
+    pub fn footprint(&self, out: Matrix, sums: Matrix) -> Footprint {
+        let rows = out.height();
+        let steps = self.passes.iter().map(|pass| pass.start + pass.segments.len() * pass.depth).fold(0, usize::max);
+        Footprint::writing(Area::of::<f32>(sums, sums.height(), sums.width()))
+            .and_writing(out)
+            .reading(self.passes.iter().map(|pass| Area::walked(self.a, self.walk, rows, &pass.segments, pass.depth)))
+            .reading([Area::of::<f32>(self.b, self.b.height(), steps * self.lanes)])
+            .reading(self.column_bias.map(|bias| Area::of::<f32>(bias, 1, self.b.height() * self.lanes)))
+            .reading(self.row_bias.map(|bias| Area::of::<f32>(bias, 1, rows)))
+            .reading(self.addend.map(|addend| Area::of::<f32>(addend, rows, out.width())))
     }
 
     /// The shape of the largest block.
@@ -139,31 +151,28 @@ impl Multiply {
         }
     }
 
-    /// Computes all of `out` when `b` holds the weights: a panel at a time.
-    pub fn run(&self, memory: &Memory, out: Matrix) {
+    /// Adds the call that computes all of `out` when `b` holds the weights: a panel at a time.
+    pub fn emit(self, out: Matrix, task: &mut Task) {
+        task.push(self.footprint(out, out), move |memory| {
+            for vectors in self.panels() {
+                let columns = self.columns(&vectors, out.width());
+                let mut ahead = self.next_panel(memory, &vectors, out.height());
+                self.block(memory, 0..out.height(), vectors, &mut ahead, out.columns(columns));
+            }
+        });
+    }
+
+    /// Computes `out` a block at a time, in `sums` if given, and calls `done` with each block's column, sums and place.
+    pub fn run_blocks(&self, memory: &Memory, out: Matrix, sums: Option<Matrix>, done: impl Fn(usize, Matrix, Matrix)) {
+        let blocks = chunks(0..out.height(), Self::BLOCK);
         for vectors in self.panels() {
             let columns = self.columns(&vectors, out.width());
             let mut ahead = self.next_panel(memory, &vectors, out.height());
-            self.block(memory, 0..out.height(), vectors, &mut ahead, out.columns(columns));
-        }
-    }
-
-    /// Computes a result of `rows` by `columns` a block at a time, wherever `place` puts each, and then calls `done`.
-    pub fn run_in_blocks(
-        &self,
-        memory: &Memory,
-        [rows, columns]: [usize; 2],
-        place: impl Fn(Range<usize>, Range<usize>) -> Matrix,
-        done: impl Fn(Range<usize>, Range<usize>, Matrix),
-    ) {
-        let blocks = chunks(0..rows, Self::BLOCK);
-        for vectors in self.panels() {
-            let columns = self.columns(&vectors, columns);
-            let mut ahead = self.next_panel(memory, &vectors, rows);
-            for block in blocks.clone() {
-                let out = place(block.clone(), columns.clone());
-                self.block(memory, block.clone(), vectors.clone(), &mut ahead, out);
-                done(block, columns.clone(), out);
+            for rows in blocks.clone() {
+                let place = out.rows(rows.clone()).columns(columns.clone());
+                let sums = sums.map_or(place, |sums| sums.rows(0..rows.len()).columns(0..columns.len()));
+                self.block(memory, rows, vectors.clone(), &mut ahead, sums);
+                done(columns.start, sums, place);
             }
         }
     }
@@ -224,7 +233,7 @@ impl Multiply {
                     ahead: ahead.next,
                     ahead_step: ahead.step,
                 };
-                // SAFETY: the tiles cover `rows` exactly, within matrices that the plan set aside for this product.
+                // SAFETY: the tiles cover `rows` exactly, so they keep to the product's checked footprint.
                 unsafe { (kernel.entry)(&product) };
                 ahead.next = ahead.next.wrapping_add(tiles * pass.segments.len() * pass.depth * ahead.step);
                 row += tiles * kernel.rows;

@@ -34,7 +34,7 @@ fn pick(
         rows: to.height(),
         columns: to.width(),
     };
-    // SAFETY: the plan gives the caller both matrices, and the assertions keep the reads inside `sources`.
+    // SAFETY: the caller's checked footprint has both matrices, and the assertions keep the reads inside `sources`.
     unsafe { (isa.pick)(&args) }
 }
 
@@ -54,6 +54,6 @@ fn real_cells(
 }
 
 fn fill(memory: &Memory, matrix: Matrix, value: f32) {
-    // SAFETY: the plan gives the caller this matrix to write.
+    // SAFETY: the caller's checked footprint writes this matrix.
     unsafe { &mut *memory.span::<f32>(matrix) }.fill(value);
 }

@@ -8,6 +8,7 @@ use icbench_graph::quant::ConvParams;
 use icbench_graph::{Conv, DType, Dims, Element, Window};
 
 use super::{Geometry, Layer, Piece, Traits};
+use crate::footprint::Footprint;
 use crate::isa::Isa;
 use crate::kernels::operand::{Convert, Form};
 use crate::kernels::requantize::{Epilogue, Requantize, Scaling};
@@ -75,7 +76,7 @@ impl Rescale {
             rows: out.height(),
             columns: out.width(),
         };
-        // SAFETY: the plan gives the caller both matrices, of one shape, for channels of this layer.
+        // SAFETY: the caller's checked footprint has both matrices, of one shape, for channels of this layer.
         unsafe { (self.isa.requantize)(&args) }
     }
 }
@@ -113,9 +114,9 @@ impl Layer for Widen {
         if both.iter().all(|matrix| matrix.is_dense()) {
             both = both.map(|matrix| matrix.in_rows_of(matrix.count()));
         }
-        task.push(move |memory| {
+        task.push(Footprint::writing(both[1]).reading([both[0]]), move |memory| {
             for (from, to) in (0..both[0].height()).map(|row| (both[0].row(row), both[1].row(row))) {
-                // SAFETY: the plan; both rows have the same number of elements.
+                // SAFETY: the checked footprint; both rows have the same number of elements.
                 unsafe { (isa.convert)(&Convert { form, from: memory.span(from), to: memory.at(to) }) }
             }
         });

@@ -1,5 +1,8 @@
 //! Operators that work along one axis.
 
+use std::iter::{Copied, StepBy};
+use std::slice::{Iter, IterMut};
+
 use bytemuck::Pod;
 use icbench_graph::quant::SoftmaxParams;
 use icbench_graph::{DType, Tap};
@@ -9,23 +12,8 @@ use crate::kernels::elementwise::Softmax;
 use crate::program::Task;
 
 /// The elements of a tensor along an axis, at one index of all the others.
-#[derive(Clone, Copy)]
-struct Lane<'a, T> {
-    from_first: &'a [T],
-    stride: usize,
-}
-
-impl<T: Copy> Lane<'_, T> {
-    fn get(self, index: usize) -> T {
-        self.from_first[index * self.stride]
-    }
-
-    fn values(self) -> impl Iterator<Item = T> {
-        self.from_first.iter().step_by(self.stride).copied()
-    }
-}
-
-type Slots<'a, U> = std::iter::StepBy<std::slice::IterMut<'a, U>>;
+type Lane<'a, T> = Copied<StepBy<Iter<'a, T>>>;
+type Slots<'a, U> = StepBy<IterMut<'a, U>>;
 
 fn map_lanes<T: Pod, U: Pod>(
     node: &PlacedNode,
@@ -35,25 +23,24 @@ fn map_lanes<T: Pod, U: Pod>(
     let [outer, _, inner] = node.around(axis);
     node.map_rows(outer, move |x: &[T], y: &mut [U]| {
         for first in 0..inner {
-            work(Lane { from_first: &x[first..], stride: inner }, y[first..].iter_mut().step_by(inner));
+            work(x[first..].iter().step_by(inner).copied(), y[first..].iter_mut().step_by(inner));
         }
     })
 }
 
 pub fn lrn(node: &PlacedNode, axis: usize, [before, after]: [usize; 2], alpha: f32, beta: f32, bias: f32) -> Vec<Task> {
-    let last = node.around(axis)[1] - 1;
     map_lanes(node, axis, move |x: Lane<f32>, y| {
-        for (index, y) in y.enumerate() {
-            let near = index.saturating_sub(before)..=index.saturating_add(after).min(last);
-            *y = x.get(index) / (bias + alpha * near.map(|index| x.get(index).powi(2)).sum::<f32>()).powf(beta);
+        for (index, (y, centre)) in y.zip(x.clone()).enumerate() {
+            let near = x.clone().take((index + 1).saturating_add(after)).skip(index.saturating_sub(before));
+            *y = centre / (bias + alpha * near.map(|x| x.powi(2)).sum::<f32>()).powf(beta);
         }
     })
 }
 
 pub fn l2_normalize(node: &PlacedNode, axis: usize, epsilon: f32) -> Vec<Task> {
     map_lanes(node, axis, move |x: Lane<f32>, y| {
-        let norm = (x.values().map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt() as f32).max(epsilon);
-        y.zip(x.values()).for_each(|(y, x)| *y = x / norm);
+        let norm = (x.clone().map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt() as f32).max(epsilon);
+        y.zip(x).for_each(|(y, x)| *y = x / norm);
     })
 }
 
@@ -68,13 +55,14 @@ pub fn interpolate(node: &PlacedNode, axis: usize, taps: Vec<Tap>) -> Vec<Task> 
 }
 
 pub fn arg_max(node: &PlacedNode, axis: usize, last_on_tie: bool) -> Vec<Task> {
-    fn position<T: Copy + PartialOrd>(x: Lane<T>, last_on_tie: bool) -> usize {
+    fn position<T: Copy + PartialOrd>(x: &Lane<T>, last_on_tie: bool) -> usize {
         let beats = |value: T, best: T| value > best || (last_on_tie && value == best);
-        x.values().enumerate().fold(0, |best, (index, value)| if beats(value, x.get(best)) { index } else { best })
+        let best = x.clone().enumerate().reduce(|best, next| if beats(next.1, best.1) { next } else { best });
+        best.map_or(0, |(index, _)| index)
     }
     with_type!(node.input().ty.dtype(), T => match node.output.ty.dtype() {
-        DType::I64 => map_lanes(node, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(x, last_on_tie) as i64)),
-        _ => map_lanes(node, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(x, last_on_tie) as i32)),
+        DType::I64 => map_lanes(node, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(&x, last_on_tie) as i64)),
+        _ => map_lanes(node, axis, move |x: Lane<T>, y| y.for_each(|y| *y = position(&x, last_on_tie) as i32)),
     })
 }
 
@@ -84,8 +72,8 @@ pub fn softmax(node: &PlacedNode, axis: usize, beta: f32) -> Vec<Task> {
         let params = SoftmaxParams::new(length, beta, &input.element, &node.output.ty.element);
         let signed = input.dtype() == DType::I8;
         return map_lanes(node, axis, move |x: Lane<u8>, y| {
-            let largest = x.values().map(|x| stored(x, signed)).max().unwrap_or(0);
-            let distances = || x.values().map(|x| (largest - stored(x, signed)) as usize);
+            let largest = x.clone().map(|x| stored(x, signed)).max().unwrap_or(0);
+            let distances = || x.clone().map(|x| (largest - stored(x, signed)) as usize);
             let sum = distances().map(|below| params.terms[below]).fold(0, u32::wrapping_add);
             y.zip(distances()).for_each(|(y, below)| *y = params.apply(below, sum) as u8);
         });
@@ -98,8 +86,8 @@ pub fn softmax(node: &PlacedNode, axis: usize, beta: f32) -> Vec<Task> {
         });
     }
     map_lanes(node, axis, move |x: Lane<f32>, y| {
-        let peak = x.values().map(|x| x * beta).fold(f32::NEG_INFINITY, f32::max);
-        let terms = || x.values().map(|x| (x * beta - peak).exp());
+        let peak = x.clone().map(|x| x * beta).fold(f32::NEG_INFINITY, f32::max);
+        let terms = || x.clone().map(|x| (x * beta - peak).exp());
         let sum: f32 = terms().sum();
         y.zip(terms()).for_each(|(y, term)| *y = term / sum);
     })

@@ -7,6 +7,7 @@ use icbench_graph::quant::BinaryParams;
 use icbench_graph::{Activation, BinaryKind, DType, Rounding};
 
 use super::{PlacedNode, Walk, stored, strides, with_type};
+use crate::footprint::{Area, Footprint};
 use crate::kernels::elementwise::{Activate, Arithmetic, Pairing, Side};
 use crate::kernels::requantize::QuantizedArithmetic;
 use crate::layers::{Multiply, Tiling, UNBOUNDED, pack_panels};
@@ -18,7 +19,7 @@ pub fn arithmetic(node: &PlacedNode, kind: BinaryKind, activation: Activation, r
     if output.dtype() == DType::F32 {
         let work = move |pairing: Pairing| {
             let (out, columns) = (pairing.out.cast::<f32>(), pairing.rows * pairing.columns);
-            // SAFETY: `pair_up` describes floats that the plan gives this task.
+            // SAFETY: `pair_up` describes floats within its checked footprint.
             unsafe {
                 (isa.arithmetic)(&Arithmetic { kind, pairing, bounds: activation.bounds().unwrap_or(UNBOUNDED) });
                 if activation.bounds().is_none() {
@@ -37,14 +38,14 @@ pub fn arithmetic(node: &PlacedNode, kind: BinaryKind, activation: Activation, r
     if rounding == Rounding::Single {
         return one_by_one(node, move |a, b| params.apply(stored(a, signed[0]), stored(b, signed[1])) as u8);
     }
-    // SAFETY: `pair_up` describes bytes that the plan gives this task.
+    // SAFETY: `pair_up` describes bytes within its checked footprint.
     let work = move |pairing| unsafe { (isa.quantized_arithmetic)(&QuantizedArithmetic { params, pairing, signed }) };
     pair_up(node, Arc::new(work))
 }
 
 /// For operands and an output that are all of type `T`.
 fn one_by_one<T: Copy>(node: &PlacedNode, apply: impl Fn(T, T) -> T + Send + Sync + 'static) -> Vec<Task> {
-    // SAFETY: `pair_up` describes elements that the plan gives this task.
+    // SAFETY: `pair_up` describes elements within its checked footprint.
     let work = move |Pairing { sides, out, rows, columns }| unsafe {
         for (at, out) in slice::from_raw_parts_mut(out.cast::<T>(), rows * columns).iter_mut().enumerate() {
             let index = |side: Side| at / columns * side.row_stride + if side.repeats { 0 } else { at % columns };
@@ -60,8 +61,9 @@ fn pair_up(node: &PlacedNode, work: Arc<dyn Fn(Pairing) + Send + Sync>) -> Vec<T
     let ([a, b], output) = ([0, 1].map(|side| strides(&node.inputs[side].ty)), node.output.data);
     let mut outer =
         Walk::new(node.output.ty.shape.iter().enumerate().map(|(axis, &length)| (length, [a[axis], b[axis]])));
-    let ((columns, steps), (rows, row_strides)) = (outer.pop(), outer.pop());
     let inputs = [0, 1].map(|side| node.inputs[side].data);
+    let reads = [0, 1].map(|side| Area::first(inputs[side], outer.at(outer.count() - 1)[side] as usize + 1));
+    let ((columns, steps), (rows, row_strides)) = (outer.pop(), outer.pop());
     // Threads share the blocks if there are several, else the rows, else the one row's columns.
     let axis = [outer.count(), rows].iter().position(|&length| length > 1).unwrap_or(2);
     let whole = [0..outer.count(), 0..rows, 0..columns];
@@ -69,15 +71,17 @@ fn pair_up(node: &PlacedNode, work: Arc<dyn Fn(Pairing) + Send + Sync>) -> Vec<T
         let (mut own, outer, work) = (whole.clone(), outer.clone(), work.clone());
         own[axis] = part;
         let [blocks, own_rows, own_columns] = own;
-        task.push(move |memory| {
+        let first = (blocks.start * rows + own_rows.start) * columns + own_columns.start;
+        let length = own_rows.len() * own_columns.len();
+        let written = output.columns(first..first + blocks.len() * length).in_rows_of(length);
+        task.push(Footprint::writing(written).reading(reads), move |memory| {
             for block in blocks.clone() {
                 let sides = [0, 1].map(|side| {
                     let (row_stride, step) = (row_strides[side] as usize, steps[side] as usize);
                     let first = outer.at(block)[side] as usize + own_rows.start * row_stride + own_columns.start * step;
                     Side { data: memory.at(inputs[side].columns(first..first + 1)), row_stride, repeats: step == 0 }
                 });
-                let first = (block * rows + own_rows.start) * columns + own_columns.start;
-                let out = memory.at(output.columns(first..first + own_rows.len() * own_columns.len()));
+                let out = memory.at(written.row(block - blocks.start));
                 work(Pairing { sides, out, rows: own_rows.len(), columns: own_columns.len() });
             }
         });
@@ -97,9 +101,8 @@ pub fn matrix_product(node: &PlacedNode) -> Vec<Task> {
             let a = a.data.columns(a_start..a_start + rows * depth).in_rows_of(depth).rows(own.clone());
             let mark = task.scratch.mark();
             let b = pack_panels(isa, b.data.columns(b_start..b_start + depth * columns).in_rows_of(columns), task);
-            let multiply = Multiply::plain(&isa.tiles, isa.lanes, tiling, a, b);
             let out = node.output.data.in_rows_of(columns).rows(block * rows + own.start..block * rows + own.end);
-            task.push(move |memory| multiply.run(memory, out));
+            Multiply::plain(isa, tiling, a, b).emit(out, task);
             task.scratch.release(mark);
         }
     })

@@ -10,9 +10,9 @@ use crate::program::Task;
 
 pub fn unary(node: &PlacedNode, activation: Activation) -> Vec<Task> {
     let isa = node.isa;
-    node.map_runs(move |x: &[f32], y: &mut [f32]| {
+    node.fill_rows(node.output.ty.count(), node.output.ty.count(), move |run, x: &[f32], y: &mut [f32]| {
         let args =
-            Activate { activation, input: x.as_ptr(), out: y.as_mut_ptr(), rows: 1, columns: y.len(), stride: 0 };
+            Activate { activation, input: x[run].as_ptr(), out: y.as_mut_ptr(), rows: 1, columns: y.len(), stride: 0 };
         // SAFETY: both are slices of one length.
         unsafe { (isa.activate)(&args) }
     })
@@ -57,8 +57,8 @@ pub fn dequantize(node: &PlacedNode) -> Vec<Task> {
 }
 
 fn map<T: Pod, U: Pod>(node: &PlacedNode, function: impl Fn(T) -> U + Send + Sync + 'static) -> Vec<Task> {
-    node.map_runs(move |x: &[T], y: &mut [U]| {
-        y.iter_mut().zip(x).for_each(|(y, &x)| *y = function(x));
+    node.fill_rows(node.output.ty.count(), node.output.ty.count(), move |run, x: &[T], y: &mut [U]| {
+        y.iter_mut().zip(&x[run]).for_each(|(y, &x)| *y = function(x));
     })
 }
 

@@ -1,17 +1,18 @@
 //! Operators that only move elements.
 
-use bytemuck::Pod;
-
 use super::{PlacedNode, Walk, strides, with_type};
+use crate::footprint::Footprint;
 use crate::memory::Matrix;
 use crate::program::{Task, by_block, chunks};
 
 /// The side of the squares in which a transposition goes, so that both tensors are met a cache line at a time.
 const SQUARE: usize = 16;
 
-pub fn copy(from: Matrix, to: Matrix, task: &mut Task) {
-    // SAFETY: the plan; the two never overlap.
-    task.push(move |memory| unsafe { (*memory.span::<u8>(to)).copy_from_slice(&*memory.span(from)) });
+/// Copies the first of each pair to the second.
+pub fn copy(pairs: &[[Matrix; 2]]) -> Task {
+    let mut task = Task::default();
+    pairs.iter().for_each(|&[from, to]| join_rows(vec![from], to, &mut task));
+    task
 }
 
 pub fn transpose(node: &PlacedNode, perm: &[usize]) -> Vec<Task> {
@@ -39,18 +40,22 @@ pub fn concat(node: &PlacedNode, axis: usize) -> Vec<Task> {
     let [outer, _, _] = node.around(axis);
     let in_rows = |data: Matrix| data.in_rows_of(data.count() / outer);
     Task::share(outer, node.output.ty.count(), node.threads, &|rows, task| {
-        let inputs: Vec<_> = node.inputs.iter().map(|input| in_rows(input.data).rows(rows.clone())).collect();
-        let output = in_rows(node.output.data).rows(rows);
-        task.push(move |memory| {
-            // SAFETY: the plan; these rows of the output are this task's.
-            let mut rest = unsafe { &mut *memory.span::<u8>(output) };
-            for part in (0..output.height()).flat_map(|row| inputs.iter().map(move |input| input.row(row))) {
-                // SAFETY: the plan; nothing writes an operator's input while it runs.
-                rest[..part.bytes()].copy_from_slice(unsafe { &*memory.span(part) });
-                rest = &mut rest[part.bytes()..];
-            }
-        });
+        let inputs = node.inputs.iter().map(|input| in_rows(input.data).rows(rows.clone())).collect();
+        join_rows(inputs, in_rows(node.output.data).rows(rows), task);
     })
+}
+
+/// Adds the call that makes each row of `output` of the same row of each input in turn.
+fn join_rows(inputs: Vec<Matrix>, output: Matrix, task: &mut Task) {
+    task.push(Footprint::writing(output).reading(inputs.clone()), move |memory| {
+        // SAFETY: the checked footprint.
+        let mut rest = unsafe { &mut *memory.span::<u8>(output) };
+        for part in (0..output.height()).flat_map(|row| inputs.iter().map(move |input| input.row(row))) {
+            // SAFETY: the checked footprint.
+            rest[..part.bytes()].copy_from_slice(unsafe { &*memory.span(part) });
+            rest = &mut rest[part.bytes()..];
+        }
+    });
 }
 
 #[allow(clippy::unnecessary_cast, reason = "one of the types is `f32`")]
@@ -74,18 +79,11 @@ pub fn pad(node: &PlacedNode, before: &[usize], value: f32) -> Vec<Task> {
 
 /// Fills the output from the input's element `first`, going `steps` along each axis.
 fn gather_strided(node: &PlacedNode, first: isize, steps: Vec<isize>) -> Vec<Task> {
-    match node.output.data.size() {
-        1 => gather_typed::<u8>(node, first, steps),
-        4 => gather_typed::<u32>(node, first, steps),
-        _ => gather_typed::<u64>(node, first, steps),
-    }
-}
-
-fn gather_typed<T: Pod>(node: &PlacedNode, first: isize, steps: Vec<isize>) -> Vec<Task> {
     let mut outer = Walk::new(node.output.ty.shape.iter().zip(steps).map(|(&length, step)| (length, [step])));
     let (columns, [step]) = outer.pop();
     let (rows, [row_step]) = outer.pop();
-    node.fill_rows(outer.count() * rows, node.output.ty.count(), move |part, x: &[T], mut y: &mut [T]| {
+    let count = node.output.ty.count();
+    with_type!(node.output.ty.dtype(), T => node.fill_rows(count / columns, count, move |part, x, mut y: &mut [T]| {
         for (block, own) in by_block(part, rows) {
             let origin = first + outer.at(block)[0];
             for band in chunks(own, SQUARE) {
@@ -94,7 +92,7 @@ fn gather_typed<T: Pod>(node: &PlacedNode, first: isize, steps: Vec<isize>) -> V
                 y = &mut y[band.len() * columns..];
             }
         }
-    })
+    }))
 }
 
 fn copy_band<T: Copy>(x: &[T], start: isize, [row_step, step]: [isize; 2], y: &mut [T], columns: usize) {

@@ -2,80 +2,75 @@
 
 use std::borrow::Cow;
 
-use icbench_graph::{Conv, DType, Graph, GraphError, Layout, Node, Op, ValueId};
+use icbench_graph::passes::Rewriter;
+use icbench_graph::{Conv, DType, Graph, GraphError, Layout, Node, Op};
 
 use crate::layers::{Geometry, is_channelwise};
 
 /// A tensor of more bytes than this would leave a core's own cache, so a chain goes on through it.
-const LARGE: usize = 600 << 10;
+const CACHE_BYTES: usize = 600 << 10;
 
 /// Each further layer adds rows that neighbouring threads both compute.
-const LONGEST: usize = 7;
+const MAX_LAYERS: usize = 7;
 
 /// The geometry of a node that can be a layer of a chain.
-pub fn chains(graph: &Graph, node: &Node) -> Option<Geometry> {
+pub fn chain_geometry(graph: &Graph, node: &Node) -> Option<Geometry> {
     let (geometry, layout) = Geometry::of(graph, node)?;
     let has_layer = matches!(node.op, Op::Conv(_)) || graph.ty(node.output).dtype() == DType::F32;
     (layout == Layout::Nhwc && has_layer).then_some(geometry)
 }
 
-/// Sets of nodes in an order in which they can run. Reshapes are left out, since they move nothing.
-pub fn sets(graph: &Graph) -> Vec<Vec<&Node>> {
+/// The groups, in an order in which they can run. Reshapes are left out, since they move nothing.
+pub fn fusion_groups(graph: &Graph) -> Vec<Vec<&Node>> {
     let uses = graph.use_counts();
-    // A set runs in the place of its last node, when all of its inputs exist.
-    let mut ending_in: Vec<Vec<&Node>> = vec![Vec::new(); graph.value_count()];
+    // A group runs in the place of its last node, when all of its inputs exist.
+    let mut by_output: Vec<Vec<&Node>> = vec![Vec::new(); graph.value_count()];
     for node in graph.nodes().iter().filter(|node| !matches!(node.op, Op::Reshape { .. })) {
-        let before = &mut ending_in[node.inputs[0].index()];
-        let joins = uses[node.inputs[0].index()] == 1 && continues(graph, before, node);
-        let mut set = if joins { std::mem::take(before) } else { Vec::new() };
-        set.push(node);
-        ending_in[node.output.index()] = set;
+        let input = node.inputs[0].index();
+        let joins = uses[input] == 1 && can_join(graph, &by_output[input], node);
+        let mut group = if joins { std::mem::take(&mut by_output[input]) } else { Vec::new() };
+        group.push(node);
+        by_output[node.output.index()] = group;
     }
-    ending_in.retain(|set| !set.is_empty());
-    ending_in
+    by_output.retain(|group| !group.is_empty());
+    by_output
 }
 
-fn continues(graph: &Graph, set: &[&Node], next: &Node) -> bool {
-    let channelwise = |node: &Node| chains(graph, node).is_some_and(|geometry| is_channelwise(graph, node, &geometry));
-    let Some((last, geometry)) = set.last().and_then(|last| Some((last, chains(graph, last)?))) else { return false };
-    let follows = chains(graph, next).is_some_and(|next_geometry| {
-        next_geometry.input == geometry.output && (next_geometry.is_pointwise() || channelwise(next))
-    });
-    let ends_block = !channelwise(last) && set.iter().any(|node| channelwise(node));
-    let goes_on = graph.ty(last.output).count() / geometry.output.n * 4 > LARGE && set.len() + 2 <= LONGEST;
-    follows && set.len() < LONGEST && (!ends_block || goes_on)
+fn can_join(graph: &Graph, group: &[&Node], next: &Node) -> bool {
+    let Some(&last) = group.last() else { return false };
+    let (Some(before), Some(after)) = (chain_geometry(graph, last), chain_geometry(graph, next)) else { return false };
+    let channelwise = |node: &Node| is_channelwise_layer(graph, node);
+    let fusable = after.input == before.output && (after.is_pointwise() || channelwise(next));
+    let ends_block = !channelwise(last) && group.iter().any(|node| channelwise(node));
+    let leaves_cache = graph.ty(last.output).count() / before.output.n * size_of::<f32>() > CACHE_BYTES;
+    let takes_another_block = leaves_cache && group.len() + 2 <= MAX_LAYERS;
+    fusable && group.len() < MAX_LAYERS && (!ends_block || takes_another_block)
+}
+
+pub fn is_channelwise_layer(graph: &Graph, node: &Node) -> bool {
+    chain_geometry(graph, node).is_some_and(|geometry| is_channelwise(graph, node, &geometry))
 }
 
 /// Puts transposes around quantized NCHW convolutions, since the integer kernels are NHWC only.
 pub fn with_integer_convolutions_in_nhwc(graph: &Graph) -> Result<Cow<'_, Graph>, GraphError> {
-    let foreign = |node: &Node| match &node.op {
-        Op::Conv(conv) if graph.ty(node.output).dtype() != DType::F32 && chains(graph, node).is_none() => {
-            Some(Op::Conv(Conv { layout: Layout::Nhwc, ..conv.clone() }))
-        }
-        _ => None,
-    };
-    if !graph.nodes().iter().any(|node| foreign(node).is_some()) {
+    let is_integer_conv = |node: &Node| matches!(node.op, Op::Conv(_)) && graph.ty(node.output).dtype() != DType::F32;
+    let has_no_kernel = |node: &Node| is_integer_conv(node) && chain_geometry(graph, node).is_none();
+    if !graph.nodes().iter().any(has_no_kernel) {
         return Ok(Cow::Borrowed(graph));
     }
-    let (mut new, mut ids) = (Graph::default(), Vec::<ValueId>::new());
-    for (id, value) in graph.value_ids().map(|id| (id, graph.value(id))) {
-        ids.push(match (graph.producer(id), &value.constant) {
-            (None, Some(tensor)) => new.add_constant(&value.name, tensor.clone())?,
-            (None, None) => new.add_input(&value.name, value.ty.clone())?,
-            (Some(node), _) => {
-                let inputs: Vec<_> = node.inputs.iter().map(|input| ids[input.index()]).collect();
-                let (name, element) = (&node.name, value.ty.element.clone());
-                if let Some(conv) = foreign(node) {
-                    let x = new.add(name, Op::Transpose { perm: vec![0, 2, 3, 1] }, &inputs)?;
-                    let y = new.add_as(name, conv, &[x], element)?;
-                    new.add(name, Op::Transpose { perm: vec![0, 3, 1, 2] }, &[y])?
-                } else {
-                    new.add_as(name, node.op.clone(), &inputs, element)?
-                }
+    let mut rewriter = Rewriter::with_same_inputs(graph)?;
+    for node in graph.nodes() {
+        match &node.op {
+            Op::Conv(conv) if has_no_kernel(node) => {
+                let inputs = rewriter.inputs_of(node)?;
+                let conv = Op::Conv(Conv { layout: Layout::Nhwc, ..conv.clone() });
+                let x = rewriter.new.add(&node.name, Op::Transpose { perm: vec![0, 2, 3, 1] }, &inputs)?;
+                let y = rewriter.new.add_as(&node.name, conv, &[x], graph.ty(node.output).element.clone())?;
+                let output = rewriter.new.add(&node.name, Op::Transpose { perm: vec![0, 3, 1, 2] }, &[y])?;
+                rewriter.set(node.output, output);
             }
-        });
+            op => _ = rewriter.copy(node, op.clone())?,
+        }
     }
-    graph.outputs().iter().for_each(|id| new.add_output(ids[id.index()]));
-    graph.probes().iter().for_each(|id| new.add_probe(ids[id.index()]));
-    Ok(Cow::Owned(new))
+    rewriter.finish().map(Cow::Owned)
 }

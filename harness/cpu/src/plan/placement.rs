@@ -2,43 +2,43 @@
 //! tensors that are never alive at the same time.
 
 use std::ops::Range;
-use std::sync::Arc;
 
+use icbench_engine::EngineError;
 use icbench_graph::{Graph, Node, Op, ValueId};
 
-use crate::memory::{ALIGNMENT, Constants, Matrix, Region};
+use crate::memory::{ALIGNMENT, Constants, Matrix, Region, Regions};
 
+#[derive(Default)]
 pub struct Placement {
     /// For each value, the one whose bytes it is: a reshape has its input's.
     owners: Vec<usize>,
     places: Vec<Option<Matrix>>,
-    pub arena: usize,
-    pub ports: Vec<usize>,
+    arena: usize,
+    ports: Vec<usize>,
+    pub constants: Constants,
     /// From where to which port, for outputs and probes that cannot be computed in place.
     pub copies: Vec<[Matrix; 2]>,
 }
 
 impl Placement {
-    pub fn new(graph: &Graph, sets: &[Vec<&Node>], constants: &mut Constants) -> Self {
-        let mut owners: Vec<_> = (0..graph.value_count()).collect();
+    pub fn new(graph: &Graph, groups: &[Vec<&Node>]) -> Self {
+        let mut placement = Self { owners: (0..graph.value_count()).collect(), ..Self::default() };
         for node in graph.nodes().iter().filter(|node| matches!(node.op, Op::Reshape { .. })) {
-            owners[node.output.index()] = owners[node.inputs[0].index()];
+            placement.owners[node.output.index()] = placement.owners[node.inputs[0].index()];
         }
-        let (mut places, uses) = (vec![None; owners.len()], graph.use_counts());
-        for id in graph.value_ids().filter(|id| uses[id.index()] > 0) {
-            places[id.index()] =
-                graph.value(id).constant.as_ref().map(|tensor| constants.add_tensor(Arc::clone(tensor)));
+        for (id, uses) in graph.value_ids().zip(graph.use_counts()) {
+            let constant = graph.value(id).constant.clone().filter(|_| uses > 0);
+            placement.places.push(constant.map(|tensor| placement.constants.add_tensor(tensor)));
         }
-        let mut placement = Self { owners, places, arena: 0, ports: Vec::new(), copies: Vec::new() };
         for &id in graph.inputs().iter().chain(graph.outputs()).chain(graph.probes()) {
             let port = whole(graph, id, Region::Port(placement.ports.len()), 0);
             placement.ports.push(port.bytes());
             match &mut placement.places[placement.owners[id.index()]] {
                 Some(place) => placement.copies.extend((port.count() > 0).then_some([*place, port])),
-                free => *free = Some(port),
+                unplaced => *unplaced = Some(port),
             }
         }
-        placement.fill_arena(graph, sets);
+        placement.fill_arena(graph, groups);
         placement
     }
 
@@ -47,24 +47,29 @@ impl Placement {
         self.places[self.owners[id.index()]].expect("every value between groups has a place")
     }
 
-    fn fill_arena(&mut self, graph: &Graph, sets: &[Vec<&Node>]) {
+    pub fn finish(self, graph: &Graph) -> Result<Regions, EngineError> {
+        let inputs = graph.inputs().len();
+        Ok(Regions { constants: self.constants.finish()?, arena: self.arena, ports: self.ports, inputs })
+    }
+
+    /// First-fit allocation, in the order in which the groups run.
+    fn fill_arena(&mut self, graph: &Graph, groups: &[Vec<&Node>]) {
         let mut last_use = vec![0; self.owners.len()];
-        for (index, set) in sets.iter().enumerate() {
-            set.iter().flat_map(|node| &node.inputs).for_each(|id| last_use[self.owners[id.index()]] = index);
+        for (index, group) in groups.iter().enumerate() {
+            group.iter().flat_map(|node| &node.inputs).for_each(|id| last_use[self.owners[id.index()]] = index);
         }
-        let mut live: Vec<(Range<usize>, usize)> = Vec::new();
-        for (index, id) in sets.iter().enumerate().filter_map(|(index, set)| Some((index, set.last()?.output))) {
-            if self.places[id.index()].is_some() {
+        let mut live: Vec<(ValueId, Range<usize>)> = Vec::new();
+        for (index, group) in groups.iter().enumerate() {
+            let output = group[group.len() - 1].output;
+            if self.places[output.index()].is_some() {
                 continue;
             }
-            live.retain(|(_, until)| *until >= index);
-            let size = graph.ty(id).bytes().next_multiple_of(ALIGNMENT);
-            let start = first_gap(live.iter().map(|(bytes, _)| bytes.clone()), size);
-            live.insert(
-                live.partition_point(|(bytes, _)| bytes.start < start),
-                (start..start + size, last_use[id.index()]),
-            );
-            self.places[id.index()] = Some(whole(graph, id, Region::Arena, start));
+            live.retain(|(id, _)| last_use[id.index()] >= index);
+            live.sort_by_key(|(_, bytes)| bytes.start);
+            let size = graph.ty(output).bytes().next_multiple_of(ALIGNMENT);
+            let start = first_gap(live.iter().map(|(_, bytes)| bytes.clone()), size);
+            live.push((output, start..start + size));
+            self.places[output.index()] = Some(whole(graph, output, Region::Arena, start));
             self.arena = self.arena.max(start + size);
         }
     }

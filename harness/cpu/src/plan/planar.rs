@@ -8,11 +8,12 @@ use super::{Group, Schedule, Split, label};
 use crate::isa::Isa;
 use crate::layers::planar::{PlanarDense, PlanarSweep};
 use crate::layers::{Geometry, Tiling, is_channelwise};
-use crate::memory::{Constants, Matrix};
+use crate::memory::Matrix;
 use crate::program::Step;
 
 /// A dense layer usually packs as many bytes of input at once as it has of weights, within these bounds.
-const BLOCK_BYTES: [usize; 2] = [64 << 10, 512 << 10];
+const MIN_BLOCK_BYTES: usize = 64 << 10;
+const MAX_BLOCK_BYTES: usize = 512 << 10;
 
 enum Kind {
     Dense(PlanarDense),
@@ -22,20 +23,15 @@ enum Kind {
 pub struct Planar {
     kind: Kind,
     geometry: Geometry,
-    ends: [Matrix; 2],
+    input: Matrix,
+    output: Matrix,
     residual: Option<Matrix>,
     label: LayerTime,
 }
 
 impl Planar {
-    pub fn new(
-        isa: &'static Isa,
-        graph: &Graph,
-        node: &Node,
-        geometry: Geometry,
-        placement: &Placement,
-        constants: &mut Constants,
-    ) -> Self {
+    pub fn new(isa: &'static Isa, graph: &Graph, node: &Node, geometry: Geometry, placement: &mut Placement) -> Self {
+        let constants = &mut placement.constants;
         let (kind, name) = match &node.op {
             Op::Conv(conv) if is_channelwise(graph, node, &geometry) => {
                 (Kind::Sweep(PlanarSweep::depthwise(isa, conv, geometry, constants)), "depthwise")
@@ -50,45 +46,52 @@ impl Planar {
         Self {
             kind,
             geometry,
-            ends: [node.inputs[0], node.output].map(|id| placement.of(id)),
+            input: placement.of(node.inputs[0]),
+            output: placement.of(node.output),
             residual: node.inputs.get(1).map(|&id| placement.of(id)),
-            label: LayerTime { kernel: format!("nchw {name}"), ..label(graph, &[node]) },
+            label: label(graph, node, format!("nchw {name}")),
         }
     }
 }
 
 impl Group for Planar {
-    fn describe(&self) -> String {
+    fn tuning_key(&self) -> String {
         format!("{} {}", self.label.kernel, self.geometry.describe())
     }
 
     fn schedules(&self, threads: usize) -> Vec<Schedule> {
-        let (splits, scales): (&[_], &[_]) = match self.kind {
-            Kind::Dense(_) => (&[Split::Rows, Split::Channels, Split::Solo], &[-2, 2, -1, 1]),
-            Kind::Sweep(_) => (&[Split::Solo], &[]),
-        };
         let usual = Schedule::default();
-        let splits = splits.iter().filter(|_| threads > 1).map(|&split| Schedule { split, ..usual });
-        [usual].into_iter().chain(splits).chain(scales.iter().map(|&scale| Schedule { scale, ..usual })).collect()
+        let dense = matches!(self.kind, Kind::Dense(_));
+        let mut all = vec![usual];
+        if threads > 1 {
+            let splits: &[_] = if dense { &[Split::Rows, Split::Channels, Split::Solo] } else { &[Split::Solo] };
+            all.extend(splits.iter().map(|&split| Schedule { split, ..usual }));
+        }
+        if dense {
+            all.extend([-2, 2, -1, 1].map(|scale| Schedule { scale, ..usual }));
+        }
+        all
     }
 
     fn depth(&self) -> usize {
-        if matches!(self.kind, Kind::Dense(_)) { self.label.macs as usize / self.ends[1].count() } else { 0 }
+        if matches!(self.kind, Kind::Dense(_)) { self.label.macs as usize / self.output.count() } else { 0 }
     }
 
     fn steps(&self, threads: usize, schedule: Schedule, tiling: Tiling) -> Vec<Step> {
-        let (threads, out) = (if schedule.split == Split::Solo { 1 } else { threads }, self.geometry.output);
+        let threads = schedule.threads(threads);
+        let out = self.geometry.output;
         let mut label = self.label.clone();
         let tasks = match &self.kind {
-            Kind::Sweep(layer) => layer.tasks(self.ends, self.residual, threads),
+            Kind::Sweep(layer) => layer.tasks([self.input, self.output], self.residual, threads),
             Kind::Dense(layer) => {
                 let by_channel = match schedule.split {
                     Split::Auto => out.c > out.h * out.w,
                     split => split == Split::Channels,
                 };
-                let block = schedule.scaled((self.depth() * out.c * 4).clamp(BLOCK_BYTES[0], BLOCK_BYTES[1]));
-                label.kernel += &format!(" block{}k {tiling}", block >> 10);
-                layer.tasks(self.ends, self.residual, (threads, by_channel), block, tiling)
+                let weight_bytes = self.depth() * out.c * size_of::<f32>();
+                let block = schedule.scaled(weight_bytes.clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES));
+                label.kernel += &format!(" block{}k {}", block >> 10, tiling.name());
+                layer.tasks([self.input, self.output], self.residual, (threads, by_channel), block, tiling)
             }
         };
         vec![Step { label, tasks, spill: 0 }]

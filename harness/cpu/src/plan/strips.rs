@@ -1,107 +1,132 @@
 //! Runs layers depth first: each strip of the last layer's rows pulls just the rows that it needs through the others,
-//! so the tensors between them exist only as a few rows in the thread's own cache.
+//! so the tensors between them exist only as line buffers in the thread's own cache.
 
 use std::ops::Range;
 
-use super::placement::first_gap;
-use crate::layers::{Geometry, Layer, Piece, Rows, Tiling};
-use crate::memory::Matrix;
-use crate::program::Task;
+use icbench_graph::Dims;
 
-/// A layer with the geometry under which it is scheduled, and its residual for one image.
-pub struct Stage<'a> {
-    pub layer: &'a dyn Layer,
-    pub geometry: Geometry,
+use super::placement::first_gap;
+use crate::layers::{Geometry, Layer, Piece, Rows, Tiling, Traits};
+use crate::memory::Matrix;
+use crate::program::{Task, by_block, chunks};
+
+/// A layer of a chain.
+pub struct Stage {
+    pub layer: Box<dyn Layer>,
     pub residual: Option<Matrix>,
+    /// The name of its node. A conversion at the head of a chain has none.
+    pub node: Option<String>,
+    pub macs: u64,
 }
 
-/// Some rows and channels of one image's output, to be computed strip after strip.
-pub struct Band<'a> {
-    pub stages: &'a [Stage<'a>],
-    /// The whole image, a row per pixel, as is `output`.
+impl Stage {
+    pub fn traits(&self) -> &Traits {
+        self.layer.traits()
+    }
+}
+
+/// Stages that run as one step.
+pub struct Pipeline<'a> {
+    pub stages: &'a [Stage],
     pub input: Matrix,
     pub output: Matrix,
-    pub strips: Vec<Range<usize>>,
-    /// A part of the last layer's channels only if all layers after the first are channelwise.
-    pub channels: Range<usize>,
     pub tiling: Tiling,
 }
 
-/// Rows that a stage computes for one strip, and the row of its buffer at which they go.
-#[derive(Clone)]
+/// Rows that a stage computes for one strip, and the row of its line buffer at which they go.
+#[derive(Clone, Default)]
 struct Run {
     rows: Range<usize>,
-    at: usize,
+    slot: usize,
 }
 
-impl Band<'_> {
-    pub fn emit(&self, task: &mut Task) {
-        let (mark, last) = (task.scratch.mark(), self.stages.len() - 1);
-        let runs = self.runs();
-        let first = &self.stages[0];
-        let input = if first.layer.traits().channelwise { self.input.columns(self.channels(0)) } else { self.input };
-        // What each stage reads.
-        let mut sources = vec![Rows::whole(input, first.geometry.input.w)];
-        for (index, stage) in self.stages[..last].iter().enumerate() {
-            let height = runs[index].iter().map(|run| run.at + run.rows.len()).max().unwrap_or(0).max(1);
-            let (width, size) = (stage.geometry.output.w, stage.layer.traits().out_size);
-            let origin = task.scratch.take(height * width, self.channels(index).len(), size);
-            sources.push(Rows { width, origin, runs: Vec::new() });
+impl Pipeline<'_> {
+    /// Each stage's geometry. Pointwise dense layers alone see the whole batch as one column, to be cut anywhere.
+    pub fn geometries(&self) -> Vec<Geometry> {
+        let traits = self.stages.iter().map(Stage::traits);
+        let flat = traits.clone().all(|layer| !layer.channelwise && layer.geometry.is_pointwise());
+        let seen = |dims: Dims| if flat { Dims { n: 1, h: dims.n * dims.h * dims.w, w: 1, c: dims.c } } else { dims };
+        let geometries = traits.map(|layer| layer.geometry);
+        geometries.map(|layer| Geometry { input: seen(layer.input), output: seen(layer.output), ..layer }).collect()
+    }
+
+    /// Adds the calls for some `rows` of the output, counted through all images, in strips of at most `height`.
+    ///
+    /// `channels` may be a part of the last layer's only if all layers after the first are channelwise.
+    pub fn emit(&self, rows: Range<usize>, channels: &Range<usize>, height: usize, task: &mut Task) {
+        let geometries = self.geometries();
+        let mark = task.scratch.mark();
+        for (image, rows) in by_block(rows, geometries[geometries.len() - 1].output.h) {
+            // For each stage and strip, worked out from the last stage back.
+            let mut runs: Vec<Vec<_>> = vec![chunks(rows, height).map(|rows| Run { rows, slot: 0 }).collect()];
+            for consumer in geometries[1..].iter().rev() {
+                runs.insert(0, producer_runs(consumer, &runs[0]));
+            }
+            self.emit_image(image, &runs, channels, task);
+            task.scratch.release(mark);
         }
-        for strip in 0..self.strips.len() {
-            for (index, (stage, runs)) in self.stages.iter().zip(&runs).enumerate() {
-                let (Run { rows, at }, width) = (runs[strip].clone(), stage.geometry.output.w);
+    }
+
+    fn emit_image(&self, image: usize, runs: &[Vec<Run>], own: &Range<usize>, task: &mut Task) {
+        let geometries = self.geometries();
+        let pixels = |batch: Matrix, Dims { h, w, c, .. }| batch.in_rows_of(c).rows(image * h * w..(image + 1) * h * w);
+        let channels = |stage: usize| {
+            let passed_on = self.stages[stage + 1..].iter().all(|later| later.traits().channelwise);
+            if passed_on { own.clone() } else { 0..geometries[stage].output.c }
+        };
+        let dims = geometries[0].input;
+        let input = pixels(self.input, dims);
+        let input = if self.stages[0].traits().channelwise { input.columns(channels(0)) } else { input };
+        // What each stage reads: the image, or the line buffer of the stage before.
+        let mut inputs = vec![Rows { width: dims.w, origin: input, runs: vec![(0..dims.h, input)] }];
+        for (index, stage) in self.stages[..self.stages.len() - 1].iter().enumerate() {
+            let height = runs[index].iter().map(|run| run.slot + run.rows.len()).fold(1, usize::max);
+            let width = geometries[index].output.w;
+            let origin = task.scratch.take(height * width, channels(index).len(), stage.traits().out_size);
+            inputs.push(Rows { width, origin, runs: Vec::new() });
+        }
+        for strip in 0..runs[0].len() {
+            for (index, (stage, runs)) in self.stages.iter().zip(runs).enumerate() {
+                let Run { rows, slot } = runs[strip].clone();
                 if rows.is_empty() {
                     continue;
                 }
-                let channels = self.channels(index);
-                let part = |image: Matrix| image.rows(rows.start * width..rows.end * width).columns(channels.clone());
-                let output = match sources.get_mut(index + 1) {
-                    Some(buffer) => {
-                        let place = buffer.origin.rows(at * width..(at + rows.len()) * width);
-                        buffer.runs.push((rows.clone(), place));
-                        place
-                    }
+                let dims @ Dims { w, .. } = geometries[index].output;
+                let channels = channels(index);
+                let part = |batch| pixels(batch, dims).rows(rows.start * w..rows.end * w).columns(channels.clone());
+                let output = match inputs.get_mut(index + 1) {
+                    Some(line_buffer) => line_buffer.place(rows.clone(), slot),
                     None => part(self.output),
                 };
-                let (input, residual, tiling) = (&sources[index], stage.residual.map(part), self.tiling);
-                stage.layer.emit(&Piece { rows, channels, input, output, residual, tiling }, task);
+                let residual = stage.residual.map(part);
+                let piece = Piece { rows, channels, input: &inputs[index], output, residual, tiling: self.tiling };
+                stage.layer.emit(&piece, task);
             }
         }
-        task.scratch.release(mark);
     }
+}
 
-    fn channels(&self, stage: usize) -> Range<usize> {
-        let passed_on = self.stages[stage + 1..].iter().all(|later| later.layer.traits().channelwise);
-        if passed_on { self.channels.clone() } else { 0..self.stages[stage].geometry.output.c }
-    }
-
-    /// For each stage and strip, the rows that no earlier strip has computed, placed clear of those still needed.
-    fn runs(&self) -> Vec<Vec<Run>> {
-        let mut runs = vec![self.strips.iter().map(|rows| Run { rows: rows.clone(), at: 0 }).collect::<Vec<_>>()];
-        for reader in self.stages[1..].iter().rev() {
-            let (mut done, mut kept) = (0, Vec::<Run>::new());
-            let own = runs[0].iter().map(|read| {
-                let needed = if read.rows.is_empty() { 0..0 } else { reader.geometry.input_rows(&read.rows) };
-                let rows = needed.start.max(done)..needed.end;
-                if rows.is_empty() {
-                    return Run { rows: 0..0, at: 0 };
-                }
-                kept.retain(|run| run.rows.end > needed.start);
-                for old in &mut kept {
-                    let dropped = needed.start.saturating_sub(old.rows.start);
-                    (old.at, old.rows.start) = (old.at + dropped, old.rows.start + dropped);
-                }
-                kept.sort_by_key(|run| run.at);
-                let run =
-                    Run { at: first_gap(kept.iter().map(|run| run.at..run.at + run.rows.len()), rows.len()), rows };
-                done = needed.end;
-                kept.push(run.clone());
-                run
-            });
-            let own = own.collect();
-            runs.insert(0, own);
+/// For each run of `consumer`, the input rows that no earlier run has needed, placed clear of those still live.
+fn producer_runs(consumer: &Geometry, runs: &[Run]) -> Vec<Run> {
+    let mut computed = 0;
+    let mut live: Vec<Run> = Vec::new();
+    let produce = |consumed: &Run| {
+        let needed = if consumed.rows.is_empty() { 0..0 } else { consumer.input_rows(&consumed.rows) };
+        let rows = needed.start.max(computed)..needed.end;
+        if rows.is_empty() {
+            return Run::default();
         }
-        runs
-    }
+        computed = needed.end;
+        live.retain(|run| run.rows.end > needed.start);
+        for run in &mut live {
+            let dead = needed.start.saturating_sub(run.rows.start);
+            run.slot += dead;
+            run.rows.start += dead;
+        }
+        live.sort_by_key(|run| run.slot);
+        let slot = first_gap(live.iter().map(|run| run.slot..run.slot + run.rows.len()), rows.len());
+        live.push(Run { rows: rows.clone(), slot });
+        Run { rows, slot }
+    };
+    runs.iter().map(produce).collect()
 }

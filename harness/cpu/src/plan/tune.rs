@@ -3,27 +3,35 @@
 //! Timed alone, a layer would find its weights in the cache, which in a real run it does not. One run tries a
 //! candidate of every group at once, so the cost grows with the candidates of one group, not with the groups.
 
-use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use icbench_engine::{EngineError, Scope, Tuner, TuningLevel};
 
-use super::{Plan, Schedule};
+use super::{Group, Plan, Schedule};
+use crate::check::Checked;
 use crate::layers::Tiling;
-use crate::memory::{Base, Buffer};
+use crate::memory::Buffer;
 use crate::pool::Pool;
-use crate::program::{Step, Workspace};
+use crate::program::Step;
+use crate::workspace::Workspace;
 
 /// The multiply-adds that the rapid level spends on one run of each candidate. It offers a large network fewer.
 const RAPID_BUDGET: u64 = 25_000_000_000;
 
-type Choice = (Schedule, Tiling);
+#[derive(Clone)]
+struct Candidate {
+    name: String,
+    schedule: Schedule,
+    tiling: Tiling,
+}
 
-/// One group's part in a search.
-struct Entrant {
+/// The candidates for one choice of a group, the default first.
+struct SearchSpace<'a> {
+    group: &'a dyn Group,
     key: String,
-    names: Vec<String>,
-    choices: Vec<Choice>,
+    candidates: Vec<Candidate>,
 }
 
 impl Plan {
@@ -31,19 +39,19 @@ impl Plan {
     pub fn steps(&self, threads: usize, scope: &Scope, tuner: &mut Tuner) -> Result<Vec<Step>, EngineError> {
         let usual = Tiling::usual(self.isa);
         let schedules = self.groups.iter().map(|group| {
-            let named = group.schedules(threads).into_iter().map(|schedule| (schedule.name(), (schedule, usual)));
-            self.entrant(format!("{} on {threads} threads", group.describe()), named.collect(), scope, tuner)
+            let key = format!("{} on {threads} threads", group.tuning_key());
+            let candidate = |schedule: Schedule| Candidate { name: schedule.name(), schedule, tiling: usual };
+            let candidates = group.schedules(threads).into_iter().map(candidate).collect();
+            SearchSpace { group: &**group, key, candidates }
         });
-        let schedules = self.search(&schedules.collect::<Vec<_>>(), threads, scope, tuner)?;
-        let tilings = self.groups.iter().zip(schedules).map(|(group, (schedule, _))| {
-            let named = self.tilings(group.depth()).into_iter().map(|tiling| (tiling.to_string(), (schedule, tiling)));
-            let key = format!("{} on {threads} threads, {}", group.describe(), schedule.name());
-            self.entrant(key, named.collect(), scope, tuner)
+        let scheduled = self.search(schedules.collect(), threads, scope, tuner)?;
+        let tilings = scheduled.into_iter().map(|(space, Candidate { name, schedule, .. })| {
+            let candidate = |tiling: Tiling| Candidate { name: tiling.name(), schedule, tiling };
+            let candidates = self.tilings(space.group.depth()).into_iter().map(candidate).collect();
+            SearchSpace { group: space.group, key: format!("{}, {name}", space.key), candidates }
         });
-        let choices = self.search(&tilings.collect::<Vec<_>>(), threads, scope, tuner)?;
-        let steps =
-            self.groups.iter().zip(choices).map(|(group, (schedule, tiling))| group.steps(threads, schedule, tiling));
-        Ok(steps.flatten().collect())
+        let tiled = self.search(tilings.collect(), threads, scope, tuner)?;
+        Ok(tiled.iter().flat_map(|(space, best)| space.group.steps(threads, best.schedule, best.tiling)).collect())
     }
 
     /// The tilings that differ for sums of up to `depth` words.
@@ -56,95 +64,87 @@ impl Plan {
         depths.flat_map(|depth| self.isa.tiles.widths.iter().map(move |&width| Tiling { width, depth })).collect()
     }
 
-    /// Keeps as many of the first candidates as the level allows, and a stored choice from a more thorough search.
-    fn entrant(&self, key: String, all: Vec<(String, Choice)>, scope: &Scope, tuner: &Tuner) -> Entrant {
+    /// Pairs each space with its best candidate.
+    fn search<'a>(
+        &self,
+        mut spaces: Vec<SearchSpace<'a>>,
+        threads: usize,
+        scope: &Scope,
+        tuner: &mut Tuner,
+    ) -> Result<Vec<(SearchSpace<'a>, Candidate)>, EngineError> {
         let allowed = match tuner.level() {
             TuningLevel::None => 1,
             TuningLevel::Rapid => (RAPID_BUDGET / self.macs.max(1)).clamp(1, 14) as usize,
             TuningLevel::Normal => 20,
             TuningLevel::Exhaustive => usize::MAX,
         };
-        let stored = tuner.stored(scope, &key);
-        let offered = all.into_iter().enumerate().filter(|(index, (name, _))| *index < allowed || stored == Some(name));
-        let (names, choices) = offered.map(|(_, candidate)| candidate).unzip();
-        Entrant { key, names, choices }
-    }
-
-    fn search(
-        &self,
-        entrants: &[Entrant],
-        threads: usize,
-        scope: &Scope,
-        tuner: &mut Tuner,
-    ) -> Result<Vec<Choice>, EngineError> {
-        let (mut trials, mut winners) = (None, Vec::new());
-        for (group, entrant) in entrants.iter().enumerate() {
-            let winner = tuner.choose(scope, &entrant.key, &entrant.names, |candidate| {
-                let trials = match &mut trials {
-                    Some(trials) => trials,
-                    none => none.insert(Trials::new(self, entrants, threads)?),
-                };
-                trials.time(group, candidate).map(Some)
-            })?;
-            winners.push(entrant.choices[winner]);
+        for SearchSpace { key, candidates, .. } in &mut spaces {
+            // A choice that a more thorough search has stored stays on offer.
+            let beyond = candidates.split_off(allowed.min(candidates.len()));
+            candidates.extend(beyond.into_iter().filter(|other| tuner.stored(scope, key) == Some(&other.name)));
         }
-        Ok(winners)
+        let mut timer = None;
+        let mut winners = Vec::new();
+        for (group, space) in spaces.iter().enumerate() {
+            let names: Vec<_> = space.candidates.iter().map(|candidate| candidate.name.clone()).collect();
+            let winner = tuner.choose(scope, &space.key, &names, |candidate| {
+                let timer = match &mut timer {
+                    Some(timer) => timer,
+                    none => none.insert(Timer::new(self, threads)?),
+                };
+                timer.time(&spaces, group, candidate).map(Some)
+            })?;
+            winners.push(space.candidates[winner].clone());
+        }
+        Ok(spaces.into_iter().zip(winners).collect())
     }
 }
 
-/// Runs the network on zeros, and keeps the times that have not been asked for yet.
-struct Trials<'a> {
+/// Runs the network on zeros. Its maps are by group and candidate.
+struct Timer<'a> {
     plan: &'a Plan,
-    entrants: &'a [Entrant],
     pool: Pool,
     workspace: Workspace,
     ports: Vec<Buffer>,
-    /// For each group and candidate, its steps once they are made, and its waiting times.
-    records: Vec<Vec<(Vec<Step>, VecDeque<Duration>)>>,
+    programs: HashMap<(usize, usize), Checked>,
+    /// The times that have not been asked for yet.
+    times: HashMap<(usize, usize), VecDeque<Duration>>,
 }
 
-impl<'a> Trials<'a> {
-    fn new(plan: &'a Plan, entrants: &'a [Entrant], threads: usize) -> Result<Self, EngineError> {
-        Ok(Self {
-            plan,
-            entrants,
-            pool: Pool::new(threads)?,
-            workspace: Workspace::new(plan.arena, threads)?,
-            ports: plan.ports.iter().map(|&bytes| Buffer::new(bytes)).collect::<Result<_, _>>()?,
-            records: entrants
-                .iter()
-                .map(|entrant| entrant.choices.iter().map(|_| Default::default()).collect())
-                .collect(),
-        })
+impl<'a> Timer<'a> {
+    fn new(plan: &'a Plan, threads: usize) -> Result<Self, EngineError> {
+        let pool = Pool::new(threads)?;
+        let workspace = Workspace::new(threads)?;
+        let ports = plan.regions.ports.iter().map(|&bytes| Buffer::new(bytes)).collect::<Result<_, _>>()?;
+        Ok(Self { plan, pool, workspace, ports, programs: HashMap::new(), times: HashMap::new() })
     }
 
-    fn time(&mut self, group: usize, candidate: usize) -> Result<Duration, EngineError> {
+    fn time(&mut self, spaces: &[SearchSpace], group: usize, candidate: usize) -> Result<Duration, EngineError> {
         loop {
-            if let Some(time) = self.records[group][candidate].1.pop_front() {
+            if let Some(time) = self.times.entry((group, candidate)).or_default().pop_front() {
                 return Ok(time);
             }
-            self.run(candidate)?;
+            self.run(spaces, candidate)?;
         }
     }
 
     /// Runs every group with that candidate, or with its default if it has fewer.
-    fn run(&mut self, candidate: usize) -> Result<(), EngineError> {
-        for ((group, entrant), records) in self.plan.groups.iter().zip(self.entrants).zip(&mut self.records) {
-            let own = if candidate < records.len() { candidate } else { 0 };
-            if records[own].0.is_empty() {
-                let (schedule, tiling) = entrant.choices[own];
-                records[own].0 = group.steps(self.pool.threads(), schedule, tiling);
-                self.workspace.reserve(&records[own].0)?;
+    fn run(&mut self, spaces: &[SearchSpace], candidate: usize) -> Result<(), EngineError> {
+        let tried = |group: usize| if candidate < spaces[group].candidates.len() { candidate } else { 0 };
+        for (group, space) in spaces.iter().enumerate() {
+            if let Entry::Vacant(entry) = self.programs.entry((group, tried(group))) {
+                let Candidate { schedule, tiling, .. } = space.candidates[tried(group)];
+                let steps = space.group.steps(self.pool.threads(), schedule, tiling);
+                self.workspace.reserve(entry.insert(Checked::new(steps, &self.plan.regions)?))?;
             }
         }
-        let ports: Vec<_> = self.ports.iter().map(|port| Base(port.as_ptr())).collect();
-        for records in &mut self.records {
-            let tried = candidate < records.len();
-            let (steps, waiting) = &mut records[if tried { candidate } else { 0 }];
+        for group in 0..spaces.len() {
+            let program = &self.programs[&(group, tried(group))];
             let start = Instant::now();
-            // SAFETY: the workspace and the ports were made for this plan, and it has reserved for these steps.
-            unsafe { self.workspace.run(steps, &self.plan.constants, &ports, Some(&mut self.pool), &mut []) };
-            waiting.extend(tried.then(|| start.elapsed()));
+            // SAFETY: nothing else has these ports.
+            unsafe { self.workspace.run(program, &self.ports, 0, Some(&mut self.pool)) };
+            let time = start.elapsed();
+            self.times.entry((group, candidate)).or_default().extend((tried(group) == candidate).then_some(time));
         }
         Ok(())
     }

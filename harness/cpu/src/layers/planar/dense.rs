@@ -6,6 +6,7 @@ use std::sync::Arc;
 use icbench_graph::{Activation, Conv};
 
 use super::{fill, pick, real_cells};
+use crate::footprint::Footprint;
 use crate::isa::Isa;
 use crate::kernels::peak::Read;
 use crate::layers::{Geometry, Multiply, Tiling, UNBOUNDED, activate, pack_panels};
@@ -74,7 +75,7 @@ impl PlanarDense {
         let Geometry { input, output, window } = geometry;
         let unfolded = task.scratch.take(self.weights.width(), pixels.len(), 4);
         let rows = pixels.start / output.w..pixels.end / output.w;
-        task.push(move |memory| {
+        task.push(Footprint::writing(unfolded).reading([planes]), move |memory| {
             for tap in 0..window.taps() {
                 let ys = real_cells(&geometry, 0, rows.clone(), tap / window.size[1] * window.dilation[0]);
                 let xs = real_cells(&geometry, 1, 0..output.w, tap % window.size[1] * window.dilation[1]);
@@ -107,12 +108,12 @@ impl PlanarDense {
             row_bias: Some(self.bias.columns(channels.clone())),
             addend: residual,
             bounds: activation.bounds().unwrap_or(UNBOUNDED),
-            ..Multiply::plain(&isa.tiles, isa.lanes, tiling, self.weights.rows(channels), panels)
+            ..Multiply::plain(isa, tiling, self.weights.rows(channels), panels)
         };
-        task.push(move |memory| {
+        task.push(multiply.footprint(out, out), move |memory| {
             // Tiles store to many planes at once, which no prefetcher follows. Reading the rows first brings them in.
             for row in (0..out.height()).filter(|_| !out.is_dense()) {
-                // SAFETY: the plan; the row is this task's.
+                // SAFETY: the checked footprint has all of `out`.
                 unsafe { (isa.read)(&Read { data: memory.span(out.row(row)) }) };
             }
             multiply.run_by_rows(memory, out);

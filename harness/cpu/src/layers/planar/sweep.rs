@@ -5,6 +5,7 @@ use std::ops::Range;
 use icbench_graph::{Activation, Conv, Pool};
 
 use super::{fill, pick, real_cells};
+use crate::footprint::{Area, Footprint};
 use crate::isa::Isa;
 use crate::kernels::planar::{Plane, RowMeans};
 use crate::kernels::window::fold;
@@ -28,8 +29,10 @@ pub struct PlanarSweep {
 impl PlanarSweep {
     pub fn depthwise(isa: &'static Isa, conv: &Conv, geometry: Geometry, constants: &mut Constants) -> Self {
         let (weights, bias, taps) = (conv.weights.to_real(), conv.bias.to_real(), conv.window.taps());
-        let rows = bias.iter().zip(weights.chunks(taps)).flat_map(|(bias, weights)| [bias].into_iter().chain(weights));
-        let factors = constants.add_values(rows.copied().collect()).in_rows_of(1 + taps);
+        let factors = constants.add(bias.len(), 1 + taps, move |to: &mut [f32]| {
+            let rows = bias.iter().zip(weights.chunks(taps)).flat_map(|(bias, taps)| [bias].into_iter().chain(taps));
+            to.iter_mut().zip(rows).for_each(|(to, &factor)| *to = factor);
+        });
         Self { isa, geometry, fold: fold::WEIGHTED, factors, activations: vec![conv.activation] }
     }
 
@@ -69,13 +72,16 @@ impl PlanarSweep {
 
     fn emit_means(&self, input: Matrix, out: Matrix, task: &mut Task) {
         let (isa, (bounds, _)) = (self.isa, split_activations(&self.activations, false));
-        task.push(move |memory| {
-            let (rows, columns) = (input.height(), input.width());
-            // SAFETY: the plan; the output has a float for each plane.
-            unsafe {
-                (isa.row_means)(&RowMeans { input: memory.at(input), rows, columns, out: memory.at(out), bounds })
-            }
-        });
+        let (rows, columns) = (input.height(), input.width());
+        task.push(
+            Footprint::writing(Area::first(out, rows)).reading([Area::first(input, rows * columns)]),
+            move |memory| {
+                // SAFETY: the checked footprint has a float for each plane.
+                unsafe {
+                    (isa.row_means)(&RowMeans { input: memory.at(input), rows, columns, out: memory.at(out), bounds })
+                }
+            },
+        );
     }
 
     /// Pads each plane, with its columns sorted by stride phase, and runs the window over it.
@@ -112,7 +118,10 @@ impl PlanarSweep {
             })
             .collect();
 
-        task.push(move |memory| {
+        let last_row = (batch - 1) * slots.stride() + (to.h - 1) * stride_y * pitch;
+        let loaded = Area::first(padded, last_row + to.w.next_multiple_of(isa.lanes) + taps.iter().max().unwrap_or(&0));
+        let footprint = Footprint::writing(out).and_writing(padded).and_writing(loaded);
+        task.push(footprint.reading([input, factors]).reading(residual), move |memory| {
             fill(memory, padded, if fold == fold::MAX { f32::MIN } else { 0.0 });
             for first in (0..planes.len()).step_by(batch) {
                 let batch = first..planes.len().min(first + batch);
@@ -140,7 +149,7 @@ impl PlanarSweep {
                     width: to.w,
                     bounds,
                 };
-                // SAFETY: the plan; a slot holds every padded row and phase that a tap reaches.
+                // SAFETY: the checked footprint has every vector that a tap loads.
                 unsafe { (isa.planes[usize::from(fold)])(&args) };
                 finish(isa, out.rows(batch.clone()), residual.map(|r| r.rows(batch)), &activations, memory);
             }

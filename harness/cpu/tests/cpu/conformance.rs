@@ -9,10 +9,17 @@ fn check(group: Group) {
     let emulated = std::env::var_os("ICBENCH_TEST_EMULATED").is_some();
     let all = Cpu::all();
     assert!(all.len() > 2 || !emulated, "the emulated CPU must have both of its vector instruction sets");
+    let memcheck = std::env::var_os("ICBENCH_TEST_MEMCHECK").is_some();
+    assert!(all.len() > 1 || !memcheck, "valgrind must offer AVX2");
     for (index, cpu) in all.iter().enumerate().skip(usize::from(emulated)) {
         let suite = |threads| Suite::new(cpu).options(Options { threads, ..Options::default() });
         if emulated {
             suite(2).other_candidates(1).assert(group);
+            continue;
+        }
+        if memcheck {
+            // Valgrind is as slow, but there the portable kernels stand in for NEON's partial loads and stores.
+            suite(3).other_candidates(if index == 0 { 0 } else { 3 }).assert(group);
             continue;
         }
         suite(1).dense().other_candidates(2).assert(group);

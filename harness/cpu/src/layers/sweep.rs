@@ -6,6 +6,7 @@ use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Pool, PoolKind
 
 use super::quantized::{EXACT_IN_FLOAT, Rescale, centred_weights};
 use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
+use crate::footprint::{Area, Footprint};
 use crate::isa::Isa;
 use crate::kernels::elementwise::{Arithmetic, Pairing, Side};
 use crate::kernels::window::{Line, Source, Sweep, fold};
@@ -122,7 +123,7 @@ pub fn finish(isa: &Isa, out: Matrix, residual: Option<Matrix>, activations: &[A
         let [out, residual] = [out, *residual].map(|matrix| matrix.row(row));
         let sides = [out, residual].map(|side| Side { data: memory.at(side), row_stride: 0, repeats: false });
         let pairing = Pairing { sides, out: memory.at(out), rows: 1, columns: out.width() };
-        // SAFETY: the plan; both rows have the same width.
+        // SAFETY: the caller's checked footprint; both rows have the same width.
         unsafe { (isa.arithmetic)(&Arithmetic { kind: BinaryKind::Add, pairing, bounds: UNBOUNDED }) }
     }
     activations.iter().for_each(|&activation| activate(isa, activation, out, memory));
@@ -168,7 +169,12 @@ impl Sweeper {
         let mark = task.scratch.mark();
         let sums = if out.size() == 4 || fused { out } else { task.scratch.take(out.height(), out.width(), 4) };
         task.scratch.release(mark);
-        task.push(move |memory| {
+        let footprint = Footprint::writing(out)
+            .and_writing(Area::new(sums, lines.len() * output.w, channels.len(), sums.size()))
+            .reading(Area::swept(origin, &lines, input.w, channels.len()))
+            .reading(weights.map(|weights| Area::first(weights, weights.height() * (1 + window.taps()) * isa.lanes)))
+            .reading(residual);
+        task.push(footprint, move |memory| {
             let sweep = Sweep {
                 input: memory.at(origin),
                 in_stride: origin.stride(),
@@ -183,7 +189,7 @@ impl Sweeper {
                 bounds,
                 epilogue: rescale.as_ref().filter(|_| fused).and_then(|rescale| rescale.epilogue(channels.start)),
             };
-            // SAFETY: the plan; each source is a whole input row, and the kernel was chosen for this window.
+            // SAFETY: the checked footprint has every source row, and the kernel was chosen for this window.
             unsafe { entry(&sweep) };
             finish(isa, sums, residual, &activations, memory);
             if let Some(rescale) = rescale.as_ref().filter(|_| !fused) {

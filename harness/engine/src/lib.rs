@@ -2,7 +2,6 @@
 
 pub mod atomic_file;
 mod backend;
-pub mod conformance;
 mod error;
 mod fallback;
 mod reference;

@@ -1,8 +1,8 @@
 //! Every operator on every instruction set of this CPU, against the reference.
 
+use icbench_conformance::{Group, Suite};
 use icbench_cpu::Cpu;
 use icbench_engine::Options;
-use icbench_engine::conformance::{Group, Suite};
 
 fn check(group: Group) {
     // Emulation is a hundred times slower, and the portable kernels are the same everywhere.

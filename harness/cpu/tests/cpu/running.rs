@@ -4,8 +4,8 @@ use std::alloc::{GlobalAlloc, Layout as MemoryLayout, System};
 use std::cell::Cell;
 use std::sync::Arc;
 
+use icbench_conformance::{Case, Suite};
 use icbench_cpu::Cpu;
-use icbench_engine::conformance::{Case, Suite};
 use icbench_engine::{Backend, Options, Precision, Prepared, Tuner, TuningLevel};
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{Graph, Layout};
@@ -90,7 +90,7 @@ fn a_profile_accounts_for_every_multiply_add() {
 
 #[test]
 fn running_allocates_nothing() {
-    let cases = icbench_engine::conformance::Group::ALL.into_iter().flat_map(|group| group.cases(false));
+    let cases = icbench_conformance::Group::ALL.into_iter().flat_map(|group| group.cases(false));
     for case in cases {
         let mut stream = prepare(&case.graph, 1, &mut Tuner::new(TuningLevel::None)).stream().unwrap();
         let before = ALLOCATIONS.get();

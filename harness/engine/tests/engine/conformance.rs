@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use icbench_engine::conformance::{Group, Suite};
+use icbench_conformance::{Group, Suite};
 use icbench_engine::{
     Backend, DeviceInfo, EngineError, ModelSource, Options, Precision, Prepared, Reference, Scope, Tuner,
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use icbench_engine::conformance::{Group, Suite};
+use icbench_conformance::{Group, Suite};
 use icbench_engine::{
     BOUNDARY_COPY, Backend, DeviceInfo, EngineError, Fallback, ModelSource, Options, Precision, Prepared, Reference,
     Tuner, TuningLevel,

@@ -1,7 +1,7 @@
 //! Checks that need no adapter, and so also reach the kernels that a software adapter cannot run.
 
+use icbench_conformance::Group;
 use icbench_engine::Precision;
-use icbench_engine::conformance::Group;
 use wgpu::naga::valid::{self, ValidationFlags, Validator};
 
 use super::*;

@@ -3,7 +3,7 @@
 //! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
 //! besides the default, and a real GPU three.
 
-use icbench_engine::conformance::{Group, Suite};
+use icbench_conformance::{Group, Suite};
 use icbench_engine::{Options, Precision};
 
 fn check(group: Group, precision: Precision) {

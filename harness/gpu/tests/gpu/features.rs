@@ -1,6 +1,6 @@
 //! Each optional feature can be done without, and the device's description says which are in use.
 
-use icbench_engine::conformance::Suite;
+use icbench_conformance::Suite;
 use icbench_engine::{Backend, Options, Precision, Tuner};
 use icbench_gpu::adapters;
 

@@ -1,6 +1,6 @@
 //! Batches that pass an adapter's limits, or are large enough for their upload to be overlapped.
 
-use icbench_engine::conformance::{Case, Suite};
+use icbench_conformance::{Case, Suite};
 use icbench_engine::{Options, Precision, Tuner};
 use icbench_graph::{DType, Graph, Op, TensorType};
 

@@ -8,7 +8,7 @@ mod tuning;
 
 use std::sync::Arc;
 
-use icbench_engine::conformance::{Case, Group};
+use icbench_conformance::{Case, Group};
 use icbench_engine::{Backend, DeviceKind, EngineError, Options, Prepared, Tuner};
 use icbench_gpu::{GpuBackend, GpuOptions, adapters};
 use icbench_graph::Graph;

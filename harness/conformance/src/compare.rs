@@ -3,7 +3,7 @@
 use icbench_graph::eval::Results;
 use icbench_graph::{BinaryKind, DType, Graph, Node, Op, Tensor, ValueId};
 
-use crate::Precision;
+use icbench_engine::Precision;
 
 /// The most that a whole network's `f32` results may be off, relative to the largest of them.
 pub const F32_BOUND: f32 = 1e-4;

@@ -9,7 +9,7 @@ use icbench_graph::{
     Rounding, Tensor, TensorType, ValueId, Window,
 };
 
-use crate::Precision;
+use icbench_engine::Precision;
 
 /// A graph to check, under a name that says what is in it.
 #[derive(Debug, Clone)]

@@ -1,7 +1,7 @@
 //! One suite of seeded cases that any back end runs against the reference.
 //!
 //! ```
-//! use icbench_engine::conformance::{Group, Suite};
+//! use icbench_conformance::{Group, Suite};
 //!
 //! Suite::new(&icbench_engine::Reference).assert(Group::Movement);
 //! ```
@@ -22,7 +22,7 @@ use icbench_graph::eval::{self, Results};
 use icbench_graph::{Graph, Tensor};
 pub use net::Case;
 
-use crate::{Backend, EngineError, Options, Signature, Stream, Tuner, require_support};
+use icbench_engine::{Backend, EngineError, Options, Signature, Stream, Tuner, require_support};
 
 /// After this many failures, the rest of a group is not run.
 const MAX_FAILURES: usize = 8;

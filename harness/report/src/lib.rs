@@ -9,6 +9,7 @@ pub mod compare;
 pub mod export;
 mod facts;
 pub mod html;
+mod notes;
 mod point;
 mod read;
 mod run;

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
+use crate::notes::Notes;
 use crate::stats::Shape;
 
 /// One process's measurements, complete and not known to be wrong.
@@ -46,6 +47,8 @@ pub struct Run {
     pub shape: Option<Shape>,
     /// Kept for [`crate::Detail::Charts`].
     pub layers: Vec<Layer>,
+    /// Kept for [`crate::Detail::Charts`].
+    pub notes: Notes,
     /// Kept for [`crate::Detail::Predictions`].
     pub predictions: Vec<Prediction>,
 }

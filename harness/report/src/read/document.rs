@@ -1,5 +1,6 @@
 //! icbench's result file. Whatever a point can do without is optional, and unknown fields are passed over.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 
 use super::{Content, Detail};
 use crate::facts::Facts;
+use crate::notes::{ByClass, Convention, Errors, Notes, Warning};
 use crate::run::{self, Accuracy, Fault, LeftOut, Run};
 use crate::stats::Shape;
 
@@ -30,6 +32,7 @@ struct Document {
     model: Fields,
     config: Fields,
     dataset: Fields,
+    input: Option<BTreeMap<String, Option<Convention>>>,
     timing: Option<Timing>,
     verification: Option<Verification>,
     accuracy: Option<Accuracy>,
@@ -43,6 +46,7 @@ struct Document {
 #[derive(Deserialize)]
 struct Predictions {
     predictions: Option<Vec<Prediction>>,
+    accuracy: Option<ByClass>,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,11 +80,6 @@ struct Predict {
 #[derive(Deserialize)]
 struct Verification {
     status: Verdict,
-}
-
-#[derive(Deserialize)]
-struct Warning {
-    code: String,
 }
 
 #[derive(Deserialize)]
@@ -188,9 +187,15 @@ impl Document {
             (None, None) => (Fault::Unfinished, "it timed no batch".into()),
             (None, Some(predict)) => {
                 let mut run = self.into_run(path, &timing, &predict, detail)?;
-                if detail == Detail::Predictions {
-                    let Predictions { predictions } = read_predictions().map_err(|cause| damaged(&cause))?;
-                    run.predictions = predictions.into_iter().flatten().map(run::Prediction::from).collect();
+                let has_errors = detail == Detail::Charts && run.accuracy.is_some();
+                if detail == Detail::Predictions || has_errors {
+                    let Predictions { predictions, accuracy } = read_predictions().map_err(|cause| damaged(&cause))?;
+                    let predictions: Vec<_> = predictions.into_iter().flatten().map(run::Prediction::from).collect();
+                    if has_errors {
+                        run.notes.errors = Some(Errors::new(accuracy.unwrap_or_default(), &predictions));
+                    } else {
+                        run.predictions = predictions;
+                    }
                 }
                 return Ok(Some(Content::Run(Box::new(run))));
             }
@@ -249,7 +254,10 @@ impl Document {
             }
             Some(self.images_in_loop(predict.count?)? as f64 * 1e3 / timing.loop_ms.filter(|&time| time > 0.0)?)
         });
+        let split = field(&self.dataset, "split").and_then(Value::as_str).map(String::from);
         let facts = self.take_facts();
+        let warnings = self.warnings.unwrap_or_default();
+        let input = self.input.into_iter().flatten().filter_map(|(name, stated)| Some((name, stated?)));
         let has_charts = detail == Detail::Charts;
         let layers = self.profile.filter(|_| has_charts).map(|profile| profile.layers).unwrap_or_default();
         Ok(Run {
@@ -276,7 +284,12 @@ impl Document {
             is_verified,
             accuracy: self.accuracy,
             no_accuracy: self.no_accuracy,
-            warnings: self.warnings.into_iter().flatten().map(|warning| warning.code).collect(),
+            warnings: warnings.iter().map(|warning| warning.code.clone()).collect(),
+            notes: if has_charts {
+                Notes { warnings, input: input.collect(), split, errors: None }
+            } else {
+                Notes::default()
+            },
             shape: has_charts.then(|| Shape::of(&predict.samples_ms)).flatten(),
             layers: layers.into_iter().map(run::Layer::from).collect(),
             predictions: Vec::new(),

@@ -18,6 +18,8 @@ FLAGS = [
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
     "--disable-component-update",
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -26,6 +28,7 @@ FLAGS = [
 ]
 NO_DESKTOP = {"DBUS_SYSTEM_BUS_ADDRESS": "disabled:", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
 PATIENCE_SECONDS = 120
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowRight": 39}
 
 
 class Page:
@@ -40,7 +43,7 @@ class Page:
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=1280, height=900, deviceScaleFactor=1, mobile=False)
+        self.resize(1280, 900)
 
     def receive(self) -> dict[str, Any]:
         while b"\0" not in self.unread:
@@ -66,11 +69,36 @@ class Page:
     def reported(self, method: str) -> list[Any]:
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def open(self, path: Path) -> None:
+    def open(self, path: Path, fragment: str = "") -> None:
         self.call("Page.setLifecycleEventsEnabled", enabled=True)
-        loader = self.call("Page.navigate", url=path.resolve().as_uri())["loaderId"]
+        self.load("about:blank")
+        self.load(path.resolve().as_uri() + fragment)
+
+    def load(self, url: str) -> None:
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         while not any((e["name"], e["loaderId"]) == ("load", loader) for e in self.reported("Page.lifecycleEvent")):
             self.receive()
+
+    def resize(self, width: int, height: int) -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.await_frame()
+
+    def await_frame(self) -> None:
+        self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+
+    def go(self, steps: int) -> None:
+        """Goes through the history of one document: -1 is Back."""
+        self.evaluate(f"new Promise(done => (onpopstate = () => setTimeout(done), history.go({steps})))")
+
+    def return_from(self, url: str) -> None:
+        """Goes to another document, and then Back."""
+        self.load(url)
+        history = self.call("Page.getNavigationHistory")
+        visits = len(self.reported("Page.frameStoppedLoading"))
+        self.call("Page.navigateToHistoryEntry", entryId=history["entries"][history["currentIndex"] - 1]["id"])
+        while len(self.reported("Page.frameStoppedLoading")) == visits:
+            self.receive()
+        self.await_frame()
 
     def evaluate(self, expression: str) -> Any:
         reply = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
@@ -82,6 +110,11 @@ class Page:
         """The text of each visible element that matches."""
         elements = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return list(self.evaluate(f"{elements}.filter(e => e.checkVisibility()).map(e => e.textContent)"))
+
+    def boxes(self, selector: str) -> list[dict[str, float]]:
+        """The `left`, `right`, `top` and `bottom` of each visible element that matches, in the window."""
+        elements = f"[...document.querySelectorAll({json.dumps(selector)})].filter(e => e.checkVisibility())"
+        return list(self.evaluate(f"{elements}.map(e => e.getBoundingClientRect().toJSON())"))
 
     def click(self, selector: str) -> None:
         x, y = self.evaluate(f"""{{
@@ -98,6 +131,27 @@ class Page:
         field = f"document.querySelector({json.dumps(selector)})"
         self.evaluate(f"{field}.focus(); {field}.select()")
         self.call("Input.insertText", text=text)
+
+    def press(self, key: str) -> None:
+        """Presses one of `KEY_CODES`."""
+        text = "\r" if key == "Enter" else ""
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=KEY_CODES[key])
+
+    def download(self, selector: str) -> tuple[str, bytes]:
+        """The name and the contents of the file that a click saves."""
+
+        def finished() -> int:
+            return sum(step["state"] != "inProgress" for step in self.reported("Browser.downloadProgress"))
+
+        with tempfile.TemporaryDirectory() as folder:
+            self.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=folder, eventsEnabled=True)
+            before = finished()
+            self.click(selector)
+            while finished() == before:
+                self.receive()
+            (file,) = Path(folder).iterdir()
+            return file.name, file.read_bytes()
 
 
 @contextmanager

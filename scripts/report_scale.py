@@ -17,13 +17,13 @@ from pathlib import Path
 from chromium import browse
 
 BACKENDS = ["cpu", "gpu", "litert", "onnxruntime"]
-NEXT_FRAME = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
 def write_copies(original: Path, folder: Path, copies: int, runs_per_point: int) -> None:
     result = json.loads(original.read_text())
     result["key"], result["model"]["name"], result["device"]["backend"] = "@model @backend", "@model", "@backend"
-    result["timing"]["predict"]["median_ms"], result["accuracy"] = "@time", "@accuracy"
+    result["timing"]["predict"]["median_ms"] = "@time"
+    result["accuracy"] = (result["accuracy"] or {"images": 200}) | {"top1": "@top1", "top5": "@top5", "top1_ci95": None}
     template, generator = json.dumps(result, indent=2), random.Random(0)
     folder.mkdir()
     for copy in range(copies):
@@ -34,7 +34,8 @@ def write_copies(original: Path, folder: Path, copies: int, runs_per_point: int)
             "@model": f"network-{model}",
             "@backend": BACKENDS[backend],
             '"@time"': str(100**size * generator.uniform(1, 2)),
-            '"@accuracy"': json.dumps({"images": 200, "top1": top1, "top5": top1**0.5}),
+            '"@top1"': str(top1),
+            '"@top5"': str(top1**0.5),
         }
         text = template
         for placeholder, value in values.items():
@@ -61,19 +62,20 @@ def time_page(path: Path) -> None:
             "sort by name": lambda: page.click("#sort-Point"),
             "sort by accuracy": lambda: page.click("#sort-Top-1"),
             "next page": lambda: page.click("#next"),
+            "open a point": lambda: page.click("#points tbody tr"),
             "filter": lambda: page.type("#filter", "gpu"),
             "clear the filter": lambda: page.type("#filter", " "),
         }
         for name, step in steps.items():
             start = time.perf_counter()
             step()
-            page.evaluate(NEXT_FRAME)
+            page.await_frame()
             print(f"{name}: {time.perf_counter() - start:.2f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("result", type=Path, help="a result file, best from a run with --profile")
+    parser.add_argument("result", type=Path, help="a result file, best from a run with labels and --profile")
     parser.add_argument("--icbench", type=Path, default=Path("target/release/icbench"))
     parser.add_argument("--copies", type=int, default=10_000)
     parser.add_argument("--runs-per-point", type=int, default=1)

@@ -1,12 +1,15 @@
 //! `icbench compare`, `export` and `report`: the commands that read result files.
 
+mod page;
+
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use icbench_bench::internal::{refuse_overwrite, write_file};
 use icbench_report::compare::{Comparison, Rules};
-use icbench_report::{Detail, Results, export, html, is_earlier_output};
+use icbench_report::{Detail, Results, export, is_earlier_output};
 
+pub use self::page::{ReportArguments, report};
 use crate::{CheckFailed, console};
 
 const COMPARE_EXAMPLES: &str = "\
@@ -21,10 +24,6 @@ const EXPORT_EXAMPLES: &str = "\
 Examples:
   icbench export results/runs --output runs.csv
   icbench export nightly/ --format bencher --output bencher.json";
-
-const REPORT_EXAMPLES: &str = "\
-Examples:
-  icbench report results/runs --output report.html";
 
 #[derive(clap::Args)]
 #[command(after_help = COMPARE_EXAMPLES)]
@@ -88,17 +87,6 @@ enum ExportFormat {
     GithubAction,
 }
 
-#[derive(clap::Args)]
-#[command(after_help = REPORT_EXAMPLES)]
-pub struct ReportArguments {
-    /// A folder of results, or one file
-    #[arg(value_name = "DIR")]
-    results: PathBuf,
-    /// The page to write, or - for standard output
-    #[arg(long, value_name = "FILE", default_value = "report.html")]
-    output: PathBuf,
-}
-
 pub fn compare(CompareArguments { base, new, verdicts }: &CompareArguments) -> anyhow::Result<()> {
     let base_results = warned(Results::read_side(base, new)?);
     let new_results = warned(Results::read_side(new, base)?);
@@ -133,16 +121,6 @@ pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> 
         ExportFormat::GithubAction => export::github_action(&results),
     };
     deliver(&text, output.as_deref(), &[&results])
-}
-
-pub fn report(ReportArguments { results, output }: &ReportArguments) -> anyhow::Result<()> {
-    let results = warned(Results::read(results, Detail::Charts)?);
-    results.require_runs()?;
-    deliver(&html::page(&results)?, Some(output), &[&results])?;
-    if output != Path::new("-") {
-        console::message(&format!("wrote a report on {} to {}\n", results.summary(), output.display()));
-    }
-    Ok(())
 }
 
 fn warned(results: Results) -> Results {

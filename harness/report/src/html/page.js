@@ -1,153 +1,138 @@
-// The data, the filter, and what happens on a click.
+// Drawing the view, and changing it.
 
-/** Colours and the bars side by side stand for the first of these that differs among the points. */
-const CONTRASTS = [
-  { title: "Back ends", of: point => point.backend },
-  { title: "Machines", of: point => point.machine },
-  { title: "Layouts", of: point => point.facts.get("config.layout") },
-  { title: "Precisions", of: point => point.facts.get("config.precision") },
-  { title: "Thread counts", of: point => point.words.find(word => word.startsWith("threads=")) },
-];
-const LISTED_NOTICES = 200;
-const { points: allPoints, strings, left_out: leftOut, notices } = JSON.parse(byId("data").textContent);
+const FILTERS = ["filter", ...Object.keys(choices)];
+const CONTROLS = [...FILTERS, "budget"];
+const ALL_CHOICES = { backend: "All back ends", machine: "All machines", dataset: "All datasets" };
 
-allPoints.forEach(describe);
-const [backends, machines, datasets] = ["backend", "machine", "dataset"].map(field => distinct(allPoints.map(point => point[field])).sort());
-const sharedWords = shortenNames();
-const contrast = CONTRASTS.find(({ of }) => distinct(allPoints.map(of)).length > 1) ?? CONTRASTS[0];
-assignSeries();
+let view = viewInAddress();
+/** The id of what opened the point, where the focus returns to. */
+let openerId;
+/** The field that is being typed in. A whole word is one step for Back. */
+let typedIn;
+const memory = new Map();
 
-const view = { column: COLUMNS.find(column => column.title === "Predict"), descending: false, page: 0, shown: [], selected: null };
-
-function describe(point, index) {
-  point.facts = new Map(point.facts.map(pair => pair.map(text => strings[text])));
-  const fact = name => point.facts.get(name);
-  const tags = [...point.facts].filter(([name]) => name.startsWith("tags.")).map(([name, value]) => `${name.slice(5)}=${value}`);
-  point.index = index;
-  point.model = fact("model.name") ?? point.name;
-  point.words = point.name.startsWith(`${point.model} `) ? point.name.slice(point.model.length + 1, point.key_length).split(" ") : [];
-  point.backend = fact("device.backend") ?? "ck";
-  point.machine = fact("host.cpu") && `${fact("host.cpu")}, ${fact("host.cores")} cores`;
-  point.dataset = fact("config.dataset");
-  point.perImage = point.predict / (point.batch ?? 1);
-  point.scoredOn = JSON.stringify([fact("dataset.fingerprint"), fact("config.skip_images"), point.accuracy?.images]);
-  point.days = days(point.history);
-  point.text = [point.name, point.machine, fact("device.name"), ...tags, ""].join(" ").toLowerCase();
-}
-
-function assignSeries() {
-  const series = distinct(allPoints.map(contrast.of)).sort(collator.compare);
-  for (const point of allPoints) {
-    point.series = contrast.of(point) ?? "unknown";
-    point.colour = colour(Math.max(series.indexOf(point.series), 0));
-    const machine = machines.length > 1 && point.series !== point.machine && point.machine;
-    point.workload = [point.model, point.batch > 1 && `batch ${point.batch}`, machine].filter(Boolean).join(" · ");
-  }
-}
-
-/** Labels each point without the words that are in every key, or a model's own recipe, and returns the former. */
-function shortenNames() {
-  const shared = commonWords(allPoints);
-  for (const points of groups(allPoints, point => point.model)) {
-    const dropped = [...shared, ...commonWords(points).filter(word => /^(preprocess|normalize)=/.test(word))];
-    for (const point of points) {
-      const own = point.words.filter(word => !dropped.includes(word));
-      point.label = point.words.length ? [point.model, ...own].join(" ") + point.name.slice(point.key_length) : point.name;
-    }
-  }
-  return shared;
+/** The value of `compute`, which is called only if `inputs` have changed since it last was under this `name`. */
+function cached(name, inputs, compute) {
+  const isCurrent = memory.get(name)?.inputs.every((input, index) => input === inputs[index]);
+  if (!isCurrent) memory.set(name, { inputs, value: compute() });
+  return memory.get(name).value;
 }
 
 function drawHeader() {
-  const runs = allPoints.reduce((sum, point) => sum + Math.max(point.runs, point.history.length), 0);
+  const runs = sum(allPoints.map(point => Math.max(point.runs, point.history.length)));
   const dates = extent(allPoints.flatMap(point => point.history.map(([date]) => date))).filter(Number.isFinite);
   const about = [
     `${count(runs, "run")} of ${count(allPoints.length, "point")}`,
-    distinct(dates.map(date => dayOf(date))).join(" to "),
-    machines.length > 1 ? count(machines.length, "machine") : machines[0],
+    distinct(dates.map(dayOf)).join(" to "),
+    choices.machine.length > 1 ? count(choices.machine.length, "machine") : choices.machine[0],
     sharedWords.join(" "),
   ];
-  fill(byId("about"), about.filter(Boolean).join(" · "));
-  for (const [id, all, values] of [["backend", "All back ends", backends], ["machine", "All machines", machines], ["dataset", "All datasets", datasets]]) {
-    fill(byId(id), html("option", { value: "" }, all), values.map(value => html("option", { value }, value))).hidden = values.length < 2;
+  document.title = reportTitle;
+  fill(byId("title"), reportTitle);
+  fill(byId("about"), joined(about));
+  for (const [id, values] of Object.entries(choices)) {
+    fill(byId(id), html("option", { value: "" }, ALL_CHOICES[id]), values.map(value => html("option", { value }, value)));
+    byId(id).hidden = values.length < 2 && !view[id];
   }
 }
 
-function drawNotices() {
-  const lines = notices.concat(leftOut.map(([file, reason]) => `${file} is left out: ${reason}`));
-  const counts = [[leftOut.length, " left out", "run"], [notices.length, " about the files", "notice"]];
-  const summary = counts.filter(([number]) => number).map(([number, what, noun]) => count(number, noun) + what);
-  byId("notices").hidden = !lines.length;
-  fill(byId("notices"), html("summary", {}, summary.join(", ")),
-    html("ul", {}, lines.slice(0, LISTED_NOTICES).map(text => html("li", {}, text)),
-      lines.length > LISTED_NOTICES && html("li", {}, `and ${lines.length - LISTED_NOTICES} more`)));
-}
+/** Brings the page into line with the view. It drops from the view a point or a page that the filter has removed. */
+function draw() {
+  const focusedId = document.activeElement?.id;
+  const shown = cached("shown", FILTERS.map(setting => view[setting]), () => passing(view));
+  const budget = budgetOf(view);
+  const isAlone = allPoints.length === 1;
+  const open = isAlone ? shown[0] : shown.find(point => point.name === view.point);
+  const page = clamp(parseInt(view.page) || 1, 1, Math.ceil(shown.length / PAGE_ROWS));
+  view.page = String(page);
+  view.point = open && !isAlone ? open.name : "";
+  CONTROLS.filter(id => byId(id).value !== view[id]).forEach(id => byId(id).value = view[id]);
 
-function applyFilter() {
-  // `threads=1` should not find `threads=16`.
-  const words = byId("filter").value.toLowerCase().split(/\s+/).map(word => /=\d+$/.test(word) ? `${word} ` : word);
-  const choices = ["backend", "machine", "dataset"].map(field => [field, byId(field).value]).filter(([, value]) => value);
-  view.shown = allPoints.filter(point => words.every(word => point.text.includes(word)) && choices.every(([field, value]) => point[field] === value));
-  byId("results").hidden = !view.shown.length;
-  byId("empty").hidden = view.shown.length > 0;
-  if (!view.shown.length) return;
-  drawTiles(view.shown);
-  drawContests(view.shown);
-  sortBy(view.column, view.descending);
-  if (!view.shown.includes(view.selected)) view.selected = view.shown[0];
-  drawCharts();
-}
-
-/** Draws what depends on the width of the window. */
-function drawCharts() {
-  if (!view.shown.length) return;
-  drawTradeoff(view.shown);
-  drawHistory(view.shown);
-  select(view.selected);
-}
-
-function sortBy(column, descending) {
-  Object.assign(view, { column, descending, shown: sortPoints(view.shown, column, descending) });
-  turnTo(0);
-}
-
-function turnTo(page) {
-  view.page = page;
-  drawTable(view.shown, view);
-  markSelected();
-}
-
-function select(point) {
-  view.selected = point;
-  drawDetail(point);
-  markSelected();
-}
-
-function markSelected() {
+  const pane = byId("detail");
+  const losesFocus = !open && pane.contains(document.activeElement);
+  pane.hidden = !open;
+  document.documentElement.classList.toggle("with-pane", Boolean(view.point));
+  byId("results").hidden = !shown.length;
+  byId("empty").hidden = shown.length > 0;
+  if (shown.length) {
+    cached("charts", [shown, view.images, budget, byId("results").clientWidth], () => drawCharts(shown, budget));
+    const inOrder = cached("order", [shown, view.sort], () => sorted(shown, COLUMNS, view.sort));
+    cached("table", [inOrder, page], () => drawTable(inOrder, page));
+  }
+  if (open) {
+    cached("detail", [open, budget, pane.offsetWidth], () => drawDetail(open, budget));
+    cached("layers", [view.layers], () => byId("layers")?.replaceWith(layerSection(open)));
+  }
   for (const element of document.querySelectorAll("[data-point]")) {
-    element.classList.toggle("selected", +element.dataset.point === view.selected?.index);
+    element.classList.toggle("selected", +element.dataset.point === open?.index);
   }
+  // What had the focus may have been drawn afresh.
+  byId(losesFocus ? openerId : focusedId)?.focus({ preventScroll: true });
+}
+
+function drawCharts(shown, budget) {
+  const imageSets = comparable(shown, view.images);
+  // The two cards share a row, so the width of each depends on whether the other is there.
+  byId("tradeoff").hidden = !hasTradeoff(shown);
+  drawTiles(shown, imageSets, budget);
+  drawContests(shown, budget);
+  drawTradeoff(shown, imageSets, budget);
+  drawHistory(shown);
+}
+
+function change(setting, value, isTyped = false) {
+  const startsOver = setting === "sort" || FILTERS.includes(setting);
+  view = { ...view, ...startsOver && { page: "1" }, [setting]: value };
+  draw();
+  writeAddress(view, isTyped && typedIn === setting);
+  typedIn = isTyped ? setting : undefined;
+}
+
+/** Opens a point, or closes it. The rest of the page is laid out anew, and what was pressed keeps its height. */
+function changePoint(name) {
+  const openerTop = () => byId(openerId)?.getBoundingClientRect().top;
+  const before = openerTop();
+  change("point", name);
+  if (before >= 0 && before < innerHeight) scrollBy(0, openerTop() - before || 0);
+}
+
+function openPoint(opener) {
+  openerId = opener.id || opener.querySelector("button")?.id;
+  changePoint(allPoints[opener.dataset.point].name);
+  const pane = byId("detail");
+  const coversLowerPart = pane.getBoundingClientRect().left === 0;
+  if (coversLowerPart) byId(openerId)?.closest(".chart")?.scrollIntoView({ block: "nearest" });
+  byId(openerId)?.scrollIntoView({ block: "nearest" });
+  pane.scrollTop = 0;
+  byId("detail-name").focus({ preventScroll: allPoints.length > 1 });
+}
+
+function followAddress() {
+  view = viewInAddress();
+  typedIn = undefined;
+  draw();
 }
 
 document.addEventListener("click", ({ target }) => {
-  const { column, page, point } = target.closest("[data-column], [data-page], [data-point]")?.dataset ?? {};
-  if (column) sortBy(COLUMNS[column], COLUMNS[column] === view.column ? !view.descending : Boolean(COLUMNS[column].descends));
-  if (page) turnTo(+page);
-  // The button was drawn afresh, and the keyboard should stay on it.
-  if (column || page) byId(target.id)?.focus();
-  if (point) {
-    select(allPoints[point]);
-    byId("detail").scrollIntoView({ behavior: "smooth", block: "nearest" });
-  }
+  const pressed = target.closest("[data-point], [data-setting]");
+  const { point, setting, value } = pressed?.dataset ?? {};
+  if (point) openPoint(pressed);
+  else if (setting === "point") changePoint(value);
+  else if (setting) change(setting, value);
 });
-document.addEventListener("input", applyFilter);
-let drawnWidth = innerWidth;
-addEventListener("resize", () => {
-  // A phone changes the height as it scrolls, and drawing afresh would close what the reader has opened.
-  if (innerWidth !== drawnWidth) drawCharts();
-  drawnWidth = innerWidth;
+document.addEventListener("keydown", event => {
+  if (event.key === "Escape" && view.point) changePoint("");
+  else steerAmongDots(event);
 });
+byId("tradeoff").addEventListener("focusin", makeTabStop);
+for (const id of CONTROLS) {
+  byId(id).addEventListener("input", ({ target }) => change(id, target.value, target.matches("input")));
+  byId(id).addEventListener("blur", () => typedIn = undefined);
+}
+addEventListener("popstate", followAddress);
+addEventListener("pageshow", followAddress);
+addEventListener("resize", draw);
 
 drawHeader();
 drawNotices();
-applyFilter();
+draw();

@@ -45,7 +45,7 @@ def generate(script: str, *arguments: str | Path) -> None:
 
 def onnx_models(scratch: Path) -> Iterator[bytes]:
     for group in ("node", "runtime"):
-        generate("harness/bench/tests/onnx_cases/cases.py", group, scratch)
+        generate("harness/session/tests/onnx_cases/cases.py", group, scratch)
         blob = (scratch / "cases.bin").read_bytes()
         for case in json.loads((scratch / "cases.json").read_text()):
             yield blob[case["model"]["start"] : case["model"]["end"]]

@@ -3,10 +3,10 @@
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory, ValueHint};
 use clap_complete::Shell;
-use icbench_bench::Settings;
-use icbench_bench::internal::{FLAGS, Flag};
+use icbench_session::Settings;
+use icbench_session::settings::{FLAGS, Flag};
 
-use crate::console;
+use icbench_io::console;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,7 +25,7 @@ pub struct Arguments {
 pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut with_values(crate::Arguments::command()), "icbench", &mut script);
-    console::print(&String::from_utf8(script)?)
+    Ok(console::print(&String::from_utf8(script)?)?)
 }
 
 /// The settings parse their own values, so clap must be told what to offer for them.

@@ -1,17 +1,18 @@
 //! `icbench devices`: what models can run on.
 
-use icbench_bench::internal::record::Device;
-use icbench_bench::internal::{open_backend, usable_cores};
 use icbench_engine::{Backend, DeviceInfo, DeviceKind, Reference};
+use icbench_record::Device;
 use icbench_runtimes::{Runtime, RuntimeKind};
+use icbench_session::host::usable_cores;
+use icbench_session::{Settings, backend};
 
-use crate::console;
+use icbench_io::console;
 
 pub fn main() -> anyhow::Result<()> {
-    // Loading one sets a variable, which is best done before a GPU driver has threads.
     let runtimes = RuntimeKind::ALL.map(|kind| Runtime::open(kind, &[]));
-    let cpu = open_backend(&icbench_bench::Settings::default())?.device();
-    let adapters = icbench_gpu::adapters();
+    let cpu = backend::open(&Settings::default())?.device();
+    let listed = backend::adapters();
+    let adapters = listed.as_deref().unwrap_or_default();
     let mut rows = vec![
         ["BACKEND", "DEVICE", "TYPE", "NAME", "DETAILS"].map(String::from),
         row(&cpu, None, format!("{}, {} usable core(s)", cpu.isa.unwrap_or("portable"), usable_cores())),
@@ -29,11 +30,13 @@ pub fn main() -> anyhow::Result<()> {
         let device = runtime.device();
         row(&device, None, format!("{}, {}", device.driver.as_deref().unwrap_or_default(), runtime.path().display()))
     }));
-    console::print(&console::table("lllll", rows))?;
+    console::print(&icbench_io::text::table("  lllll", rows))?;
     for cause in runtimes.iter().filter_map(|runtime| runtime.as_ref().err()) {
         console::message(&format!("{cause}\n"));
     }
-    if adapters.is_empty() {
+    if let Err(cause) = &listed {
+        console::message(&format!("{cause}\n"));
+    } else if adapters.is_empty() {
         console::message("No GPU was found. On Linux, the gpu back end needs a Vulkan driver.\n");
     } else if adapters.iter().all(|adapter| adapter.info.kind == DeviceKind::Software) {
         console::message(
@@ -44,6 +47,6 @@ pub fn main() -> anyhow::Result<()> {
 }
 
 fn row(info: &DeviceInfo, index: Option<usize>, details: String) -> [String; 5] {
-    let Device { backend, name, kind, .. } = info.into();
+    let Device { backend, name, kind, .. } = backend::describe(info);
     [backend, index.map(|index| index.to_string()).unwrap_or_default(), kind, name, details]
 }

@@ -3,14 +3,17 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use icbench_bench::Error;
-use icbench_bench::internal::record::Resolution;
-use icbench_bench::internal::{Flag, Model, Origin, check_writable, export, refuse_overwrite, write_file};
 use icbench_graph::{Layout, passes};
 use icbench_import::{Format, Geometry, Stated};
+use icbench_io::{check_writable, refuse_overwrite, write_file};
+use icbench_record::Resolution;
+use icbench_session::Error;
+use icbench_session::settings::Flag;
+use icbench_session::{Model, Origin, export};
 
 use crate::flags::{Flags, Selection};
-use crate::{console, progress};
+use crate::progress;
+use icbench_io::console;
 
 const EXAMPLES: &str = "\
 Only a built-in network can be exported. The file takes normalised floats: NCHW for ONNX, NHWC for TFLite.
@@ -54,7 +57,7 @@ pub fn main(Arguments { output, batch_size, flags }: &Arguments) -> anyhow::Resu
         return Err(Error::Usage("--model: only built-in networks can be exported".into()).into());
     };
     refuse_overwrite("--output", output, &model.files)?;
-    console::warn(&model.warnings);
+    model.warnings.iter().for_each(console::warn);
     let graph = passes::to_layout_with_input(&model.graph, layout, network.layout)?.with_batch(batch_size.get())?;
     let [height, width] = network.resolution;
     let recipe = model.recipe(Resolution { height, width })?;

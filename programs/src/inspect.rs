@@ -3,16 +3,17 @@
 mod description;
 
 use std::ffi::OsString;
-use std::path::Path;
 
-use icbench_bench::Settings;
-use icbench_bench::internal::{Flag, Model, open_backend};
 use icbench_engine::Backend;
-use icbench_import::{Fault, Format, ImportError};
+use icbench_import::{Fault, ImportError};
+use icbench_session::Settings;
+use icbench_session::settings::{BackendChoice, Flag, ModelChoice};
+use icbench_session::{Model, backend};
 
 use self::description::Description;
 use crate::flags::{Flags, Selection};
-use crate::{console, progress};
+use crate::progress;
+use icbench_io::console;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,11 +43,10 @@ impl Selection for Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
-    let path = Path::new(&arguments.model);
-    let is_checkpoint = path.is_dir() || path.to_string_lossy().to_ascii_lowercase().starts_with("hf:");
     let mut settings = arguments.flags.settings()?;
-    settings.set(if is_checkpoint { "weights" } else { "model" }, path)?;
-    let model = match Format::of(path).filter(|_| !is_checkpoint).map(|_| Model::read(path, &settings)) {
+    settings.set("model", &arguments.model)?;
+    let file = if let Some(ModelChoice::File(path)) = &settings.model { Some(path) } else { None };
+    let model = match file.map(|path| Model::read(path, &settings)) {
         Some(Ok(model)) => model,
         Some(Err(error)) => return list_unsupported(arguments, error),
         None => {
@@ -55,9 +55,9 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
             model
         }
     };
-    console::warn(&model.warnings);
+    model.warnings.iter().for_each(console::warn);
     if arguments.dot {
-        return console::print(&model.graph.to_dot());
+        return Ok(console::print(&model.graph.to_dot())?);
     }
     show(arguments, &Description::of(&model, &backends()))
 }
@@ -71,16 +71,17 @@ fn list_unsupported(arguments: &Arguments, error: ImportError) -> anyhow::Result
 }
 
 fn show(arguments: &Arguments, description: &Description) -> anyhow::Result<()> {
-    console::print(&if arguments.json { serde_json::to_string_pretty(description)? + "\n" } else { description.text() })
+    let text = if arguments.json { serde_json::to_string_pretty(description)? + "\n" } else { description.text() };
+    Ok(console::print(&text)?)
 }
 
 /// The back ends that open here. A software adapter supports what a real one does.
 fn backends() -> Vec<Box<dyn Backend>> {
-    let open = |pairs: &[(&str, &str)]| {
+    let open = |choice, device: Option<&str>| {
         let mut settings = Settings::default();
-        pairs.iter().try_for_each(|(name, value)| settings.set(name, value).map(drop)).ok()?;
-        open_backend(&settings).ok()
+        settings.device = device.map(String::from);
+        backend::open_one(choice, &settings, None).ok()
     };
-    let gpu = open(&[("backend", "gpu")]).or_else(|| open(&[("backend", "gpu"), ("device", "software")]));
-    [open(&[("backend", "cpu")]), gpu, open(&[("backend", "reference")])].into_iter().flatten().collect()
+    let gpu = open(BackendChoice::Gpu, None).or_else(|| open(BackendChoice::Gpu, Some("software")));
+    [open(BackendChoice::Cpu, None), gpu, open(BackendChoice::Reference, None)].into_iter().flatten().collect()
 }

@@ -1,26 +1,25 @@
-//! Internal to icbench: what its programs do. The library for other Rust code is `icbench-bench`.
+//! Internal to icbench: the program `icbench`, from its flags to its text. The library for other Rust code is `icbench-bench`.
 
 #![forbid(unsafe_code)]
 
-pub mod ck;
 mod completions;
-mod console;
 mod devices;
-pub mod execute_network;
 mod export_model;
 mod flags;
 mod inspect;
-pub mod nn_driver;
 mod progress;
 mod reports;
 mod run;
 mod sweep;
-mod tensor_file;
+mod wording;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use icbench_bench::Error;
+use icbench_ck as ck;
+use icbench_io::{OutputError, console};
+use icbench_record::Tool;
+use icbench_session::Error;
 
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -84,6 +83,11 @@ pub fn main() -> ExitCode {
     ExitCode::from(outcome.map_or_else(|error| report(&error), |()| 0))
 }
 
+/// This build.
+fn tool() -> Tool {
+    Tool { version: env!("CARGO_PKG_VERSION").into(), commit: option_env!("BUILT_FROM_COMMIT").map(String::from) }
+}
+
 /// A failed check, such as wrong answers: exit status 3.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -94,6 +98,7 @@ fn report(error: &anyhow::Error) -> u8 {
     console::message(&format!("error: {error:#}\n"));
     match error.downcast_ref() {
         Some(Error::Usage(_)) => BAD_USAGE,
+        _ if matches!(error.downcast_ref(), Some(OutputError::IsAnInput { .. })) => BAD_USAGE,
         _ if error.is::<CheckFailed>() => CHECK_FAILED,
         _ => FAILURE,
     }

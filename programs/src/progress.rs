@@ -2,21 +2,13 @@
 
 use std::time::Duration;
 
-use icbench_bench::internal::record::Warning;
-use icbench_bench::internal::{Event, Monitor, Stage};
+use icbench_session::{Event, Monitor, Stage};
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::console;
+use icbench_io::console;
 
 /// The bar's length: fine enough to move on a long run.
 const STEPS: u64 = 10_000;
-
-/// Codes of facts that belong in the result, but call for no attention.
-const FACTS: [&str; 1] = ["encoded_ahead"];
-
-pub fn is_fact(warning: &Warning) -> bool {
-    FACTS.contains(&warning.code.as_str())
-}
 
 /// A monitor for loading a model outside a run, which shows any download.
 pub fn monitor() -> Monitor {
@@ -44,8 +36,9 @@ impl Progress {
             Event::Trying { image } => bar.set_message(format!("image {image}")),
             Event::Tuning { layer } => bar.set_message(format!("tuning {}", console::printable(layer))),
             Event::Measured { share } => bar.set_position((share * STEPS as f64) as u64),
-            Event::Warning(warning) if is_fact(warning) => {}
-            Event::Warning(warning) => bar.suspend(|| console::warn([warning])),
+            Event::Warning(warning) if warning.is_fact() => {}
+            Event::Warning(warning) => bar.suspend(|| console::warn(warning)),
+            _ => {}
         }
     }
 

@@ -5,12 +5,13 @@ mod page;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use icbench_bench::internal::{refuse_overwrite, write_file};
+use icbench_io::{refuse_overwrite, write_file};
 use icbench_report::compare::{Comparison, Rules};
 use icbench_report::{Detail, Results, export, is_earlier_output};
 
 pub use self::page::{ReportArguments, report};
-use crate::{CheckFailed, console};
+use crate::CheckFailed;
+use icbench_io::console;
 
 const COMPARE_EXAMPLES: &str = "\
 A verdict needs three runs of a point on each side. On a noisy machine, make seven or more, with the sides taking turns.
@@ -124,13 +125,13 @@ pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> 
 }
 
 fn warned(results: Results) -> Results {
-    results.warnings().iter().for_each(|warning| console::message(&format!("warning: {warning}\n")));
+    results.warnings().iter().for_each(console::warn);
     results
 }
 
 /// Writes to standard output, or to a file other than those that `sources` were read from.
 fn deliver(text: &str, output: Option<&Path>, sources: &[&Results]) -> anyhow::Result<()> {
-    let Some(path) = output.filter(|&path| path != Path::new("-")) else { return console::print(text) };
+    let Some(path) = output.filter(|&path| path != Path::new("-")) else { return Ok(console::print(text)?) };
     if !is_earlier_output(path) {
         refuse_overwrite("--output", path, sources.iter().flat_map(|results| results.files()))?;
     }

@@ -1,36 +1,16 @@
 //! `icbench sweep`: every combination of some settings, each run in a process of its own.
-//!
-//! A [`file`] is expanded by [`grid`] into a [`plan`], whose runs [`local`] or [`slurm`] leaves in a [`folder`].
-//! [`resume`] checks that what the folder holds belongs to the plan.
 
-mod file;
-mod folder;
-mod grid;
-mod local;
-mod names;
-mod plan;
-mod process;
-mod resume;
-mod shard;
-mod slurm;
-
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::anyhow;
-use icbench_bench::internal::{Flag, named_inputs, refuse_overwrite, trace_path};
-use icbench_report::count;
+use icbench_io::console;
+use icbench_io::text::count;
+use icbench_session::settings::Flag;
+use icbench_sweep::file::{self, SweepFile};
+use icbench_sweep::{Folder, Plan, Run, Shard, State, first_line, grid, keep_inputs, listing, local, resume, slurm};
 
-use self::file::SweepFile;
-use self::folder::{Folder, State};
-use self::plan::{Plan, Run};
-pub use self::process::obey;
-use self::shard::Shard;
+use crate::CheckFailed;
 use crate::flags::{Flags, Selection};
-use crate::{CheckFailed, console};
-
-/// The end of a sweep names this many failures, and counts the rest.
-const FAILURES_NAMED: usize = 10;
 
 const EXAMPLES: &str = "\
 FILE is TOML. Its keys are the flags of `icbench run` with _, and a list is an axis:
@@ -86,7 +66,8 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     let mut plan = plan(arguments)?;
     let folder = arguments.output.as_deref().map(Folder::new).transpose()?;
     if let Some(folder) = &folder {
-        keep_inputs(arguments, &plan, folder)?;
+        let file = Some(arguments.file.as_path()).filter(|_| !arguments.planned);
+        keep_inputs(file, &plan, folder, arguments.slurm.is_some())?;
         resume::check(&plan, folder)?;
         folder.keep_former_points(&mut plan)?;
     }
@@ -97,29 +78,11 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     };
     match arguments.slurm {
         Some(jobs) => slurm::run(&plan, folder, jobs as usize)?,
-        None => local::run(&plan, folder, shard)?,
+        None => local::run(&plan, folder, shard, &crate::tool())?,
     }
     // A file may have been replaced meanwhile, or another shard may have had other flags.
-    resume::check(&plan, folder)?.iter().for_each(|doubt| console::message(&format!("warning: {doubt}\n")));
+    resume::check(&plan, folder)?.into_iter().for_each(console::warn);
     conclude(&runs, folder)
-}
-
-/// Refuses a sweep that would write over its own file, or over one that any of its points names.
-fn keep_inputs(arguments: &Arguments, plan: &Plan, folder: &Folder) -> anyhow::Result<()> {
-    let mut inputs = BTreeSet::from_iter((!arguments.planned).then(|| arguments.file.clone()));
-    let mut traces = Vec::new();
-    for point in &plan.points {
-        let settings = plan::settings(&plan.arguments[point])?;
-        inputs.extend(named_inputs(&settings).map(Path::to_owned));
-        traces.extend(trace_path(&settings).map(Path::to_owned));
-    }
-    let results = Shard::WHOLE.runs(plan).into_iter().map(|run| folder.result_path(&run));
-    let script = arguments.slurm.map(|_| slurm::script_path(folder));
-    for output in results.chain([folder.plan_path()]).chain(script) {
-        refuse_overwrite("--output", &output, &inputs)?;
-    }
-    inputs.insert(folder.plan_path());
-    Ok(traces.iter().try_for_each(|trace| refuse_overwrite("--trace", trace, &inputs))?)
 }
 
 fn plan(arguments: &Arguments) -> anyhow::Result<Plan> {
@@ -155,27 +118,20 @@ fn conclude(runs: &[Run<'_>], folder: &Folder) -> anyhow::Result<()> {
     for run in runs {
         match folder.state(run) {
             State::Complete(_) => {}
-            State::Missing => failures.push(format!("\n  {run}: not finished")),
+            State::Missing => failures.push(format!("{run}: not finished")),
             State::Failed { cause, is_wrong } => {
-                failures.push(format!("\n  {run}: {}", first_line(&cause)));
+                failures.push(format!("{run}: {}", first_line(&cause)));
                 has_wrong_answers |= is_wrong;
             }
         }
     }
     let (failed, total, path) = (failures.len(), count(runs.len(), "run"), folder.path());
     console::print(&format!("{} of {total} complete in {}\n", runs.len() - failed, path.display()))?;
-    if failed > FAILURES_NAMED {
-        failures.splice(FAILURES_NAMED.., [format!("\n  and {} more", failed - FAILURES_NAMED)]);
-    }
     let message =
-        format!("{} did not complete; the same command tries again:{}", count(failed, "run"), failures.concat());
+        format!("{} did not complete; the same command tries again:{}", count(failed, "run"), listing(&failures));
     match failed {
         0 => Ok(()),
         _ if has_wrong_answers => Err(CheckFailed(message).into()),
         _ => Err(anyhow!(message)),
     }
-}
-
-fn first_line(text: &str) -> &str {
-    text.lines().next().unwrap_or_default()
 }

@@ -1,67 +1,91 @@
 //! Benchmark an image classifier, and check its answers.
 //!
-//! [`run`] does what the program `icbench run` does. [`Settings`] takes that program's flags by name, and the
-//! [`RunResult`] serializes to the JSON of its result file.
+//! [`run`] does what the program `icbench run` does. [`Settings`] has a field for each of that program's flags, and
+//! also takes them by name. A [`RunResult`] has every field of the result file, and serializes to its JSON.
 //!
 //! ```
 //! use icbench_bench::{Settings, run};
 //!
 //! let mut settings = Settings::default();
 //! settings.set("multiplier", "0.25")?.set("resolution", "128")?;
-//! settings.set("batch-count", "10")?.set("tuning", "none")?;
+//! settings.batch_count = Some(10);
+//! settings.tuning = icbench_bench::settings::TuningLevel::None;
 //!
 //! let result = run(&settings)?;
 //! assert!(result.is_verified());
-//! println!("{}: {:?} ms a batch", result.key(), result.median_predict_ms());
+//! println!("{}: {:?} ms a batch on {}", result.key(), result.median_predict_ms(), result.host.cpu);
 //! # Ok::<(), icbench_bench::Error>(())
 //! ```
+//!
+//! The features `gpu`, `hub` and `runtimes` are on by default. Without one, asking for it gives
+//! [`ErrorKind::Unsupported`].
 
 #![forbid(unsafe_code)]
 
-mod armnn;
-mod backend;
-pub mod driver;
-mod error;
-mod feed;
-mod host;
-mod identity;
-mod interface;
-mod model;
-mod monitor;
-mod output;
-mod plan;
-mod pool;
-mod profile;
-mod record;
-mod run;
-mod runtime;
-mod scoring;
-mod session;
-mod settings;
-mod source;
-mod stats;
-mod timing;
-mod trace;
-mod verify;
+pub use icbench_armnn::driver;
+use icbench_record::{Record, Tool, Verdict};
+pub use icbench_session::{Cause, Error, ErrorKind, Event, Monitor, Settings, Stage};
 
-pub use error::Error;
-pub use settings::Settings;
+/// The types of the fields of [`Settings`].
+pub mod settings {
+    pub use icbench_session::settings::{
+        Architecture, BackendChoice, ChannelOrder, ClassChoice, DatasetChoice, ExactSize, Exif, Filter, LabelMapping,
+        Layout, ModelChoice, Normalize, OnBadImage, Precision, Recipe, Resolution, Rgb, RuntimeKind, Scale,
+        TuningLevel, Weights,
+    };
+}
+
+/// The types of the fields of a [`RunResult`]. Later releases may add fields to them.
+pub mod record {
+    pub use icbench_record::{
+        Accuracy, Candidate, ClassAccuracy, ClassScore, Config, Confusion, Dataset, Device, Distribution, Host, Input,
+        Layer, Mistake, Model, Part, Partition, Prediction, Profile, Record, SkippedFile, Source, Status, Timing, Tool,
+        Tuning, TuningCache, Verdict, Verification, Warning, WeightsKind, WrongAnswer,
+    };
+}
 
 /// Runs one benchmark. It prints nothing, and writes a result file only if the `output` setting is given.
 ///
 /// Wrong answers are a result and not an error: see [`RunResult::is_verified`].
 ///
 /// # Errors
-/// If the settings do not fit together, a file cannot be read or written, or the device fails. Unless the settings
-/// are at fault, `output` then gets a `failed` result.
+/// If the settings do not fit together, a file cannot be read or written, or the device fails: see [`Error::kind`].
+/// Unless the settings are at fault, `output` then gets a `failed` result.
 pub fn run(settings: &Settings) -> Result<RunResult, Error> {
-    let destination = settings.output.is_some().then(|| run::destination(settings)).transpose()?;
+    run_with(settings, &Monitor::default())
+}
+
+/// As [`run`], telling `monitor` of its progress, and stopping when that says so.
+///
+/// ```
+/// use std::sync::Arc;
+/// use std::sync::atomic::{AtomicBool, Ordering};
+///
+/// use icbench_bench::record::Status;
+/// use icbench_bench::{Event, Monitor, Settings, run_with};
+///
+/// let stop = Arc::new(AtomicBool::new(false));
+/// let monitor = Monitor::new(stop.clone(), move |event| match event {
+///     Event::Stage(stage) => println!("{}", stage.name()),
+///     Event::Measured { share } => stop.store(share > 0.1, Ordering::Relaxed),
+///     _ => {}
+/// });
+/// let mut settings = Settings::default();
+/// settings.set("resolution", "32")?.set("batch-count", "100")?.set("tuning", "none")?;
+/// assert_eq!(run_with(&settings, &monitor)?.status, Status::Incomplete);
+/// # Ok::<(), icbench_bench::Error>(())
+/// ```
+///
+/// # Errors
+/// As for [`run`], and [`ErrorKind::Cancelled`] if it is stopped before the model is prepared.
+pub fn run_with(settings: &Settings, monitor: &Monitor) -> Result<RunResult, Error> {
+    let destination = settings.output.is_some().then(|| icbench_session::destination(settings)).transpose()?;
     let started_at = chrono::Utc::now();
-    let outcome = run::execute(settings, &monitor::Monitor::default()).inspect_err(|error| {
-        if let (Error::Failed(cause), Some(destination)) = (error, &destination) {
-            let tool = record::Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None };
+    let outcome = icbench_session::execute(settings, monitor).inspect_err(|error| {
+        if let Some(destination) = destination.as_ref().filter(|_| error.is_failure()) {
+            let tool = Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None };
             // The run's own error says more than one from saving it would.
-            let _ = destination.save_failure(started_at, tool, cause);
+            let _ = destination.save_failure(started_at, tool, &error.to_string());
         }
     })?;
     if let Some(destination) = destination {
@@ -70,11 +94,18 @@ pub fn run(settings: &Settings) -> Result<RunResult, Error> {
     Ok(RunResult(outcome.record))
 }
 
-/// What a benchmark measured. Serializing it gives every field of the result file.
+/// What a benchmark measured. It has the fields of a [`Record`], and serializes to the result file.
 #[derive(Debug, Clone, serde::Serialize)]
 #[serde(transparent)]
-#[non_exhaustive]
-pub struct RunResult(record::Record);
+pub struct RunResult(Record);
+
+impl std::ops::Deref for RunResult {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        &self.0
+    }
+}
 
 impl RunResult {
     /// A readable name for the configuration, the same for every run of it.
@@ -84,7 +115,7 @@ impl RunResult {
 
     /// Whether the answers were checked and found right. Times mean little otherwise.
     pub fn is_verified(&self) -> bool {
-        self.0.verification.status == record::Verdict::Passed
+        self.0.verification.status == Verdict::Passed
     }
 
     /// The median time of one batch, from input in host memory to scores in host memory.
@@ -95,41 +126,5 @@ impl RunResult {
     /// The share of labelled images whose best class is their label. `None` without labels or trained weights.
     pub fn top1(&self) -> Option<f64> {
         self.0.accuracy.as_ref().map(|accuracy| accuracy.top1)
-    }
-}
-
-/// The parts that icbench's own programs are built from. They change without notice.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::backend::{Ready, open_backend, open_delegate, open_gpu_else_cpu, prepare};
-    pub use crate::feed::Classifier;
-    pub use crate::host::{available_memory, usable_cores};
-    pub use crate::identity::{Identity, named_inputs, trace_path};
-    pub use crate::model::{Model, Origin};
-    pub use crate::monitor::{Event, Monitor, Stage};
-    pub use crate::output::{Destination, check_writable, is_named_by_time, refuse_overwrite, spared_by, write_file};
-    pub use crate::plan::Plan;
-    pub use crate::pool::run_in_order;
-    pub use crate::run::{Outcome, destination, execute};
-    pub use crate::runtime::export;
-    pub use crate::scoring::top_five;
-    pub use crate::session::{Batch, BatchSource, Clock, Length, Measurements, Sample, Session};
-    pub use crate::settings::flags::{FLAGS, Flag};
-    pub use crate::settings::values::without_home;
-    pub use crate::settings::{default_tuning_file, pin_commit};
-    pub use crate::stats::{Distribution, milliseconds, quantile, sorted};
-    pub use crate::verify::{Check, verify};
-
-    /// Refuses settings that contradict each other.
-    pub fn check(settings: &crate::Settings) -> Result<(), crate::Error> {
-        settings.check()
-    }
-
-    pub mod armnn {
-        pub use crate::armnn::*;
-    }
-
-    pub mod record {
-        pub use crate::record::*;
     }
 }

@@ -144,6 +144,20 @@ pub struct DeviceInfo {
     pub isa: Option<&'static str>,
 }
 
+/// A GPU, or a software renderer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Adapter {
+    /// Its place among the adapters, by which it can be chosen.
+    pub index: usize,
+    pub info: DeviceInfo,
+    /// The graphics interface through which it is reached, such as `Vulkan`.
+    pub api: String,
+    /// The optional features that the back end would use.
+    pub features: Vec<&'static str>,
+    /// The largest tensor that a kernel can address.
+    pub max_binding_bytes: u64,
+}
+
 /// A named input, output or probe.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Port {

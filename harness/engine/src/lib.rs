@@ -1,6 +1,5 @@
 //! Internal to icbench: the back-end interface, the reference back end, per-layer fallback and the tuner.
 
-pub mod atomic_file;
 mod backend;
 mod error;
 mod fallback;
@@ -8,8 +7,8 @@ mod reference;
 mod tuner;
 
 pub use backend::{
-    Backend, DeviceInfo, DeviceKind, DeviceTimes, LayerTime, Limits, ModelSource, Notice, Options, Port, Precision,
-    Prepared, Signature, Stream, require_support,
+    Adapter, Backend, DeviceInfo, DeviceKind, DeviceTimes, LayerTime, Limits, ModelSource, Notice, Options, Port,
+    Precision, Prepared, Signature, Stream, require_support,
 };
 pub use error::EngineError;
 pub use fallback::{BOUNDARY_COPY, Fallback, Partition};

@@ -46,7 +46,8 @@ fn find(adapters: &[DeviceInfo], request: Option<&str>) -> Result<usize, String>
     let is_software = |info: &DeviceInfo| info.kind == DeviceKind::Software;
     let Some(request) = request.map(str::trim).filter(|request| !request.is_empty()) else {
         return adapters.iter().position(|info| !is_software(info)).ok_or_else(|| {
-            format!("no GPU was found, and a software adapter is used only when named (--device software):{listing}")
+            let how = "--device software, or ICBENCH_DEVICE=software";
+            format!("no GPU was found, and a software adapter is used only when named ({how}):{listing}")
         });
     };
     let wanted = request.to_lowercase();

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use icbench_engine::{
-    Backend, DeviceInfo, EngineError, Limits, ModelSource, Options, Precision, Prepared, Tuner, require_support,
+    Adapter, Backend, DeviceInfo, EngineError, Limits, ModelSource, Options, Precision, Prepared, Tuner,
+    require_support,
 };
 use icbench_graph::{Graph, Node, Op};
 
@@ -15,20 +16,6 @@ use crate::{adapter, clocks};
 
 /// One thread walks a pooling window, and a driver resets a device that takes too long.
 const MAX_POOL_TAPS: usize = 1 << 24;
-
-/// A GPU, or a software renderer.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Adapter {
-    /// Its place in [`adapters`], by which it can be chosen.
-    pub index: usize,
-    pub info: DeviceInfo,
-    /// The graphics interface through which it is reached, such as `Vulkan`.
-    pub api: String,
-    /// The optional features that the back end would use.
-    pub features: Vec<&'static str>,
-    /// The largest tensor that a kernel can address.
-    pub max_binding_bytes: u64,
-}
 
 /// Every adapter, the best first.
 pub fn adapters() -> Vec<Adapter> {

@@ -19,5 +19,5 @@ mod stream;
 mod task;
 mod tune;
 
-pub use backend::{Adapter, GpuBackend, adapters};
+pub use backend::{GpuBackend, adapters};
 pub use options::GpuOptions;

@@ -21,8 +21,8 @@ use self::speed::{Speed, have_enough_runs};
 use crate::point::Point;
 use crate::run::{Fault, LeftOut, Prediction, Run};
 use crate::stats::median;
-use crate::text::some_of;
 use crate::{Error, Results};
+use icbench_io::text::some_of;
 
 /// The chance that any interval of a comparison misses its true change.
 const RISK: f64 = 0.05;

@@ -10,7 +10,7 @@ use crate::Results;
 use crate::facts::{CONTENT_HASH, TAG};
 use crate::point::Point;
 use crate::run::Run;
-use crate::text::{count, figure, one_line};
+use icbench_io::text::{count, figure, one_line};
 
 /// A CSV column's heading, and how a run fills it.
 type Column = (&'static str, fn(&Run) -> Option<String>);

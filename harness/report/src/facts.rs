@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value};
+use icbench_record::Fields;
+use serde_json::Value;
 
 /// Fields that differ between runs without bearing on them. Hashes stand for the paths.
 const IGNORED: &[&str] = &[
@@ -20,12 +21,23 @@ const IGNORED: &[&str] = &[
     "host.throttled_ms",
 ];
 
-/// Fields that may differ among the runs of a point. So may tags.
-const INCIDENTAL: &[&str] =
-    &["config.dataset", "config.duration", "config.on_bad_image", "host.kernel", "host.os", "host.usable_cores"];
+/// Fields that may differ among the runs of a point. So may tags. The key or the fingerprint shows the first three.
+const INCIDENTAL: &[&str] = &[
+    "config.classes",
+    "config.label_mapping",
+    "config.scores",
+    "config.dataset",
+    "config.duration",
+    "config.on_bad_image",
+    "host.kernel",
+    "host.os",
+    "host.usable_cores",
+];
 
 /// Settings that the model decides unless they are given.
 const FROM_THE_MODEL: &[&str] = &[
+    "config.channel_order",
+    "config.exact_size",
     "config.layout",
     "config.multiplier",
     "config.normalize",
@@ -33,6 +45,9 @@ const FROM_THE_MODEL: &[&str] = &[
     "config.preprocess",
     "config.resolution",
 ];
+
+/// The fields of `model` and `dataset` that count. The others follow from these.
+const OF_THE_INPUTS: [&str; 5] = ["model.name", MODEL_HASH, "model.weights", FINGERPRINT, CONTENT_HASH];
 
 pub const MODEL_HASH: &str = "model.sha256";
 /// Of the images' names, sizes and labels.
@@ -51,16 +66,23 @@ pub const TAG: &str = "tags.";
 pub struct Facts(BTreeMap<String, String>);
 
 impl Facts {
-    /// Adds the fields of one object of the result file, other than nulls, lists and objects.
-    pub fn add(&mut self, section: &str, fields: Map<String, Value>) {
-        for (field, value) in fields {
-            let name = format!("{section}.{field}");
-            match value {
-                _ if IGNORED.contains(&name.as_str()) => None,
-                Value::Null | Value::Array(_) | Value::Object(_) => None,
-                Value::String(text) => self.0.insert(name, text),
-                other => self.0.insert(name, other.to_string()),
-            };
+    pub fn of(fields: &Fields) -> Self {
+        let mut facts = Self::default();
+        for (section, fields) in fields.sections() {
+            for (field, value) in fields {
+                let name = format!("{section}.{field}");
+                if !["model", "dataset"].contains(&section) || OF_THE_INPUTS.contains(&name.as_str()) {
+                    facts.add(name, value);
+                }
+            }
+        }
+        facts
+    }
+
+    /// Nulls, lists and objects are passed over.
+    pub fn add(&mut self, name: String, value: &Value) {
+        if !IGNORED.contains(&name.as_str()) && !matches!(value, Value::Null | Value::Array(_) | Value::Object(_)) {
+            self.0.insert(name, Fields::text(value));
         }
     }
 
@@ -76,7 +98,8 @@ impl Facts {
     /// a switch that is off does not, since earlier releases ran without it too.
     pub fn identity(&self) -> impl Iterator<Item = (&str, &str)> {
         let may_differ = |name| INCIDENTAL.contains(&name) || BUILD.contains(&name) || name.starts_with(TAG);
-        self.iter().filter(move |&(name, value)| !may_differ(name) && name != CONTENT_HASH && value != "false")
+        let is_off = |name, value| value == "false" || (name, value) == ("config.exact_size", "whole");
+        self.iter().filter(move |&(name, value)| !may_differ(name) && name != CONTENT_HASH && !is_off(name, value))
     }
 
     /// The machine, and the settings that outlast a change of the model or the images.

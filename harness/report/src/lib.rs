@@ -1,7 +1,7 @@
 //! Internal to icbench: comparing, exporting and charting result files.
 //!
-//! Files are read into runs, and runs of one configuration on like hardware are pooled into points. The crate has
-//! its own lenient view of a result, so it reads those of earlier and later releases alike, and keeps only what it needs of each.
+//! Files are read into runs, and runs of one configuration on like hardware are pooled into points. A run keeps
+//! only what is needed of its result, so that thousands fit in memory.
 
 #![forbid(unsafe_code)]
 
@@ -14,12 +14,10 @@ mod point;
 mod read;
 mod run;
 mod stats;
-mod text;
 
 use std::path::PathBuf;
 
 pub use read::{Detail, Results, is_earlier_output};
-pub use text::{count, figure};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use icbench_bench::internal::sorted;
+use icbench_record::stats::sorted;
 
 use crate::facts::{self, CONTENT_HASH, Facts};
 use crate::run::Run;

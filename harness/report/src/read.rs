@@ -1,7 +1,7 @@
 //! Finding and reading result files.
 
 mod ck;
-mod document;
+mod result;
 mod sweep;
 
 use std::collections::HashSet;
@@ -9,9 +9,8 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use icbench_bench::internal::spared_by;
+use icbench_record::{Fields, ReadError, Record, Stored, read_json, spared_by};
 use rayon::prelude::*;
-use serde::Serialize;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
@@ -19,7 +18,7 @@ pub(crate) use self::sweep::point_of;
 use crate::Error;
 use crate::point::{Point, pool};
 use crate::run::{LeftOut, Run};
-use crate::text::{count, one_line, some_of};
+use icbench_io::text::{count, one_line, some_of};
 
 /// Files of one kind of trouble get a warning each up to this many, and are then counted.
 const WARNINGS: usize = 10;
@@ -79,13 +78,14 @@ impl Results {
     /// Results that are in memory. `name` and each result's own name stand for paths in messages.
     pub fn of(
         name: &Path,
-        results: impl IntoIterator<Item = (PathBuf, impl Serialize)>,
+        results: impl IntoIterator<Item = (PathBuf, Record)>,
         detail: Detail,
     ) -> Result<Self, Error> {
         let mut runs = Vec::new();
         let mut left_out = Vec::new();
-        for (path, result) in results {
-            let content = document::convert(&path, result, detail).and_then(plausible);
+        for (path, record) in results {
+            let stored = Stored { fields: Fields::of(&record), record };
+            let content = result::content(&path, stored, detail).and_then(plausible);
             match content.map_err(|cause| Error::Read { path, cause })? {
                 Content::Run(run) => runs.push(*run),
                 Content::LeftOut(run) => left_out.push(run),
@@ -187,17 +187,13 @@ fn list(folder: &Path, excluded: Option<&Path>) -> (Vec<PathBuf>, Vec<String>) {
 
 /// What a file under `root` holds, and a hash of its text.
 fn read_file(path: &Path, root: &Path, detail: Detail) -> Result<(Content, u64), String> {
-    let text = icbench_dataset::read_text(path).map_err(|error| match error {
-        // The caller names the file.
-        icbench_dataset::Error::Read { cause, .. } => cause.to_string(),
-        icbench_dataset::Error::Content { problem, .. } => problem,
-        other => other.to_string(),
-    })?;
+    let text = read_json(path).map_err(|cause| cause.to_string())?;
     let content = match sweep::parse(path, &text) {
         Some(plan) => Content::Plan(plan),
-        None => match document::parse(path, &text, detail)? {
-            Some(content) => content,
-            None => Content::Run(Box::new(ck::parse(path, root, &text, detail)?)),
+        None => match Stored::parse(&text) {
+            Ok(stored) => result::content(path, stored, detail)?,
+            Err(ReadError::NotAResult) => Content::Run(Box::new(ck::parse(path, root, &text, detail)?)),
+            Err(cause) => return Err(cause.to_string()),
         },
     };
     let mut hasher = DefaultHasher::new();

@@ -1,6 +1,6 @@
 //! Summaries of samples that are small enough to keep for thousands of runs.
 
-use icbench_bench::internal::{quantile, sorted};
+use icbench_record::stats::{quantile, sorted};
 use serde::Serialize;
 
 const BINS: usize = 32;

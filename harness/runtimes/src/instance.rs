@@ -1,5 +1,6 @@
 //! What each runtime's module provides.
 
+use std::ffi::c_void;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -7,13 +8,19 @@ use half::f16;
 use icbench_engine::{DeviceInfo, Port, Precision, Signature};
 use icbench_graph::{Tensor, TensorType};
 
-use crate::Delegate;
-
 /// The height and width of an image where neither the file nor the user gives them.
 const USUAL_RESOLUTION: usize = 224;
 
 /// A runtime's errors are only passed on.
 pub type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// A maker of TFLite delegates, for LiteRT to hand nodes to.
+///
+/// # Safety
+/// `create` must give a `TfLiteDelegate` that is valid until it is passed to the function that comes with it.
+pub unsafe trait ExternalDelegate: Send + Sync {
+    fn create(self: Arc<Self>) -> (*mut c_void, unsafe extern "C" fn(*mut c_void));
+}
 
 /// A loaded runtime.
 pub trait Library: Send + Sync {
@@ -57,8 +64,8 @@ pub struct Job {
 #[derive(Clone)]
 pub enum Target {
     Cpu,
-    /// Our delegate, and the CPU for the nodes that it leaves.
-    Delegate(Arc<Delegate>),
+    /// A delegate, and the CPU for the nodes that it leaves.
+    Delegate(Arc<dyn ExternalDelegate>),
     /// LiteRT's WebGPU accelerator, which will choose this adapter.
     WebGpu(DeviceInfo),
 }

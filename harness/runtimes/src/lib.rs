@@ -1,17 +1,24 @@
-//! Internal to icbench: LiteRT, ONNX Runtime and OpenVINO as back ends, and the TFLite delegate's code.
+//! Internal to icbench: LiteRT, ONNX Runtime and OpenVINO as back ends.
 //!
 //! The libraries are found and loaded when they are first asked for, so building needs none of them. Each runtime's
 //! module compiles a file into an `Instance`, and `prepared` makes a back end's model and streams of those.
 
 #![allow(unsafe_code)]
+#![cfg_attr(not(feature = "engines"), allow(dead_code, reason = "nothing implements `Library` then"))]
 
-mod delegate;
 mod instance;
+#[cfg(feature = "engines")]
 mod litert;
+#[cfg(feature = "engines")]
 mod onnxruntime;
+#[cfg(feature = "engines")]
 mod openvino;
+mod package;
 mod prepared;
+#[cfg(feature = "engines")]
 mod search;
+#[cfg(feature = "engines")]
+mod telemetry;
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -23,10 +30,9 @@ use icbench_engine::{
 use icbench_graph::{Graph, Node};
 use icbench_import::Format;
 
-pub use crate::delegate::{Delegate, RawDelegate, Split};
-pub use crate::instance::Lengths;
+pub use crate::instance::{ExternalDelegate, Lengths};
 use crate::instance::{Instance, Job, Library, Shapes, Target};
-use crate::search::Package;
+use crate::package::Package;
 
 /// Another project's inference engine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,9 +62,9 @@ impl RuntimeKind {
 
     const fn package(self) -> &'static Package {
         match self {
-            Self::LiteRt => &litert::PACKAGE,
-            Self::OnnxRuntime => &onnxruntime::PACKAGE,
-            Self::OpenVino => &openvino::PACKAGE,
+            Self::LiteRt => &package::LITERT,
+            Self::OnnxRuntime => &package::ONNX_RUNTIME,
+            Self::OpenVino => &package::OPENVINO,
         }
     }
 }
@@ -98,7 +104,7 @@ impl Runtime {
     ///
     /// # Panics
     /// If this is another runtime.
-    pub fn with_delegate(self, delegate: Delegate) -> Self {
+    pub fn with_delegate(self, delegate: impl ExternalDelegate + 'static) -> Self {
         self.aimed_at(Target::Delegate(Arc::new(delegate)))
     }
 

@@ -9,23 +9,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use icbench_engine::{Port, Precision};
-use icbench_import::Format;
 
 use self::api::{Api, EnvironmentOption, Handle, Layout, Owned, get};
 use self::buffer::{Buffer, Declared};
 use crate::instance::{Fallible, Instance, Job, Library, Outputs, Target, signed};
-use crate::search::Package;
-
-pub const PACKAGE: Package = Package {
-    backend: "litert",
-    title: "LiteRT",
-    formats: &[Format::Tflite],
-    requirement: "ai-edge-litert>=2.4",
-    folder: "ai_edge_litert",
-    stem: "LiteRt",
-    before_loading: || {},
-    start,
-};
+use crate::package::LITERT;
 
 /// The bits of a mask of hardware.
 const CPU: i32 = 1;
@@ -41,7 +29,7 @@ struct LiteRt {
     folder: CString,
 }
 
-fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
+pub fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
     let api = Api::new(library).map_err(|name| format!("it is too old, since it lacks {name}"))?;
     // SAFETY: it gives a static string.
     let interface = unsafe { CStr::from_ptr(get("reading the version", |out| (api.GetRuntimeAbiVersion)(out))?) };
@@ -56,10 +44,10 @@ fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>
 
 /// The library does not know its release, but a wheel's record of itself is named for it.
 fn wheel_version(library: &Path) -> Option<String> {
-    let folder = library.parent().filter(|folder| folder.ends_with(PACKAGE.folder))?;
+    let folder = library.parent().filter(|folder| folder.ends_with(LITERT.folder))?;
     folder.parent()?.read_dir().ok()?.find_map(|entry| {
         let name = entry.ok()?.file_name().into_string().ok()?;
-        Some(name.strip_prefix(PACKAGE.folder)?.strip_suffix(".dist-info")?.split_once('-')?.1.to_owned())
+        Some(name.strip_prefix(LITERT.folder)?.strip_suffix(".dist-info")?.split_once('-')?.1.to_owned())
     })
 }
 

@@ -2,48 +2,25 @@
 
 use std::ffi::CStr;
 use std::path::Path;
-use std::{env, slice};
+use std::slice;
 
 use icbench_engine::Port;
 use icbench_graph::{DType, TensorType};
-use icbench_import::Format;
 use ort::environment::Environment;
 use ort::memory::Allocator;
 use ort::session::{Session, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType};
 
 use crate::instance::{Fallible, Instance, Job, Library, Outputs, checked, fixed, signed, stored_bytes, unusable};
-use crate::search::Package;
-
-pub const PACKAGE: Package = Package {
-    backend: "onnxruntime",
-    title: "ONNX Runtime",
-    formats: &[Format::Onnx],
-    requirement: "onnxruntime>=1.21",
-    folder: "onnxruntime/capi",
-    stem: "onnxruntime",
-    before_loading: switch_telemetry_off,
-    start,
-};
 
 const _: () = assert!(ort::MINOR_VERSION < 22, "from `api-22` on, sessions must ask for the CPU");
-
-/// The interface's own switch comes too late for the first event, and only this variable stops the uploader.
-fn switch_telemetry_off() {
-    const VARIABLE: &str = "ORT_DISABLE_TELEMETRY";
-    if env::var_os(VARIABLE).is_none_or(|value| value != "1") {
-        // SAFETY: Rust's own readers of the environment take the same lock. A back end is opened before a run starts
-        // its threads, so no C code of ours is reading it.
-        unsafe { env::set_var(VARIABLE, "1") };
-    }
-}
 
 struct OnnxRuntime {
     environment: Environment,
     version: String,
 }
 
-fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
+pub fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
     // SAFETY: this is the function's signature in every version, and it gives static, non-null data.
     let version = unsafe {
         let base = library.get::<unsafe extern "C" fn() -> *const ort::sys::OrtApiBase>(b"OrtGetApiBase")?();

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use icbench_engine::Port;
 use icbench_graph::{DType, TensorType};
-use icbench_import::Format;
 use openvino::{
     CompiledModel, Core, DeviceType, Dimension, ElementType, InferRequest, Model, PartialShape, PropertyKey,
     RwPropertyKey, Shape, Tensor,
@@ -13,25 +12,12 @@ use openvino::{
 use tempfile::NamedTempFile;
 
 use crate::instance::{Fallible, Instance, Job, Library, Outputs, checked, fixed, signed, unusable};
-use crate::search::Package;
-
-/// Only OpenVINO's Python tools have telemetry, and they are never loaded.
-pub const PACKAGE: Package = Package {
-    backend: "openvino",
-    title: "OpenVINO",
-    formats: &[Format::Onnx, Format::Tflite],
-    requirement: "openvino>=2025.1",
-    folder: "openvino/libs",
-    stem: "openvino_c",
-    before_loading: || {},
-    start,
-};
 
 struct OpenVino {
     version: String,
 }
 
-fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
+pub fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
     if cfg!(all(target_vendor = "apple", target_arch = "aarch64")) {
         // The crate calls the variadic `ov_core_set_property` as if its arguments were fixed, which differs there.
         return Err("icbench cannot set its threads on Apple silicon".into());

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use icbench_import::Format;
-
-use crate::instance::{Fallible, Library};
+use crate::instance::Library;
+use crate::package::Package;
 
 /// Lists an interpreter's package folders, without importing any package.
 const LIST_PACKAGE_FOLDERS: &str = "import site\n\
@@ -17,25 +16,6 @@ const LIST_PACKAGE_FOLDERS: &str = "import site\n\
     print(*site.getsitepackages(), sep='\\n')";
 
 static PACKAGE_FOLDERS: LazyLock<Vec<PathBuf>> = LazyLock::new(package_folders);
-
-/// Checks an opened library, found at the path, and readies it for use.
-type Start = fn(libloading::Library, &Path) -> Fallible<Box<dyn Library>>;
-
-/// How a runtime is named, installed and started.
-pub struct Package {
-    pub backend: &'static str,
-    pub title: &'static str,
-    pub formats: &'static [Format],
-    /// The package on PyPI that carries the library, from the oldest version that will do.
-    pub requirement: &'static str,
-    /// The library's folder within `site-packages`.
-    pub folder: &'static str,
-    /// The library's name without prefix, suffix or version.
-    pub stem: &'static str,
-    /// What must happen before any of the library's code runs.
-    pub before_loading: fn(),
-    pub start: Start,
-}
 
 impl Package {
     /// Loads the first library found. An error says what to install.
@@ -45,7 +25,7 @@ impl Package {
         let unfit = |path: &Path, cause| format!("{} cannot be used as {title}: {cause}; {advice}", path.display());
         let found = self.find(folders);
         let path = found.clone().unwrap_or_else(|| libloading::library_filename(self.stem).into());
-        (self.before_loading)();
+        (self.check_environment)()?;
         // SAFETY: loading runs the library's initialisers. The user installed it and asked for it by name.
         let library = match unsafe { open(&path) } {
             Ok(library) => library,

@@ -1,69 +1,184 @@
-//! A TFLite external delegate: the two C functions by which LiteRT loads icbench's back ends.
+//! A TFLite delegate that runs the nodes that one of our back ends supports.
+//!
+//! `interface` declares TFLite's C structs, `context` reads them into the importer's plain ones, `selection` decides
+//! which nodes to take, and `kernel` runs each partition of them. This file has the functions that TFLite calls,
+//! and `plugin` the two by which it loads the shared library.
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char};
-use std::io::{self, Write};
-use std::panic::catch_unwind;
-use std::ptr;
+mod context;
+mod interface;
+mod kernel;
+mod parameters;
+mod plugin;
+mod selection;
+
+use std::ffi::{c_char, c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fmt, ptr};
 
-use icbench_bench::internal::open_delegate;
-use icbench_bench::{Error, Settings};
-use icbench_runtimes::{Delegate, RawDelegate};
+use icbench_engine::{Backend, Options, TuningLevel};
+use icbench_runtimes::ExternalDelegate;
 
-/// The flags of `icbench run` that are options here.
-const OPTIONS: [&str; 7] = ["backend", "device", "precision", "fast-math", "threads", "tuning", "tuning-file"];
+use self::context::Context;
+use self::interface::{DelegateParameters, Header, Node, RawContext, Registration};
+use self::kernel::Kernel;
 
-fn create(options: impl Iterator<Item = [String; 2]>) -> Result<Delegate, Error> {
-    let mut settings = Settings::default();
-    for [key, value] in options {
-        let name = key.trim().trim_start_matches('-').replace('_', "-").to_lowercase();
-        if !OPTIONS.contains(&name.as_str()) {
-            return Err(Error::Usage(format!("there is no option `{key}`: they are {}", OPTIONS.join(", "))));
-        }
-        settings.set(&name, value)?;
-    }
-    // A closed standard error is no reason to fail.
-    let report = Box::new(|split: &_| drop(writeln!(io::stderr(), "INFO: {split}")));
-    Ok(Delegate { report, ..open_delegate(&settings)? })
+/// Errors are only passed on.
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// Without this flag, a model that computes shapes as it runs, as Keras exports do, fails outright.
+const ALLOW_DYNAMIC_TENSORS: i64 = 1;
+
+/// Which back end the delegate uses, and how.
+pub struct Delegate {
+    pub backend: Arc<dyn Backend>,
+    pub options: Options,
+    pub fast_math: bool,
+    pub tuning: TuningLevel,
+    pub tuning_file: Option<PathBuf>,
+    /// Is told how each subgraph was shared out.
+    pub report: Box<dyn Fn(&Split) + Send + Sync>,
 }
 
-/// Makes a delegate from `count` options. On failure it tells `report` why, and returns null.
-///
-/// # Safety
-/// `keys` and `values` must each point to `count` C strings.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tflite_plugin_create_delegate(
-    keys: *const *const c_char,
-    values: *const *const c_char,
-    count: usize,
-    report: Option<unsafe extern "C" fn(*const c_char)>,
-) -> *mut RawDelegate {
-    // Python passes the count as an `int`, which leaves the upper half undefined.
-    let options = (0..count as u32 as usize).map(|index| {
+impl Delegate {
+    /// On one thread, in f32, untuned and silent.
+    pub fn new(backend: Arc<dyn Backend>) -> Self {
+        let (options, tuning) = (Options::default(), TuningLevel::None);
+        Self { backend, options, fast_math: false, tuning, tuning_file: None, report: Box::new(|_| {}) }
+    }
+}
+
+// SAFETY: a `RawDelegate` starts with a `TfLiteDelegate`, and lives until it is destroyed.
+unsafe impl ExternalDelegate for Delegate {
+    fn create(self: Arc<Self>) -> (*mut c_void, unsafe extern "C" fn(*mut c_void)) {
+        (RawDelegate::create(self).cast(), RawDelegate::destroy)
+    }
+}
+
+/// How much of a subgraph the delegate took.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Split {
+    pub backend: &'static str,
+    pub taken: usize,
+    pub nodes: usize,
+    pub partitions: usize,
+}
+
+impl fmt::Display for Split {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { backend, taken, nodes, partitions } = self;
+        write!(f, "icbench's {backend} back end runs {taken} of {nodes} nodes, in {partitions} partition(s)")
+    }
+}
+
+/// A `TfLiteDelegate`, followed by our own data.
+#[repr(C)]
+pub struct RawDelegate {
+    header: Header,
+    delegate: Arc<Delegate>,
+}
+
+impl RawDelegate {
+    /// A delegate to hand to TFLite. It must outlive the interpreters that use it.
+    pub fn create(delegate: Arc<Delegate>) -> *mut Self {
+        Box::into_raw(Box::new(Self { header: Header::new(take_nodes, ALLOW_DYNAMIC_TENSORS), delegate }))
+    }
+
+    /// # Safety
+    /// `this` must be null, or from [`RawDelegate::create`] and no longer in use.
+    pub unsafe extern "C" fn destroy(this: *mut c_void) {
         // SAFETY: the caller's promise.
-        [keys, values].map(|list| unsafe { CStr::from_ptr(*list.add(index)) }.to_string_lossy().into_owned())
-    });
-    let cause = match catch_unwind(|| create(options)) {
-        Ok(Ok(delegate)) => return RawDelegate::create(Arc::new(delegate)),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "an internal error stopped it".into(),
-    };
-    if let Some(report) = report {
-        let message = CString::new(format!("icbench delegate: {cause}")).unwrap_or_default();
-        // SAFETY: it takes a C string, which it does not keep.
-        unsafe { report(message.as_ptr()) };
+        unsafe { release(this.cast::<Self>()) }
     }
-    ptr::null_mut()
 }
 
-/// Frees a delegate. Python calls this with null after a failure.
+/// # Safety
+/// `boxed` must be null or a `Box` that nothing else owns.
+unsafe fn release<T>(boxed: *mut T) {
+    if !boxed.is_null() {
+        // SAFETY: the caller's promise. After a panic, which has been printed, there is nothing more to do.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(unsafe { Box::from_raw(boxed) })));
+    }
+}
+
+/// Does `work` for TFLite and gives its status. An error or a panic goes to the interpreter's error reporter.
 ///
 /// # Safety
-/// `delegate` must be null, or from [`tflite_plugin_create_delegate`] and in use by no interpreter.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn tflite_plugin_destroy_delegate(delegate: *mut RawDelegate) {
+/// `raw` must be the context of the current call from TFLite.
+unsafe fn guarded(raw: *mut RawContext, work: impl FnOnce(&mut Context) -> Fallible<()>) -> c_int {
     // SAFETY: the caller's promise.
-    unsafe { RawDelegate::destroy(delegate) }
+    let mut context = unsafe { Context::new(raw) };
+    let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut context)));
+    match outcome.unwrap_or_else(|_| Err("an internal error stopped it".into())) {
+        Ok(()) => interface::OK,
+        Err(cause) => {
+            // TFLite's Python reporter joins messages with nothing between them.
+            context.report_error(&format!("icbench delegate: {cause}\n"));
+            interface::ERROR
+        }
+    }
+}
+
+unsafe extern "C" fn take_nodes(raw: *mut RawContext, header: *mut Header) -> c_int {
+    // SAFETY: TFLite passes its context, and the delegate that `create` made.
+    unsafe {
+        guarded(raw, |context| {
+            let delegate = &(*header.cast::<RawDelegate>()).delegate;
+            let (nodes, split) = selection::select(context, delegate)?;
+            if !nodes.is_empty() {
+                context.replace(
+                    &nodes,
+                    Registration::new(c"icbench", start, release_kernel, prepare, invoke),
+                    header,
+                )?;
+            }
+            (delegate.report)(&split);
+            Ok(())
+        })
+    }
+}
+
+unsafe extern "C" fn start(raw: *mut RawContext, parameters: *const c_char, _: usize) -> *mut c_void {
+    let mut kernel = ptr::null_mut();
+    // SAFETY: for a delegate's kernel the buffer is its parameters, which name the delegate that `create` made.
+    unsafe {
+        guarded(raw, |context| {
+            let parameters = &*parameters.cast::<DelegateParameters>();
+            let delegate = (*parameters.delegate.cast::<RawDelegate>()).delegate.clone();
+            kernel = Box::into_raw(Box::new(Kernel::new(delegate, context.partition(parameters)?)));
+            Ok(())
+        });
+    }
+    kernel.cast()
+}
+
+unsafe extern "C" fn release_kernel(_: *mut RawContext, kernel: *mut c_void) {
+    // SAFETY: TFLite passes what `start` gave, once.
+    unsafe { release(kernel.cast::<Kernel>()) }
+}
+
+/// # Safety
+/// The pointers must be those of the current call from TFLite, for a node that `start` made.
+unsafe fn on_kernel(
+    raw: *mut RawContext,
+    node: *mut Node,
+    step: fn(&mut Kernel, &mut Context) -> Fallible<()>,
+) -> c_int {
+    // SAFETY: the node's data is null or its kernel, and an interpreter is used by one thread at a time.
+    unsafe {
+        guarded(raw, |context| step((*node).user_data.cast::<Kernel>().as_mut().ok_or("it did not start")?, context))
+    }
+}
+
+unsafe extern "C" fn prepare(raw: *mut RawContext, node: *mut Node) -> c_int {
+    // SAFETY: only TFLite calls this.
+    unsafe { on_kernel(raw, node, Kernel::prepare) }
+}
+
+unsafe extern "C" fn invoke(raw: *mut RawContext, node: *mut Node) -> c_int {
+    // SAFETY: only TFLite calls this.
+    unsafe { on_kernel(raw, node, Kernel::invoke) }
 }

@@ -1,5 +1,5 @@
 //! CK's MobileNet benchmark program.
 
 fn main() -> std::process::ExitCode {
-    icbench::ck::classify_main()
+    icbench_ck::classify_main()
 }

@@ -1,5 +1,5 @@
 //! Arm NN's ExecuteNetwork.
 
 fn main() -> std::process::ExitCode {
-    icbench::execute_network::main()
+    icbench_armnn::execute_network::main()
 }

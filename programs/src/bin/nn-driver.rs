@@ -1,5 +1,5 @@
 //! Arm NN's driver for Android's neural networks API, over standard input and output.
 
 fn main() -> std::process::ExitCode {
-    icbench::nn_driver::main()
+    icbench_armnn::nn_driver::main()
 }

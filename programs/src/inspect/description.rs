@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use icbench_bench::internal::{Model, Origin};
 use icbench_engine::Backend;
 use icbench_graph::{Graph, Node, ValueId};
 use icbench_import::Operation;
+use icbench_session::{Model, Origin};
 use serde::Serialize;
 
-use crate::console::{layer_name, shape, table, with_prefix};
+use crate::wording::{layer_name, shape};
+use icbench_io::text::{table, with_prefix};
 
 #[derive(Serialize)]
 pub struct Description {
@@ -91,7 +92,7 @@ impl Description {
 
     pub fn text(&self) -> String {
         let header = ["LAYER", "OPERATOR", "OUTPUT", "MACS", "RUNS ON"].map(String::from);
-        let layers = table("lllrl", [header].into_iter().chain(self.layers.iter().map(Layer::row)));
+        let layers = table("  lllrl", [header].into_iter().chain(self.layers.iter().map(Layer::row)));
         let size = self.macs.zip(self.weight_bytes).map(|(macs, bytes)| {
             let [macs, bytes] = [macs as f64, bytes as f64].map(with_prefix);
             ("size", format!("{} layers, {macs}MAC, {bytes}B of weights", self.layers.len()))
@@ -102,7 +103,7 @@ impl Description {
             .chain(self.outputs.iter().map(|port| ("output", port.text())))
             .chain(size)
             .chain([("runs on", supporters(&self.supported))]);
-        format!("{layers}\n{}", table("ll", facts.map(|(name, fact)| [name.to_owned(), fact])))
+        format!("{layers}\n{}", table("  ll", facts.map(|(name, fact)| [name.to_owned(), fact])))
     }
 }
 

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use icbench_report::{Detail, Results, count, html};
+use icbench_io::text::count;
+use icbench_report::{Detail, Results, html};
 use image::codecs::jpeg::JpegEncoder;
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult};
 
 use super::{deliver, warned};
-use crate::console;
+use icbench_io::console;
 
 const EXAMPLES: &str = "\
 Examples:

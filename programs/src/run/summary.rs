@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use icbench_bench::internal::Outcome;
-use icbench_bench::internal::record::{
+use icbench_io::text::{count, figure, table, with_prefix};
+use icbench_record::{
     Config, Distribution, Input, Layer, Part, Profile, Record, Source, TuningCache, Verdict, WeightsKind,
 };
-use icbench_report::count;
 use icbench_runtimes::RuntimeKind;
+use icbench_session::Outcome;
 
-use crate::console::{figure, layer_name, shape, shell_word, table, with_prefix};
+use crate::wording::{layer_name, shape, shell_word};
 
 /// `repeated` says how the run stands to the one that it repeats.
 pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>) -> String {
@@ -44,7 +44,7 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
     let lines = lines.into_iter().filter_map(|(name, line)| Some([name.to_owned(), line?]));
     let result = saved_to.map(|path| ["result".to_owned(), path.display().to_string()]);
     record.profile.as_ref().map(profile).unwrap_or_default()
-        + &table("ll", lines.chain(top_five(outcome)).chain(result))
+        + &table("  ll", lines.chain(top_five(outcome)).chain(result))
 }
 
 fn model(Record { model, config, .. }: &Record) -> String {
@@ -184,5 +184,5 @@ fn profile(profile: &Profile) -> String {
         String::new(),
         limits.unwrap_or_default(),
     ];
-    table("lrrrrl", [header].into_iter().chain(profile.layers.iter().map(row)).chain([footer])) + "\n"
+    table("  lrrrrl", [header].into_iter().chain(profile.layers.iter().map(row)).chain([footer])) + "\n"
 }

@@ -8,6 +8,7 @@ mod inspect;
 mod limits;
 mod loading;
 mod models;
+mod page;
 mod repeat;
 mod reports;
 mod run;

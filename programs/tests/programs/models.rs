@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use icbench_bench::internal::{BatchSource, Classifier, Length, Model, Monitor, Plan, Session, open_backend, prepare};
 use icbench_bench::{Error, Settings};
 use icbench_dataset::Packer;
 use icbench_graph::{DType, Tensor};
+use icbench_session::{BatchSource, Classifier, Length, Model, Monitor, Plan, Session, backend};
 use serde_json::json;
 
 use crate::support::{Finished, Sandbox, data, number, rows};
@@ -67,10 +67,10 @@ fn settings((flag, path): (&str, &str), pairs: &[(&str, &str)]) -> Settings {
 /// Classifies both stored images as one batch. Gives the stored values of the output, then those of the logits.
 fn classify(source: (&str, &str), pairs: &[&[(&str, &str)]]) -> ([Vec<f32>; 2], DType) {
     let settings = settings(source, &[&pairs.concat()[..], &[("batch-size", "2")]].concat());
-    let backend = open_backend(&settings).unwrap();
+    let backend = backend::open(&settings).unwrap();
     let model = Model::load(&settings, &Monitor::default()).unwrap();
     let plan = Plan::new(&Classifier::stated(model, &settings).unwrap(), &settings, backend.prefers_pixels()).unwrap();
-    let ready = prepare(backend.as_ref(), &plan, &settings, &Monitor::default()).unwrap();
+    let ready = plan.prepare(backend.as_ref(), &settings, &Monitor::default()).unwrap();
     let (images, clock) = (StoredImages(Packer::new(plan.format).unwrap()), Instant::now());
     let mut session = Session::new(ready.model, &images, &clock, 1).unwrap();
     session.measure(Length::Batches(1), &AtomicBool::new(false), |_| Ok(())).unwrap();
@@ -156,7 +156,7 @@ fn check_arm_nn_files(backend: &[(&str, &str)]) {
         let settings = settings(("model", &format!("armnn/{name}.armnn")), backend);
         let model = Model::load(&settings, &Monitor::default()).unwrap();
         let plan = Plan::new(&Classifier::stated(model, &settings).unwrap(), &settings, false).unwrap();
-        let ready = prepare(open_backend(&settings).unwrap().as_ref(), &plan, &settings, &Monitor::default()).unwrap();
+        let ready = plan.prepare(backend::open(&settings).unwrap().as_ref(), &settings, &Monitor::default()).unwrap();
         let (ty, values) = (plan.graph.ty(plan.graph.outputs()[0]).clone(), numbers(&format!("{input}.input")));
         let (bytes, bound): (Vec<u8>, _) = match ty.dtype() {
             DType::F32 => (values.iter().flat_map(|value| value.to_ne_bytes()).collect(), 1e-4),

@@ -41,7 +41,7 @@ fn variables_set_what_flags_do_and_a_flag_wins() {
 fn every_flag_is_in_the_help_and_in_the_config() {
     let sandbox = Sandbox::new();
     let (help, result) = (sandbox.icbench("run --help").expect(0).stdout, sandbox.result(TINY));
-    for flag in icbench_bench::internal::FLAGS {
+    for flag in icbench_session::settings::FLAGS {
         assert!(help.contains(&format!("--{}", flag.name)), "{}", flag.name);
         assert!(flag.name == "tag" || result["config"].get(flag.name.replace('-', "_")).is_some(), "{}", flag.name);
     }
@@ -99,7 +99,7 @@ fn synthetic_batches_load_nothing_and_fill_the_duration() {
 
 #[test]
 fn too_many_threads_warn_but_finish() {
-    let threads = (icbench_bench::internal::usable_cores() + 1).max(64);
+    let threads = (icbench_session::host::usable_cores() + 1).max(64);
     let result = Sandbox::new().result(&format!("{TINY} --threads {threads}"));
     assert!(has_warning(&result, "oversubscribed") && result["config"]["threads"] == threads);
 }

@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use icbench_io::atomic_file;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Choice, Choices, Scope};
-use crate::atomic_file;
 
 const FORMAT_VERSION: u32 = 1;
 

@@ -1,4 +1,3 @@
-mod atomic_file;
 mod conformance;
 mod fallback;
 mod tuner;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use icbench_engine::atomic_file::replace_unsynced;
+use icbench_io::atomic_file::replace_unsynced;
 
 /// A file that has outgrown this is started afresh: drivers never drop anything from one.
 const MAX_BYTES: u64 = 128 << 20;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{RISK, common_images};
 use crate::facts::FINGERPRINT;
 use crate::run::{Prediction, Run};
-use crate::text::count;
+use icbench_io::text::count;
 
 /// A larger count of images is taken for damage.
 const MOST_IMAGES: usize = 100_000_000;

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use icbench_bench::internal::spared_by;
+use icbench_record::spared_by;
 
 use super::pairs::Pairs;
 use super::runs::Runs;

@@ -5,7 +5,7 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use icbench_bench::internal::sorted;
+use icbench_record::stats::sorted;
 
 /// One run in this many is trimmed from each end.
 const TRIM: usize = 5;

@@ -4,11 +4,9 @@ use std::collections::HashMap;
 
 use super::{Change, Comparison, Difference, Side, Verdict};
 use crate::facts::brief;
-use crate::text::{count, figure, one_line, some_of};
+use icbench_io::text::{count, figure, one_line, some_of, table};
 
 const HEADINGS: [&str; 7] = ["Verdict", "Change", "Interval", "Base ms", "New ms", "Runs", "Point"];
-/// The columns that hold numbers.
-const NUMERIC: std::ops::Range<usize> = 1..6;
 
 impl Comparison {
     pub fn to_json(&self) -> String {
@@ -17,16 +15,8 @@ impl Comparison {
 
     pub fn to_text(&self) -> String {
         let headings = HEADINGS.map(str::to_uppercase);
-        let rows: Vec<_> = [headings].into_iter().chain(self.points.iter().map(Change::cells)).collect();
-        let widths: [_; 6] = std::array::from_fn(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-        let mut text = String::new();
-        for row in &rows {
-            for (column, (cell, width)) in row.iter().zip(widths).enumerate() {
-                text +=
-                    &if NUMERIC.contains(&column) { format!("{cell:>width$}  ") } else { format!("{cell:<width$}  ") };
-            }
-            text.extend([&one_line(&row[6]), "\n"]);
-        }
+        let rows = self.points.iter().map(|change| change.cells().map(|cell| one_line(&cell)));
+        let text = table("lrrrrrl", [headings].into_iter().chain(rows));
         let notes: String = self.notes().iter().map(|note| format!("- {}\n", one_line(note))).collect();
         format!("{text}\n{notes}{}{}\n", if notes.is_empty() { "" } else { "\n" }, self.summary())
     }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::Strings;
 use super::errors::ErrorTables;
@@ -97,10 +96,8 @@ impl<'a> Entry<'a> {
 }
 
 fn input(run: &Run, strings: &mut Strings) -> Vec<[usize; 3]> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let stated = run.notes.input.iter().filter(|(_, convention)| !convention.value.is_null());
-    let rows = stated.map(|(name, convention)| [name.clone(), text(&convention.value), text(&convention.source)]);
-    rows.map(|row| row.map(|text| strings.index(&text))).collect()
+    let rows = run.notes.input.iter().map(|(name, part)| [name, part.value.as_str(), part.source.name()]);
+    rows.map(|row| row.map(|text| strings.index(text))).collect()
 }
 
 /// Each code's messages are those of the newest run that has it.

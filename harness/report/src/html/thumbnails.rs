@@ -41,6 +41,6 @@ fn path_of(run: &Run, image: &str) -> Option<PathBuf> {
     if dataset.is_file() && dataset.ends_with(image) {
         return Some(dataset.to_owned());
     }
-    let below = Path::new(run.notes.split.as_deref().unwrap_or_default()).join(image);
+    let below = Path::new(image);
     below.components().all(|part| matches!(part, Component::Normal(_))).then(|| dataset.join(below))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Detail;
 use crate::facts::Facts;
@@ -22,7 +22,7 @@ pub fn parse(path: &Path, root: &Path, text: &str, detail: Detail) -> Result<Run
     let batch_size = number("avg_time_ms").and(number("batch_size")).map(|size| size as u32).filter(|&size| size > 0);
     let of_a_batch = |name| milliseconds(name).map(|average| average * f64::from(batch_size.unwrap_or(1)));
     let mut facts = Facts::default();
-    facts.add("config", Map::from_iter([("batch_size".into(), batch_size.into())]));
+    facts.add("config.batch_size".into(), &batch_size.into());
     let frames = frames(&file["frame_predictions"]);
     let images = Some(frames.len()).filter(|&images| images > 0);
     let accuracy = |top1| Accuracy { images, top1, top5: number("accuracy_top5"), top1_ci95: None };

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use icbench_bench::internal::{is_named_by_time, spared_by};
+use icbench_record::{is_named_by_time, spared_by};
 use serde::Deserialize;
 
 use crate::point::Point;
-use crate::text::{count, some_of};
+use icbench_io::text::{count, some_of};
 
 const PLAN_FILE: &str = "sweep.json";
 

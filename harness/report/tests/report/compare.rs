@@ -140,7 +140,7 @@ fn sides_with_nothing_in_common_are_an_error() {
 fn results_in_memory_get_the_verdicts_of_their_files() {
     let sides = [runs("m", &STEADY, 1.0), runs("m", &STEADY, 1.2)];
     let [base, new] = sides.each_ref().map(|runs| {
-        let named = runs.iter().map(|run| ("run".into(), run));
+        let named = runs.iter().map(|run| ("run".into(), serde_json::from_value(run.clone()).unwrap()));
         Results::of(Path::new("side"), named, Detail::Predictions).unwrap()
     });
     let [base_files, new_files] = sides.map(Folder::of);

@@ -62,7 +62,7 @@ fn each_rate_has_a_column_of_its_own() {
         let expected = expected.map(|rate| rate.parse::<f64>().ok());
         let measures = &parse(&export::bencher(&folder.read(Detail::Neither)))["m cpu"];
         assert_eq!(["throughput", "wall-throughput"].map(|name| measures[name]["value"].as_f64()), expected);
-        let page = icbench_report::html::page(&folder.read(Detail::Charts)).unwrap();
+        let page = icbench_report::html::page(&folder.read(Detail::Charts), &Default::default()).unwrap();
         assert_has(&page, &[&format!(r#""rate":{},"wall_rate":{}"#, json!(expected[0]), json!(expected[1]))]);
     }
 }

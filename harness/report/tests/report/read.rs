@@ -13,7 +13,9 @@ fn runs_of_a_point_are_pooled_whatever_their_tags_and_paths() {
 
 #[test]
 fn unlike_hardware_models_and_data_are_never_pooled() {
-    for field in ["host.cpu", "host.cores", "device.name", "model.sha256", "dataset.fingerprint", "config.future"] {
+    let folder = Folder::of([result("m", 1.0).with("host.cores", 4), result("m", 3.0).with("host.cores", 8)]);
+    assert_eq!(folder.points(), named(&[("m cpu [host.cores=4]", 1.0), ("m cpu [host.cores=8]", 3.0)]));
+    for field in ["host.cpu", "device.name", "model.sha256", "dataset.fingerprint", "config.future"] {
         let folder = Folder::of([result("m", 1.0).with(field, "a"), result("m", 3.0).with(field, "b")]);
         assert_eq!(folder.points(), [(format!("m cpu [{field}=a]"), 1.0), (format!("m cpu [{field}=b]"), 3.0)]);
         assert_has(&folder.warnings(), &["kept apart: m cpu"]);

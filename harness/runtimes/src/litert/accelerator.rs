@@ -1,4 +1,4 @@
-//! Attaches our delegate to LiteRT as an accelerator, ahead of XNNPACK.
+//! Attaches a delegate to LiteRT as an accelerator, ahead of XNNPACK.
 
 use std::cell::RefCell;
 use std::ffi::c_char;
@@ -7,19 +7,18 @@ use std::sync::Arc;
 
 use super::CPU;
 use super::api::{AcceleratorCallbacks, AcceleratorDefinition, Api, Callback, Handle, Owned, Status, get};
-use crate::instance::Fallible;
-use crate::{Delegate, RawDelegate};
+use crate::instance::{ExternalDelegate, Fallible};
 
 thread_local! {
     /// What [`create_delegate`] needs while this thread compiles. LiteRT has no function that gives a callback its data.
-    static COMPILING: RefCell<Option<(Arc<Api>, Arc<Delegate>)>> = const { RefCell::new(None) };
+    static COMPILING: RefCell<Option<(Arc<Api>, Arc<dyn ExternalDelegate>)>> = const { RefCell::new(None) };
 }
 
 /// Calls `compile` with `delegate` and then XNNPACK registered in `environment`, which has no accelerator yet.
 pub fn with_delegate(
     api: &Arc<Api>,
     environment: &Owned,
-    delegate: &Arc<Delegate>,
+    delegate: &Arc<dyn ExternalDelegate>,
     compile: impl FnOnce() -> Fallible<Owned>,
 ) -> Fallible<Owned> {
     let ours = AcceleratorCallbacks {
@@ -41,14 +40,18 @@ pub fn with_delegate(
 /// Without XNNPACK, the nodes that we leave would run on kernels that are several times slower.
 fn xnnpack(api: &Api) -> Fallible<AcceleratorCallbacks> {
     let names = ["LiteRtStaticLinkedAcceleratorXnnpackDef", "LiteRtStaticLinkedAcceleratorCpuDef"];
-    // SAFETY: under either name the variable is null or points to a static definition, which starts with its size.
-    let definition = names.iter().find_map(|name| unsafe {
-        (**api.library.get::<*const *const AcceleratorDefinition>(name.as_bytes()).ok()?).as_ref()
-    });
-    let is_known = |definition: &&AcceleratorDefinition| {
-        definition.major_version == 1 && usize::from(definition.size) >= size_of::<AcceleratorDefinition>()
-    };
-    Ok(definition.filter(is_known).ok_or("this release does not let XNNPACK run beside a delegate")?.callbacks)
+    // SAFETY: under either name the variable is a pointer.
+    let pointer =
+        |name: &&str| unsafe { Some(**api.library.get::<*const *const AcceleratorDefinition>(name.as_bytes()).ok()?) };
+    let unknown = "this release does not let XNNPACK run beside a delegate";
+    let definition = names.iter().filter_map(pointer).find(|definition| !definition.is_null()).ok_or(unknown)?;
+    // SAFETY: the definition is static, and in every release it starts with its size and its major version.
+    let [size, major_version] = unsafe { definition.cast::<[u16; 2]>().read() };
+    if major_version != 1 || usize::from(size) < size_of::<AcceleratorDefinition>() {
+        return Err(unknown.into());
+    }
+    // SAFETY: it has just been found to be of this layout, and long enough.
+    Ok(unsafe { (*definition).callbacks })
 }
 
 fn register(api: &Api, environment: &Owned, callbacks: AcceleratorCallbacks) -> Fallible<()> {
@@ -96,6 +99,7 @@ unsafe extern "C" fn hardware(_: Handle, out: *mut i32) -> Status {
 
 unsafe extern "C" fn create_delegate(_: Handle, _: Handle, _: Handle, _: Handle, wrapper: *mut Handle) -> Status {
     let Some((api, delegate)) = COMPILING.with_borrow(Clone::clone) else { return Status::FAILED };
+    let (delegate, destroy) = delegate.create();
     // SAFETY: LiteRT passes room for the wrapper, which takes the delegate over and calls the deleter once.
-    unsafe { (api.WrapDelegate)(RawDelegate::create(delegate).cast(), RawDelegate::destroy as Callback, wrapper) }
+    unsafe { (api.WrapDelegate)(delegate.cast(), destroy as Callback, wrapper) }
 }

@@ -5,12 +5,13 @@ use std::ffi::OsStr;
 use std::fs;
 use std::sync::{Arc, Mutex};
 
+use icbench_delegate::{Delegate, Split};
 use icbench_engine::{
     Backend, DeviceInfo, DeviceTimes, EngineError, LayerTime, ModelSource, Options, Prepared, Reference, Signature,
     Stream, Tuner, TuningLevel,
 };
 use icbench_graph::{Graph, Node, Tensor};
-use icbench_runtimes::{Delegate, Runtime, RuntimeKind, Split};
+use icbench_runtimes::{Runtime, RuntimeKind};
 
 use super::{PACKAGES, UNREADABLE, script};
 use crate::support::{Finished, data};

@@ -75,7 +75,7 @@ fn each_runtime_works_on_the_threads_that_are_asked_for_needs_python() {
         let alone = most_working_threads(&format!("--backend {backend} --duration 1"), 2);
         assert!(alone <= 1, "{backend} works on more than the one thread");
         // OpenVINO starts no more threads than there are cores.
-        let threads = if backend == "openvino" { icbench_bench::internal::usable_cores().min(2) } else { 3 };
+        let threads = if backend == "openvino" { icbench_session::host::usable_cores().min(2) } else { 3 };
         let shared = most_working_threads(&format!("--backend {backend} --threads {threads} --duration 60"), threads);
         assert!(shared >= threads, "{backend} works on {shared} of {threads} threads");
     }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use icbench_bench::Settings;
-use icbench_bench::internal::{open_backend, usable_cores};
 use icbench_engine::{Options, Tuner, TuningLevel};
 use icbench_graph::{Layout, passes};
+use icbench_session::host::usable_cores;
 use serde_json::{Value, json};
 
 use super::{best_classes, command, result, script};
@@ -115,7 +115,7 @@ fn the_threads_that_openvino_takes_are_recorded_needs_python() {
 
 /// Each file averages 2 rows of `columns`, from zero point 3 to `factor` times the scale and `zero`.
 fn averages_round_ties_to_even(settings: &Settings) {
-    let backend = open_backend(settings).unwrap();
+    let backend = icbench_session::backend::open(settings).unwrap();
     let cells: Vec<u8> = (0..2048 * 14_u64).map(|index| (index * index * 7919 % 1009 % 250) as u8).collect();
     let same_scale = [("global", 7), ("2x7", 7), ("2x1", 1)].into_iter().flat_map(|pool| [(pool, 1, 3), (pool, 1, 4)]);
     for ((pool, columns), factor, zero) in same_scale.chain([(("2x1", 1), 2, 3)]) {

@@ -1,0 +1,20 @@
+//! Internal to icbench: the result file, its statistics, and reading and writing it.
+//!
+//! A [`Record`] reads the results of earlier and later releases alike: a field that is missing takes its default, and
+//! one that is unknown is passed over. `results/result.schema.json` describes the same document.
+
+#![forbid(unsafe_code)]
+
+mod accuracy;
+mod destination;
+mod input;
+mod record;
+pub mod stats;
+mod stored;
+
+pub use self::accuracy::{Accuracy, ClassAccuracy, ClassScore, Confusion, Mistake, Prediction, WrongAnswer};
+pub use self::destination::{Destination, is_named_by_time, spared_by};
+pub use self::input::{Candidate, Input, Part, Resolution, Source};
+pub use self::record::*;
+pub use self::stats::Distribution;
+pub use self::stored::{Fields, ReadError, Stored, read_json};

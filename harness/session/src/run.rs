@@ -1,0 +1,288 @@
+//! One benchmark, from settings to result.
+
+mod describe;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use chrono::{SubsecRound, Utc};
+use icbench_dataset::Classes;
+use icbench_engine::{Backend, DeviceKind, Limits};
+
+use crate::feed::{Classifier, Settled, settle};
+use crate::host::{self, Contention, Watch};
+use crate::measure::{BatchSource, Clock, Length, Measurements, Session};
+use crate::model::Model;
+use crate::monitor::{Event, Monitor, Stage};
+use crate::plan::Plan;
+use crate::scoring::{self, Answers, Readout};
+use crate::source::Source;
+use crate::timing::{self, Prelude};
+use crate::trace::{self, Span};
+use crate::verify::{Check, low_agreement, verify, widening};
+use crate::{Error, ErrorKind, Settings, backend, profile};
+use icbench_io::{check_writable, refuse_overwrite, write_file};
+use icbench_record::{self as record, Destination, Prediction, Record, Status, Verdict, Warning, WeightsKind};
+
+/// A result, and what a summary needs besides.
+#[derive(Debug)]
+pub struct Outcome {
+    pub record: Record,
+    pub classes: Classes,
+}
+
+/// Where the settings send the result, checked so that no run ends with nowhere to write.
+pub fn destination(settings: &Settings) -> Result<Destination, Error> {
+    settings.check()?;
+    check_outputs(settings, &Vec::from_iter(settings.sources()))?;
+    Ok(Destination::open(settings.output.as_deref())?)
+}
+
+/// Runs the benchmark. It writes the trace and the tuning file, and leaves saving the result to the caller.
+pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error> {
+    settings.check()?;
+    check_outputs(settings, &Vec::from_iter(settings.sources()))?;
+    settings.trace.as_deref().map(check_writable).transpose()?;
+    // A mistyped path should not have to wait for a download.
+    if let Some(path) = settings.dataset.path() {
+        fs::metadata(path)
+            .map_err(|cause| ErrorKind::Dataset.error(format!("--dataset: cannot read {}: {cause}", path.display())))?;
+    }
+    let clock = Instant::now();
+    let mut run = Run::new(settings, monitor, &clock);
+    let backend = run.setup(|| backend::open(settings))?;
+    run.benchmark(backend.as_ref())
+}
+
+/// Refuses to write the result, the trace or the tuning file over one of `inputs`, or over each other.
+fn check_outputs(settings: &Settings, inputs: &[impl AsRef<Path>]) -> Result<(), Error> {
+    let tuning_file = settings.tuning_path();
+    for (flag, output) in [("--output", &settings.output), ("--trace", &settings.trace)] {
+        let inputs = inputs.iter().map(AsRef::as_ref).chain(tuning_file.as_deref());
+        output.as_deref().map(|output| refuse_overwrite(flag, output, inputs)).transpose()?;
+    }
+    Ok(tuning_file.map_or(Ok(()), |file| refuse_overwrite("--tuning-file", &file, inputs))?)
+}
+
+/// A benchmark in progress.
+struct Run<'a> {
+    settings: &'a Settings,
+    monitor: &'a Monitor,
+    clock: &'a dyn Clock,
+    started_at: chrono::DateTime<Utc>,
+    prelude: Prelude,
+    stages: Vec<Span>,
+    warnings: Vec<Warning>,
+}
+
+impl<'a> Run<'a> {
+    fn new(settings: &'a Settings, monitor: &'a Monitor, clock: &'a dyn Clock) -> Self {
+        let started_at = Utc::now().trunc_subsecs(3);
+        Self { settings, monitor, clock, started_at, prelude: Prelude::default(), stages: vec![], warnings: vec![] }
+    }
+
+    fn benchmark(mut self, backend: &dyn Backend) -> Result<Outcome, Error> {
+        let (settings, monitor, clock) = (self.settings, self.monitor, self.clock);
+        self.enter(Stage::Load)?;
+        let model = self.setup(|| Model::load(settings, monitor))?;
+        check_outputs(settings, &model.files)?;
+
+        self.enter(Stage::Feed)?;
+        let start = clock.now();
+        let settled = settle(model, settings, monitor)?;
+        let input = describe::input(&settled, clock.now() - start);
+        let readout = settled.readout(settings);
+        let Settled { classifier, dataset, no_accuracy, warnings, .. } = settled;
+        let Classifier { model, feed, .. } = &classifier;
+        dataset.iter().try_for_each(|dataset| check_outputs(settings, &dataset.files().collect::<Vec<_>>()))?;
+        self.warn(warnings);
+
+        let mut plan = self.setup(|| Plan::new(&classifier, settings, backend.prefers_pixels()))?;
+        let mut source = Source::open(dataset, feed, &plan, settings)?;
+        self.warn(widening::warnings(model, settings).chain(&plan.warnings).cloned());
+        self.warn(source.dataset().iter().flat_map(|dataset| dataset.warnings()).map(describe::warning));
+        self.warn(describe::conditions(settings, &backend.device()));
+        if let Some(folder) = settings.image_cache.as_deref().filter(|_| source.dataset().is_some()) {
+            self.enter(Stage::Cache)?;
+            self.warn(source.cache_in(folder, feed, &plan, settings, monitor)?);
+        }
+
+        self.enter(Stage::Prepare)?;
+        let ready = self.setup(|| plan.prepare(backend, settings, monitor))?;
+        plan.options.threads = ready.model.threads().unwrap_or(plan.options.threads);
+        let session = self.setup(|| Session::new(ready.model.clone(), &source, clock, settings.streams))?;
+        let mut session = session.with_prefetch(settings.prefetch);
+        self.prelude.tuning = ready.tuning.elapsed;
+        self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
+        self.warn(ready.warnings.iter().cloned());
+
+        let mut check = self.check_and_warm_up(&mut session, &plan, &source)?;
+        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout, &mut check)?;
+        check.conclude(|image| source.images().get(image).map_or("a synthetic image", |image| image.name()).into());
+        let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
+        self.warn(timing::doubts(&timing, contention));
+        self.warn(describe::skipped(&measured));
+        let is_scored = model.weights == WeightsKind::Trained && no_accuracy.is_none();
+        let accuracy = scoring::accuracy(&predictions).filter(|_| is_scored);
+        self.warn(accuracy.as_ref().and_then(|accuracy| scoring::at_chance(accuracy, source.classes().count())));
+        self.warn(
+            no_accuracy.iter().map(|cause| Warning::new("no_accuracy", format!("there is no accuracy: {cause}"))),
+        );
+        let profile = self.profile(&mut session, backend, &plan, &measured)?;
+        if !measured.interrupted {
+            self.warn(low_agreement(&plan, &source, &readout, &predictions)?);
+        }
+        self.write_trace(&measured, profile.as_ref());
+
+        let (status, error) = status(&check, &measured);
+        let device = describe::leading_device(backend, ready.model.partitions());
+        let config = describe::config(settings, model, feed, &input, &plan);
+        let record = Record {
+            schema_version: record::SCHEMA_VERSION,
+            started_at: self.started_at,
+            tool: record::Tool { version: env!("CARGO_PKG_VERSION").into(), commit: None },
+            status,
+            error,
+            key: describe::key(model, feed, &plan, &config, &device),
+            tags: settings.tags.clone(),
+            host: host::describe(device.isa, contention),
+            device: describe::device(&device, ready.model.partitions()),
+            model: describe::model(model, &plan, source.classes(), ready.model.zeroed_weights())?,
+            config,
+            input: Some(input),
+            dataset: describe::dataset(&source, &measured),
+            tuning: describe::tuning(ready.tuning),
+            timing,
+            verification: check.verification,
+            accuracy,
+            no_accuracy,
+            profile,
+            peak_memory_bytes: host::peak_memory(),
+            warnings: self.warnings,
+            predictions,
+            sweep_flags: None,
+        };
+        Ok(Outcome { record, classes: source.classes().clone() })
+    }
+
+    /// The check comes first, because the reference back end leaves the caches and the device's clocks cold.
+    fn check_and_warm_up(&mut self, session: &mut Session<'_>, plan: &Plan, source: &Source) -> Result<Check, Error> {
+        self.enter(Stage::Verify)?;
+        let check = verify(session, plan, source.image_count())?;
+        self.prelude.first_predict = check.first_predict;
+        if check.verification.status == Verdict::Unverified {
+            self.warn(check.cause.iter().map(|cause| Warning::new("unverified", cause)));
+        }
+        self.enter(Stage::WarmUp)?;
+        self.prelude.warm_up = session.warm_up()?;
+        Ok(check)
+    }
+
+    fn measure(
+        &mut self,
+        session: &mut Session<'_>,
+        plan: &Plan,
+        source: &Source,
+        readout: &Readout,
+        check: &mut Check,
+    ) -> Result<(Measurements, Vec<Prediction>, Contention), Error> {
+        self.enter(Stage::Measure)?;
+        let (length, monitor, clock) = (self.settings.length(), self.monitor, self.clock);
+        let mut answers = Answers::new(source.image_count(), readout);
+        let (watch, start, mut batches) = (Watch::start(), clock.now(), 0);
+        let pass = source.image_count().div_ceil(plan.batch_size);
+        let measured = session.measure(length, &monitor.stop, |batch| {
+            answers.add(batch);
+            check.watch(batch, plan);
+            batches += 1;
+            monitor.tell(Event::Measured { share: share_done(length, batches, pass, clock.now() - start) });
+            Ok(())
+        })?;
+        let contention = watch.finish(plan.options.threads * self.settings.streams);
+        let predictions = answers.into_predictions(source.images().iter().map(|image| (image.name(), image.label())));
+        Ok((measured, predictions, contention))
+    }
+
+    fn profile(
+        &mut self,
+        session: &mut Session<'_>,
+        backend: &dyn Backend,
+        plan: &Plan,
+        measured: &Measurements,
+    ) -> Result<Option<record::Profile>, Error> {
+        if measured.interrupted || !(self.settings.profile || self.settings.trace.is_some()) {
+            return Ok(None);
+        }
+        // A CPU's limits are those of one thread.
+        let is_cpu = backend.device().kind == DeviceKind::Cpu;
+        let units = if is_cpu { plan.options.threads.min(host::usable_cores()) as f64 } else { 1.0 };
+        let limits = backend.measure_limits().map(|limits| Limits {
+            macs_per_second: limits.macs_per_second * units,
+            bytes_per_second: limits.bytes_per_second * units,
+        });
+        self.enter(Stage::Profile)?;
+        profile::measure(session.first_stream(), limits).map(Some)
+    }
+
+    /// A trace that cannot be written costs a warning, and not the result.
+    fn write_trace(&mut self, measured: &Measurements, profile: Option<&record::Profile>) {
+        let Some(path) = &self.settings.trace else { return };
+        self.end_stage();
+        let written = write_file(path, |out| trace::write(out, &self.stages, &measured.samples.kept(), profile));
+        self.warn(written.err().map(|error| Warning::new("trace_unsaved", error.to_string())));
+    }
+
+    /// Counts the time of `work` as setup.
+    fn setup<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        let start = self.clock.now();
+        let result = work();
+        self.prelude.setup += self.clock.now() - start;
+        result
+    }
+
+    fn enter(&mut self, stage: Stage) -> Result<(), Error> {
+        if stage < Stage::Verify {
+            self.monitor.check_cancelled()?;
+        }
+        let now = self.end_stage();
+        self.stages.push(Span { name: stage.name(), start: now, end: now });
+        self.monitor.tell(Event::Stage(stage));
+        Ok(())
+    }
+
+    fn end_stage(&mut self) -> Duration {
+        let now = self.clock.now();
+        if let Some(stage) = self.stages.last_mut() {
+            stage.end = now;
+        }
+        now
+    }
+
+    fn warn(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        for warning in warnings {
+            self.monitor.tell(Event::Warning(&warning));
+            self.warnings.push(warning);
+        }
+    }
+}
+
+fn status(check: &Check, measured: &Measurements) -> (Status, Option<String>) {
+    if check.verification.status == Verdict::Failed {
+        (Status::Failed, check.cause.clone())
+    } else if measured.interrupted {
+        (Status::Incomplete, Some(format!("interrupted after {} batches", measured.samples.count())))
+    } else {
+        (Status::Complete, None)
+    }
+}
+
+/// About how much of the loop is done after `batches`, where one pass over the images takes `pass` batches.
+fn share_done(length: Length, batches: usize, pass: usize, elapsed: Duration) -> f64 {
+    match length {
+        Length::Batches(count) => batches as f64 / count as f64,
+        Length::Passes(duration) => (batches as f64 / pass as f64).min(elapsed.div_duration_f64(duration)).min(1.0),
+    }
+}

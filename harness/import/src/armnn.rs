@@ -2,6 +2,7 @@
 
 mod decode;
 mod layers;
+mod schema;
 mod tensor;
 
 use std::cmp::Reverse;
@@ -14,6 +15,7 @@ use crate::lower::{Assembly, Emitter, Lowered};
 use crate::{Fault, Model, ReadOptions};
 use decode::{Layer, Network, Slot};
 use layers::Call;
+use schema::constant_layer;
 
 pub(crate) fn read(bytes: &[u8], options: &ReadOptions) -> Result<Model, Fault> {
     let buffer = Buffer::new(bytes);
@@ -120,7 +122,8 @@ impl Walk<'_> {
         for slot in layer.inputs.iter().filter(|slot| !self.values.contains_key(slot)) {
             let source = &self.network.layers[slot.layer];
             if source.kind() == Some("Constant") {
-                self.assembly.spend(tensor::data(source.table.table(1)?)?.len() + source.name.len())?;
+                self.assembly
+                    .spend(tensor::data(source.table.table(constant_layer::INPUT)?)?.len() + source.name.len())?;
             }
         }
         Ok(())
@@ -137,7 +140,7 @@ fn value(network: &Network, values: &mut HashMap<Slot, ValueId>, slot: Slot, emi
         info.ty()?;
         return Err(Fault::damaged(format!("nothing gives layer {:?} a value", layer.name)));
     }
-    let value = emit.graph.add_constant(&layer.name, tensor::constant(layer.table.table(1)?)?)?;
+    let value = emit.graph.add_constant(&layer.name, tensor::constant(layer.table.table(constant_layer::INPUT)?)?)?;
     values.insert(slot, value);
     Ok(value)
 }

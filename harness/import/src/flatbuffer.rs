@@ -8,6 +8,16 @@ pub use write::NewTable;
 
 use crate::Fault;
 
+/// Declares a module for each table of a schema, with a constant for the id of each field.
+macro_rules! field_ids {
+    ($($table:ident { $($field:ident = $id:literal),* })*) => {$(
+        pub mod $table {
+            $(pub const $field: usize = $id;)*
+        }
+    )*};
+}
+pub(crate) use field_ids;
+
 /// A number that a FlatBuffer stores, little-endian.
 pub trait Number: Copy {
     fn from_le(bytes: &[u8]) -> Self;

@@ -6,6 +6,7 @@ mod decode;
 mod metadata;
 mod names;
 mod operators;
+mod schema;
 mod subgraph;
 mod tensor;
 mod walk;

@@ -1,7 +1,8 @@
-//! The layers of a file and their connections. The numbers are the field ids of `ArmnnSchema.fbs`.
+//! The layers of a file and their connections.
 
 use std::collections::HashMap;
 
+use super::schema::{any_layer, bindable_base, graph, layer, layer_base, slot, versions};
 use super::tensor::Info;
 use crate::Fault;
 use crate::flatbuffer::Table;
@@ -53,21 +54,23 @@ pub struct Network<'a> {
 
 impl<'a> Network<'a> {
     pub fn decode(root: Table<'a>) -> Result<Self, Fault> {
-        let (versions, entries) = (root.table(3)?, root.tables(0)?);
+        let versions = root.table(graph::FEATURE_VERSIONS)?;
+        let entries = root.tables(graph::LAYERS)?;
         if entries.is_empty() {
             return Err(Fault::damaged("it has no layers"));
         }
-        let by_binding = versions.get::<u32>(0)? != 0;
+        let by_binding = versions.get::<u32>(versions::BINDING_IDS_SCHEME)? != 0;
         let (mut positions, mut ports, mut found) = (HashMap::new(), HashMap::new(), Vec::new());
         for (position, entry) in entries.into_iter().enumerate() {
-            let (tag, table) = (entry.get(0)?, entry.table(1)?);
-            let mut base = table.table(0)?;
+            let tag = entry.get(any_layer::LAYER_TYPE)?;
+            let table = entry.table(any_layer::LAYER)?;
+            let mut base = table.table(layer::BASE)?;
             if let Some(port @ ("Input" | "Output")) = kind(tag) {
-                let binding = base.get::<i32>(1)?;
-                base = base.table(0)?;
-                ports.insert((port, if by_binding { binding } else { base.get(0)? }), position);
+                let binding = base.get::<i32>(bindable_base::BINDING_ID)?;
+                base = base.table(bindable_base::BASE)?;
+                ports.insert((port, if by_binding { binding } else { base.get(layer_base::INDEX)? }), position);
             }
-            let index = base.get::<u32>(0)?;
+            let index = base.get::<u32>(layer_base::INDEX)?;
             if positions.insert(index, position).is_some() {
                 return Err(Fault::damaged(format!("two layers have the index {index}")));
             }
@@ -80,9 +83,9 @@ impl<'a> Network<'a> {
         let layers = found.into_iter().map(|(tag, table, base)| layer(tag, table, base, &positions));
         Ok(Self {
             layers: layers.collect::<Result<_, _>>()?,
-            inputs: bound("Input", 1)?,
-            outputs: bound("Output", 2)?,
-            old_depthwise_order: versions.get::<u32>(1)? == 0,
+            inputs: bound("Input", graph::INPUT_IDS)?,
+            outputs: bound("Output", graph::OUTPUT_IDS)?,
+            old_depthwise_order: versions.get::<u32>(versions::WEIGHTS_LAYOUT_SCHEME)? == 0,
         })
     }
 
@@ -93,26 +96,27 @@ impl<'a> Network<'a> {
 }
 
 fn layer<'a>(tag: u8, table: Table<'a>, base: Table, positions: &HashMap<u32, usize>) -> Result<Layer<'a>, Fault> {
-    let mut name = base.string(1)?;
+    let mut name = base.string(layer_base::NAME)?;
     if name.is_empty() {
-        name = format!("{}_{}", kind(tag).unwrap_or("layer"), base.get::<u32>(0)?);
+        name = format!("{}_{}", kind(tag).unwrap_or("layer"), base.get::<u32>(layer_base::INDEX)?);
     }
     let source = |slot: Table| {
         // A connection is a struct of two 32-bit numbers: the index of a layer, and one of its outputs.
-        let connection = slot.get::<u64>(1)?;
-        let layer = positions.get(&(connection as u32)).filter(|_| slot.has(1));
+        let connection = slot.get::<u64>(slot::CONNECTION)?;
+        let layer = positions.get(&(connection as u32)).filter(|_| slot.has(slot::CONNECTION));
         let &layer = layer.ok_or_else(|| Fault::damaged(format!("layer {name:?} reads a layer that is not there")))?;
         Ok(Slot { layer, index: (connection >> 32) as usize })
     };
-    let inputs = slots(base, 3)?.into_iter().map(source).collect::<Result<_, Fault>>()?;
-    let outputs = slots(base, 4)?.into_iter().map(|slot| Info::decode(slot.table(1)?)).collect::<Result<_, _>>()?;
+    let inputs = slots(base, layer_base::INPUT_SLOTS)?.into_iter().map(source).collect::<Result<_, Fault>>()?;
+    let info = |slot: Table| Info::decode(slot.table(slot::TENSOR_INFO)?);
+    let outputs = slots(base, layer_base::OUTPUT_SLOTS)?.into_iter().map(info).collect::<Result<_, _>>()?;
     Ok(Layer { name, tag, table, inputs, outputs })
 }
 
 /// A layer's input or output slots, in the order of their indices.
 fn slots(base: Table<'_>, id: usize) -> Result<Vec<Table<'_>>, Fault> {
-    let mut slots =
-        base.tables(id)?.into_iter().map(|slot| Ok((slot.get(0)?, slot))).collect::<Result<Vec<(u32, _)>, Fault>>()?;
+    let indexed = base.tables(id)?.into_iter().map(|slot| Ok((slot.get(slot::INDEX)?, slot)));
+    let mut slots = indexed.collect::<Result<Vec<(u32, _)>, Fault>>()?;
     slots.sort_by_key(|(index, _)| *index);
     Ok(slots.into_iter().map(|(_, slot)| slot).collect())
 }

@@ -1,4 +1,4 @@
-//! How each Arm NN layer is lowered. The numbers are the field ids and enum values of its descriptor.
+//! How each Arm NN layer is lowered. The numbers are the enum values of its descriptor.
 
 mod arithmetic;
 mod movement;
@@ -7,6 +7,7 @@ mod windowed;
 use icbench_graph::{Activation, BinaryKind, DType, Element, Layout, Op, Rounding, ValueId};
 
 use super::decode::Layer;
+use super::schema::{arg_min_max, layer, mean, permute, reduce, reshape, slice, stack};
 use crate::Fault;
 use crate::flatbuffer::Table;
 use crate::lower::{self, Emitter, Lowered, Rule};
@@ -23,8 +24,8 @@ pub fn rule<'a>(kind: &str) -> Option<Rule<Call<'a>>> {
         "DepthwiseConvolution2d" => |e, c| windowed::convolution(e, c, true),
         "FullyConnected" => windowed::fully_connected,
         "Pooling2d" => windowed::pool,
-        "Resize" => |e, c| windowed::resize(e, c, [0, 1], c.descriptor.flag(2)?, 3),
-        "ResizeBilinear" => |e, c| windowed::resize(e, c, [1, 0], true, 2),
+        "Resize" => windowed::resize,
+        "ResizeBilinear" => windowed::resize_bilinear,
 
         "Activation" => arithmetic::activation,
         "Addition" => |e, c| binary(e, c, BinaryKind::Add),
@@ -43,11 +44,14 @@ pub fn rule<'a>(kind: &str) -> Option<Rule<Call<'a>>> {
         "Normalization" => arithmetic::local_response_normalization,
         "L2Normalization" => arithmetic::l2_normalization,
         "Softmax" => arithmetic::softmax,
-        "Mean" => |e, c| arithmetic::reduce(e, c, arithmetic::MEAN, 0, 1),
-        "Reduce" => |e, c| arithmetic::reduce(e, c, c.descriptor.get(2)?, 1, 0),
+        "Mean" => |e, c| arithmetic::reduce(e, c, arithmetic::MEAN, mean::AXIS, mean::KEEP_DIMS),
+        "Reduce" => {
+            |e, c| arithmetic::reduce(e, c, c.descriptor.get(reduce::OPERATION)?, reduce::AXIS, reduce::KEEP_DIMS)
+        }
         "ArgMinMax" => |e, c| {
-            let (x, axis) = (c.input(0)?, c.descriptor.get::<i32>(1)?.into());
-            e.index_of_extreme(x, lower::axis(axis, e.rank(x))?, !c.descriptor.flag(0)?, c.element.dtype)
+            let x = c.input(0)?;
+            let axis = lower::axis(c.descriptor.get::<i32>(arg_min_max::AXIS)?.into(), e.rank(x))?;
+            e.index_of_extreme(x, axis, !c.descriptor.flag(arg_min_max::FUNCTION)?, c.element.dtype)
         },
         "BatchMatMul" => arithmetic::matrix_product,
         "Quantize" | "Dequantize" => |e, c| e.convert(c.input(0)?, &c.element, ROUNDING),
@@ -58,21 +62,23 @@ pub fn rule<'a>(kind: &str) -> Option<Rule<Call<'a>>> {
             (_, target) => e.add_as(Op::Cast, &[c.input(0)?], target.into()),
         },
 
-        "Reshape" => |e, c| e.add(Op::Reshape { shape: c.descriptor.sizes(0)? }, &[c.input(0)?]),
-        "Transpose" => |e, c| e.add(Op::Transpose { perm: c.descriptor.sizes(0)? }, &[c.input(0)?]),
+        "Reshape" => |e, c| e.add(Op::Reshape { shape: c.descriptor.sizes(reshape::TARGET_SHAPE)? }, &[c.input(0)?]),
+        "Transpose" => |e, c| e.add(Op::Transpose { perm: c.descriptor.sizes(permute::DIM_MAPPINGS)? }, &[c.input(0)?]),
         "Permute" => movement::permute,
         "Pad" => movement::pad,
         "Concat" | "Merger" => movement::concatenate,
         "Stack" => |e, c| {
             let parts = c.converted_inputs(e)?;
-            e.stack(&parts, c.size(0)? as i64)
+            e.stack(&parts, c.size(stack::AXIS)? as i64)
         },
-        "Slice" => |e, c| movement::window(e, c.input(0)?, &c.descriptor.sizes(0)?, &c.descriptor.sizes(1)?),
+        "Slice" => |e, c| {
+            movement::window(e, c.input(0)?, &c.descriptor.sizes(slice::BEGIN)?, &c.descriptor.sizes(slice::SIZE)?)
+        },
         "StridedSlice" => movement::strided_slice,
         "Gather" => movement::gather,
         "ChannelShuffle" => movement::shuffle_channels,
-        "SpaceToDepth" => |e, c| movement::in_nhwc(e, c, 1, |e, x| e.space_to_depth(x, c.size(0)?)),
-        "DepthToSpace" => |e, c| movement::in_nhwc(e, c, 1, |e, x| e.depth_to_space(x, c.size(0)?)),
+        "SpaceToDepth" => |e, c| movement::blocks(e, c, |e, x, block| e.space_to_depth(x, block)),
+        "DepthToSpace" => |e, c| movement::blocks(e, c, |e, x, block| e.depth_to_space(x, block)),
         "Splitter" => return Some(Rule::Several(movement::split)),
         _ => return None,
     };
@@ -107,7 +113,7 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn new(layer: &'a Layer<'a>, inputs: Vec<ValueId>, old_depthwise_order: bool) -> Result<Self, Fault> {
         let element = layer.outputs.first().ok_or_else(|| Fault::damaged("it has no output"))?.element()?;
-        Ok(Self { layer, descriptor: layer.table.table(1)?, inputs, element, old_depthwise_order })
+        Ok(Self { layer, descriptor: layer.table.table(layer::DESCRIPTOR)?, inputs, element, old_depthwise_order })
     }
 
     fn input(&self, index: usize) -> Lowered {
@@ -121,6 +127,10 @@ impl<'a> Call<'a> {
 
     fn size(&self, id: usize) -> Result<usize, Fault> {
         Ok(self.descriptor.get::<u32>(id)? as usize)
+    }
+
+    fn pair(&self, rows: usize, columns: usize) -> Result<[usize; 2], Fault> {
+        Ok([self.size(rows)?, self.size(columns)?])
     }
 
     /// A `DataLayout` field. Descriptors differ in its default.

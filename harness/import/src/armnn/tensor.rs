@@ -3,6 +3,7 @@
 use half::f16;
 use icbench_graph::{DType, Element, MAX_RANK, Quantization, Tensor, TensorType};
 
+use super::schema::{const_tensor, tensor_info, vector};
 use crate::Fault;
 use crate::flatbuffer::Table;
 
@@ -20,18 +21,27 @@ pub struct Info {
 
 impl Info {
     pub fn decode(table: Table) -> Result<Self, Fault> {
-        let shape = match table.get_or(6, 1u32)? {
+        let shape = match table.get_or(tensor_info::DIMENSIONALITY, 1u32)? {
             0 => None,
             2 => Some(Vec::new()),
-            _ => Some(table.sizes(0)?),
+            _ => Some(table.sizes(tensor_info::DIMENSIONS)?),
         };
-        let scales: Vec<f32> = table.numbers(4)?;
+        let scales: Vec<f32> = table.numbers(tensor_info::SCALES)?;
         let quant = match scales[..] {
-            [] => Quantization::per_tensor(table.get_or(2, 1.0)?, table.get(3)?),
+            [] => Quantization::per_tensor(table.get_or(tensor_info::SCALE, 1.0)?, table.get(tensor_info::OFFSET)?),
             [scale] => Quantization::per_tensor(scale, 0),
-            _ => Quantization { zero_points: vec![0; scales.len()], scales, axis: table.get::<u32>(5)? as usize },
+            _ => Quantization {
+                zero_points: vec![0; scales.len()],
+                scales,
+                axis: table.get::<u32>(tensor_info::QUANTIZATION_DIM)? as usize,
+            },
         };
-        Ok(Self { shape, specified: table.numbers(7)?, type_code: table.get(1)?, quant })
+        Ok(Self {
+            shape,
+            specified: table.numbers(tensor_info::DIMENSION_SPECIFICITY)?,
+            type_code: table.get(tensor_info::DATA_TYPE)?,
+            quant,
+        })
     }
 
     /// The shape, if every length of it is given.
@@ -86,15 +96,15 @@ impl Info {
 
 /// The bytes of a `ConstTensor`, whose union tag tells only the width of an element.
 pub fn data(table: Table<'_>) -> Result<&[u8], Fault> {
-    match table.get::<u8>(1)? {
-        tag @ 1..=4 => table.table(2)?.bytes(0, 1 << (tag - 1)),
+    match table.get::<u8>(const_tensor::DATA_TYPE)? {
+        tag @ 1..=4 => table.table(const_tensor::DATA)?.bytes(vector::DATA, 1 << (tag - 1)),
         _ => Err(Fault::damaged("a constant has no data")),
     }
 }
 
 /// A `ConstTensor`, with half floats widened. Its quantization has not been checked against its shape.
 pub fn constant(table: Table) -> Result<Tensor, Fault> {
-    let (info, bytes) = (Info::decode(table.table(0)?)?, data(table)?);
+    let (info, bytes) = (Info::decode(table.table(const_tensor::INFO)?)?, data(table)?);
     let plain = |dtype: DType, bytes: &[u8]| {
         Tensor::from_bytes(TensorType::new(info.known_shape()?, dtype), bytes).map_err(Fault::Damaged)
     };

@@ -1,7 +1,8 @@
-//! From the FlatBuffer to a [`Subgraph`]. The numbers are the field ids and union tags of TFLite's `schema.fbs`.
+//! From the FlatBuffer to a [`Subgraph`].
 
 use icbench_graph::Padding;
 
+use super::schema::*;
 use super::{Operator, Options, SCHEMA_VERSION, Subgraph, TensorInfo};
 use crate::Fault;
 use crate::flatbuffer::{Buffer, Table};
@@ -17,36 +18,39 @@ pub struct File<'a> {
 impl<'a> File<'a> {
     pub fn open(buffer: &'a Buffer<'a>) -> Result<Self, Fault> {
         let root = buffer.root()?;
-        match root.get(0)? {
-            SCHEMA_VERSION => Ok(Self { buffer, root, data: root.tables(4)? }),
+        match root.get(model::VERSION)? {
+            SCHEMA_VERSION => Ok(Self { buffer, root, data: root.tables(model::BUFFERS)? }),
             version => Err(Fault::unsupported(format!("schema version {version} is not supported"))),
         }
     }
 
     pub fn subgraph(&self, index: usize, stored_bytes: usize) -> Result<Subgraph<'a>, Fault> {
-        let (codes, subgraphs) = (self.root.tables(1)?, self.root.tables(2)?);
+        let codes = self.root.tables(model::OPERATOR_CODES)?;
+        let subgraphs = self.root.tables(model::SUBGRAPHS)?;
         let table = subgraphs.get(index).ok_or_else(|| match subgraphs.len() {
             0 => Fault::damaged("it has no subgraph"),
             count => Fault::Options(format!("there is no subgraph {index}: the model has {count}, counted from 0")),
         })?;
+        let tensors = table.tables(subgraph::TENSORS)?;
+        let operators = table.tables(subgraph::OPERATORS)?;
         Ok(Subgraph {
-            tensors: table.tables(0)?.into_iter().map(|tensor| self.tensor(tensor)).collect::<Result<_, _>>()?,
-            inputs: table.numbers(1)?,
-            outputs: table.numbers(2)?,
-            operators: table.tables(3)?.into_iter().map(|table| operator(table, &codes)).collect::<Result<_, _>>()?,
+            tensors: tensors.into_iter().map(|tensor| self.tensor(tensor)).collect::<Result<_, _>>()?,
+            inputs: table.numbers(subgraph::INPUTS)?,
+            outputs: table.numbers(subgraph::OUTPUTS)?,
+            operators: operators.into_iter().map(|table| operator(table, &codes)).collect::<Result<_, _>>()?,
             stored_bytes,
         })
     }
 
     pub fn description(&self) -> Result<String, Fault> {
-        self.root.string(3)
+        self.root.string(model::DESCRIPTION)
     }
 
     /// The contents of the metadata entry with this name.
     pub fn metadata(&self, name: &str) -> Result<Option<&'a [u8]>, Fault> {
-        for entry in self.root.tables(6)? {
-            if entry.string(0)? == name {
-                return self.data(entry.get(1)?);
+        for entry in self.root.tables(model::METADATA)? {
+            if entry.string(metadata::NAME)? == name {
+                return self.data(entry.get(metadata::BUFFER)?);
             }
         }
         Ok(None)
@@ -60,114 +64,121 @@ impl<'a> File<'a> {
             None => return Err(Fault::damaged(format!("there is no buffer {index}"))),
         };
         let narrow = |id| Ok::<_, Fault>(usize::try_from(table.get::<u64>(id)?).unwrap_or(usize::MAX));
-        let bytes = match narrow(1)? {
-            0 | 1 => table.bytes(0, 1)?,
-            offset => self.buffer.slice(offset, narrow(2)?)?,
+        let bytes = match narrow(buffer::OFFSET)? {
+            0 | 1 => table.bytes(buffer::DATA, 1)?,
+            offset => self.buffer.slice(offset, narrow(buffer::SIZE)?)?,
         };
         Ok(Some(bytes).filter(|bytes| !bytes.is_empty()))
     }
 
     fn tensor(&self, table: Table<'a>) -> Result<TensorInfo<'a>, Fault> {
-        let quantization = table.table(4)?;
+        let quantization = table.table(tensor::QUANTIZATION)?;
         let peculiarities = [
-            (table.flag(5)?, "variable"),
-            (table.has(6), "sparse"),
-            (table.get::<u32>(10)? != 0, "externally stored"),
-            (quantization.flag(4)?, "block-quantized or custom-quantized"),
+            (table.flag(tensor::IS_VARIABLE)?, "variable"),
+            (table.has(tensor::SPARSITY), "sparse"),
+            (table.get::<u32>(tensor::EXTERNAL_BUFFER)? != 0, "externally stored"),
+            (quantization.flag(quantization::DETAILS_TYPE)?, "block-quantized or custom-quantized"),
         ];
         Ok(TensorInfo {
-            name: table.string(3)?,
-            shape: table.integers::<i32>(0)?,
-            signature: table.integers::<i32>(7)?,
-            type_code: table.get(1)?,
-            scales: quantization.numbers(2)?,
-            zero_points: quantization.numbers(3)?,
-            quantized_axis: quantization.get(6)?,
-            data: self.data(table.get(2)?)?,
+            name: table.string(tensor::NAME)?,
+            shape: table.integers::<i32>(tensor::SHAPE)?,
+            signature: table.integers::<i32>(tensor::SHAPE_SIGNATURE)?,
+            type_code: table.get(tensor::TYPE)?,
+            scales: quantization.numbers(quantization::SCALE)?,
+            zero_points: quantization.numbers(quantization::ZERO_POINT)?,
+            quantized_axis: quantization.get(quantization::QUANTIZED_DIMENSION)?,
+            data: self.data(table.get(tensor::BUFFER)?)?,
             peculiarity: peculiarities.into_iter().find_map(|(present, kind)| present.then_some(kind)),
         })
     }
 }
 
 fn operator(table: Table, codes: &[Table]) -> Result<Operator, Fault> {
-    let index = table.get::<u32>(0)?;
+    let index = table.get::<u32>(operator::OPCODE_INDEX)?;
     let code = codes.get(index as usize).ok_or_else(|| Fault::damaged(format!("there is no operator code {index}")))?;
     Ok(Operator {
         // Old files have only the 8-bit field. New ones put 127 there when the code does not fit.
-        code: code.get::<i32>(3)?.max(code.get::<i8>(0)?.into()),
-        custom_name: code.string(1)?,
-        inputs: table.numbers(1)?,
-        outputs: table.numbers(2)?,
-        options: options(table.get(3)?, table.table(4)?)?,
+        code: code
+            .get::<i32>(operator_code::BUILTIN_CODE)?
+            .max(code.get::<i8>(operator_code::DEPRECATED_BUILTIN_CODE)?.into()),
+        custom_name: code.string(operator_code::CUSTOM_CODE)?,
+        inputs: table.numbers(operator::INPUTS)?,
+        outputs: table.numbers(operator::OUTPUTS)?,
+        options: options(table.get(operator::OPTIONS_TYPE)?, table.table(operator::OPTIONS)?)?,
     })
-}
-
-/// The tags of the `BuiltinOptions` union.
-pub mod tag {
-    pub const CONV: u8 = 1;
-    pub const DEPTHWISE: u8 = 2;
-    pub const POOL: u8 = 5;
-    pub const FULLY_CONNECTED: u8 = 8;
-    pub const SOFTMAX: u8 = 9;
-    pub const CONCATENATION: u8 = 10;
-    pub const ADD: u8 = 11;
-    pub const L2_NORM: u8 = 12;
-    pub const LRN: u8 = 13;
-    pub const RESIZE_BILINEAR: u8 = 15;
-    pub const RESHAPE: u8 = 17;
-    pub const SPACE_TO_DEPTH: u8 = 19;
-    pub const MUL: u8 = 21;
-    pub const GATHER: u8 = 23;
-    pub const REDUCER: u8 = 27;
-    pub const SUB: u8 = 28;
-    pub const DIV: u8 = 29;
-    pub const SQUEEZE: u8 = 30;
-    pub const STRIDED_SLICE: u8 = 32;
-    pub const PACK: u8 = 59;
-    pub const UNPACK: u8 = 64;
-    pub const RESIZE_NEAREST: u8 = 74;
-    pub const LEAKY_RELU: u8 = 75;
-    pub const MIRROR_PAD: u8 = 77;
-    pub const DEPTH_TO_SPACE: u8 = 94;
-    pub const BATCH_MATMUL: u8 = 101;
-    pub const GELU: u8 = 116;
 }
 
 fn options(tag: u8, t: Table) -> Result<Options, Fault> {
     let none = Options::default();
-    // The schema gives columns before rows.
-    let pair = |id: usize, default: i32| Ok::<_, Fault>([t.get_or(id + 1, default)?, t.get_or(id, default)?]);
+    let pair = |rows, columns, default: i32| Ok::<_, Fault>([t.get_or(rows, default)?, t.get_or(columns, default)?]);
     let windowed = || {
-        let padding = (!t.flag(0)?).then_some(Padding::SameUpper);
-        Ok::<_, Fault>(Options { padding, stride: pair(1, 0)?, ..Options::default() })
+        let padding = (!t.flag(window::PADDING)?).then_some(Padding::SameUpper);
+        Ok::<_, Fault>(Options { padding, stride: pair(window::STRIDE_H, window::STRIDE_W, 0)?, ..Options::default() })
     };
-    let alignment = |id| Ok::<_, Fault>(Alignment { corners: t.flag(id)?, half_pixel: t.flag(id + 1)? });
+    let alignment = |corners, half| Ok::<_, Fault>(Alignment { corners: t.flag(corners)?, half_pixel: t.flag(half)? });
     Ok(match tag {
-        tag::CONV => Options { activation: t.get(3)?, dilation: pair(4, 1)?, ..windowed()? },
-        tag::DEPTHWISE => Options { activation: t.get(4)?, dilation: pair(5, 1)?, ..windowed()? },
-        tag::POOL => Options { filter: pair(3, 0)?, activation: t.get(5)?, ..windowed()? },
-        tag::FULLY_CONNECTED => {
-            Options { activation: t.get(0)?, shuffled_weights: t.flag(1)?, keep_dims: t.flag(2)?, ..none }
+        tag::CONV => Options {
+            activation: t.get(conv::ACTIVATION)?,
+            dilation: pair(conv::DILATION_H, conv::DILATION_W, 1)?,
+            ..windowed()?
+        },
+        tag::DEPTHWISE => Options {
+            activation: t.get(depthwise::ACTIVATION)?,
+            dilation: pair(depthwise::DILATION_H, depthwise::DILATION_W, 1)?,
+            ..windowed()?
+        },
+        tag::POOL => Options {
+            filter: pair(pool::FILTER_HEIGHT, pool::FILTER_WIDTH, 0)?,
+            activation: t.get(pool::ACTIVATION)?,
+            ..windowed()?
+        },
+        tag::FULLY_CONNECTED => Options {
+            activation: t.get(fully_connected::ACTIVATION)?,
+            shuffled_weights: t.flag(fully_connected::WEIGHTS_FORMAT)?,
+            keep_dims: t.flag(fully_connected::KEEP_NUM_DIMS)?,
+            ..none
+        },
+        tag::SOFTMAX => Options { beta: t.get(softmax::BETA)?, ..none },
+        tag::CONCATENATION => {
+            Options { axis: t.get(concatenation::AXIS)?, activation: t.get(concatenation::ACTIVATION)?, ..none }
         }
-        tag::SOFTMAX => Options { beta: t.get(0)?, ..none },
-        tag::CONCATENATION => Options { axis: t.get(0)?, activation: t.get(1)?, ..none },
-        tag::ADD | tag::SUB | tag::MUL | tag::DIV | tag::L2_NORM => Options { activation: t.get(0)?, ..none },
-        tag::LRN => Options { radius: t.get(0)?, bias: t.get(1)?, alpha: t.get(2)?, beta: t.get(3)?, ..none },
-        tag::RESIZE_BILINEAR => Options { alignment: alignment(2)?, ..none },
-        tag::RESIZE_NEAREST => Options { alignment: alignment(0)?, ..none },
-        tag::RESHAPE | tag::SQUEEZE => Options { dims: t.integers::<i32>(0)?, ..none },
-        tag::SPACE_TO_DEPTH | tag::DEPTH_TO_SPACE => Options { block_size: t.get(0)?, ..none },
-        tag::GATHER => Options { axis: t.get(0)?, batch_dims: t.get(1)?, ..none },
-        tag::REDUCER => Options { keep_dims: t.flag(0)?, ..none },
+        tag::ADD | tag::SUB | tag::MUL | tag::DIV | tag::L2_NORM => {
+            Options { activation: t.get(arithmetic::ACTIVATION)?, ..none }
+        }
+        tag::LRN => Options {
+            radius: t.get(lrn::RADIUS)?,
+            bias: t.get(lrn::BIAS)?,
+            alpha: t.get(lrn::ALPHA)?,
+            beta: t.get(lrn::BETA)?,
+            ..none
+        },
+        tag::RESIZE_BILINEAR => Options {
+            alignment: alignment(resize_bilinear::ALIGN_CORNERS, resize_bilinear::HALF_PIXEL_CENTERS)?,
+            ..none
+        },
+        tag::RESIZE_NEAREST => {
+            Options { alignment: alignment(resize_nearest::ALIGN_CORNERS, resize_nearest::HALF_PIXEL_CENTERS)?, ..none }
+        }
+        tag::RESHAPE => Options { dims: t.integers::<i32>(reshape::NEW_SHAPE)?, ..none },
+        tag::SQUEEZE => Options { dims: t.integers::<i32>(squeeze::SQUEEZE_DIMS)?, ..none },
+        tag::SPACE_TO_DEPTH | tag::DEPTH_TO_SPACE => Options { block_size: t.get(space_to_depth::BLOCK_SIZE)?, ..none },
+        tag::GATHER => Options { axis: t.get(gather::AXIS)?, batch_dims: t.get(gather::BATCH_DIMS)?, ..none },
+        tag::REDUCER => Options { keep_dims: t.flag(reducer::KEEP_DIMS)?, ..none },
         tag::STRIDED_SLICE => {
-            let (begin, end, ellipsis, new_axis, shrink) = (t.get(0)?, t.get(1)?, t.get(2)?, t.get(3)?, t.get(4)?);
-            Options { masks: SliceMasks { begin, end, ellipsis, new_axis, shrink }, relative_end: t.flag(5)?, ..none }
+            let masks = SliceMasks {
+                begin: t.get(strided_slice::BEGIN_MASK)?,
+                end: t.get(strided_slice::END_MASK)?,
+                ellipsis: t.get(strided_slice::ELLIPSIS_MASK)?,
+                new_axis: t.get(strided_slice::NEW_AXIS_MASK)?,
+                shrink: t.get(strided_slice::SHRINK_MASK)?,
+            };
+            Options { masks, relative_end: t.flag(strided_slice::OFFSET)?, ..none }
         }
-        tag::PACK | tag::UNPACK => Options { axis: t.get(1)?, ..none },
-        tag::LEAKY_RELU => Options { alpha: t.get(0)?, ..none },
-        tag::MIRROR_PAD => Options { symmetric: t.flag(0)?, ..none },
-        tag::BATCH_MATMUL => Options { adjoint: [t.flag(0)?, t.flag(1)?], ..none },
-        tag::GELU => Options { approximate: t.flag(0)?, ..none },
+        tag::PACK | tag::UNPACK => Options { axis: t.get(pack::AXIS)?, ..none },
+        tag::LEAKY_RELU => Options { alpha: t.get(leaky_relu::ALPHA)?, ..none },
+        tag::MIRROR_PAD => Options { symmetric: t.flag(mirror_pad::MODE)?, ..none },
+        tag::BATCH_MATMUL => Options { adjoint: [t.flag(batch_matmul::ADJ_X)?, t.flag(batch_matmul::ADJ_Y)?], ..none },
+        tag::GELU => Options { approximate: t.flag(gelu::APPROXIMATE)?, ..none },
         _ => none,
     })
 }

@@ -1,5 +1,4 @@
 //! What a `.tflite` file says about itself, in its metadata and in the files of a zip archive after the model.
-//! The numbers are the field ids of `metadata_schema.fbs`.
 
 use std::io::{Cursor, Read};
 
@@ -7,6 +6,7 @@ use icbench_graph::MAX_RANK;
 use zip::ZipArchive;
 
 use super::decode::File;
+use super::schema::*;
 use super::{Subgraph, TensorInfo, names};
 use crate::Fault;
 use crate::flatbuffer::{Buffer, Table};
@@ -36,10 +36,13 @@ pub fn read(file: &File, bytes: &[u8], subgraph: &Subgraph, index: usize) -> (So
     match file.metadata("TFLITE_METADATA") {
         Ok(Some(metadata)) => {
             let buffer = Buffer::new(metadata);
-            let tensors = |id| buffer.root()?.tables(3)?.get(index).map_or(Ok(Vec::new()), |table| table.tables(id));
-            source
-                .add(tensors(2).and_then(|inputs| inputs.first().map_or(Ok(Stated::default()), |&first| input(first))));
-            source.add(tensors(3).and_then(|outputs| labels(&outputs, &ports, &mut archive)));
+            let tensors = |id| {
+                let subgraphs = buffer.root()?.tables(model_metadata::SUBGRAPHS)?;
+                subgraphs.get(index).map_or(Ok(Vec::new()), |table| table.tables(id))
+            };
+            let inputs = tensors(subgraph_metadata::INPUTS);
+            source.add(inputs.and_then(|inputs| inputs.first().map_or(Ok(Stated::default()), |&first| input(first))));
+            source.add(tensors(subgraph_metadata::OUTPUTS).and_then(|outputs| labels(&outputs, &ports, &mut archive)));
         }
         Ok(None) => {}
         Err(fault) => source.add(Err(fault)),
@@ -55,17 +58,18 @@ pub fn read(file: &File, bytes: &[u8], subgraph: &Subgraph, index: usize) -> (So
 
 fn input(tensor: Table) -> Result<Stated, Fault> {
     let mut normalization = None;
-    for unit in tensor.tables(4)? {
-        if normalization.is_none() && unit.get::<u8>(0)? == NORMALIZATION_OPTIONS {
-            let options = unit.table(1)?;
-            let mean = per_channel(options.numbers(0)?)?;
-            let std = per_channel(options.numbers(1)?)?;
+    for unit in tensor.tables(tensor_metadata::PROCESS_UNITS)? {
+        if normalization.is_none() && unit.get::<u8>(process_unit::OPTIONS_TYPE)? == NORMALIZATION_OPTIONS {
+            let options = unit.table(process_unit::OPTIONS)?;
+            let mean = per_channel(options.numbers(normalization::MEAN)?)?;
+            let std = per_channel(options.numbers(normalization::STD)?)?;
             normalization = Some(Normalization { mean, std }.checked()?);
         }
     }
     // The schema has no other order of colours.
-    let content = tensor.table(3)?;
-    let is_rgb = content.get::<u8>(0)? == IMAGE_PROPERTIES && content.table(1)?.get::<i8>(0)? == RGB;
+    let content = tensor.table(tensor_metadata::CONTENT)?;
+    let is_rgb = content.get::<u8>(content::PROPERTIES_TYPE)? == IMAGE_PROPERTIES
+        && content.table(content::PROPERTIES)?.get::<i8>(image_properties::COLOR_SPACE)? == RGB;
     let channel_order = (is_rgb || normalization.is_some()).then_some(ChannelOrder::Rgb);
     Ok(Stated { normalization, channel_order, ..Stated::default() })
 }
@@ -81,10 +85,12 @@ fn per_channel(values: Vec<f32>) -> Result<[f32; 3], Fault> {
 /// The class names of the first output that has a file of them, which makes it the one with the scores.
 fn labels(outputs: &[Table], ports: &Ports, archive: &mut Archive) -> Result<Stated, Fault> {
     for (output, (output_name, _)) in outputs.iter().zip(&ports.outputs) {
-        for file in output.tables(6)? {
-            let name = file.string(0)?;
+        for file in output.tables(tensor_metadata::ASSOCIATED_FILES)? {
+            let name = file.string(associated_file::NAME)?;
             // Ultralytics declared its dictionary of properties as a file of labels.
-            if file.get::<i8>(2)? == TENSOR_AXIS_LABELS && !ultralytics::ARCHIVED.contains(&name.as_str()) {
+            if file.get::<i8>(associated_file::TYPE)? == TENSOR_AXIS_LABELS
+                && !ultralytics::ARCHIVED.contains(&name.as_str())
+            {
                 let text = archive.text(&name)?;
                 let lines = text.trim_start_matches('\u{feff}').trim_end().lines();
                 let class_names = Some(lines.take(MAX_CLASSES).map(|line| line.trim().to_owned()).collect());

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use icbench_graph::{Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Op, Padding, Pool, PoolKind};
 use icbench_graph::{Tensor, ValueId, Window, passes};
 
-use super::decode::tag;
+use super::schema::{arithmetic, conv, depthwise, pool, reducer, softmax, tag, window};
 use crate::Fault;
 use crate::flatbuffer::NewTable;
 use crate::stated::{Stated, own};
@@ -78,7 +78,7 @@ impl<'a> Writer<'a> {
             }
             Op::Mean { axes, .. } => Ok(self.mean(x, axes, shape)),
             Op::Softmax { axis, beta } if axis + 1 == shape.len() => {
-                let options = NewTable::default().number(0, *beta);
+                let options = NewTable::default().number(softmax::BETA, *beta);
                 Ok(self.file.operator("SOFTMAX", &[x], Some((tag::SOFTMAX, options)), shape))
             }
             Op::Reshape { .. } => {
@@ -103,11 +103,18 @@ impl<'a> Writer<'a> {
         let y = if conv.groups > 1 && conv.weights.shape()[3] == 1 {
             let weights = self.file.constant(Cow::Owned(conv.weights.transposed(&[3, 1, 2, 0])));
             let multiplier = (shape[3] / conv.groups) as i32;
-            let options = options.number(3, multiplier).number(4, fused).number(5, columns).number(6, rows);
+            let options = options
+                .number(depthwise::DEPTH_MULTIPLIER, multiplier)
+                .number(depthwise::ACTIVATION, fused)
+                .number(depthwise::DILATION_W, columns)
+                .number(depthwise::DILATION_H, rows);
             self.file.operator("DEPTHWISE_CONV_2D", &[x, weights, bias], Some((tag::DEPTHWISE, options)), shape)
         } else {
             let weights = self.file.constant(Cow::Borrowed(&conv.weights));
-            let options = options.number(3, fused).number(4, columns).number(5, rows);
+            let options = options
+                .number(conv::ACTIVATION, fused)
+                .number(conv::DILATION_W, columns)
+                .number(conv::DILATION_H, rows);
             self.file.operator("CONV_2D", &[x, weights, bias], Some((tag::CONV, options)), shape)
         };
         match residual {
@@ -135,7 +142,10 @@ impl<'a> Writer<'a> {
         };
         let ((x, options), (fused, rest)) = (self.windowed(x, &pool.window, fill), split(pool.activation));
         let [rows, columns] = pool.window.size.map(|length| length as i32);
-        let options = options.number(3, columns).number(4, rows).number(5, fused);
+        let options = options
+            .number(pool::FILTER_WIDTH, columns)
+            .number(pool::FILTER_HEIGHT, rows)
+            .number(pool::ACTIVATION, fused);
         let y = self.file.operator(kind, &[x], Some((tag::POOL, options)), shape);
         self.activation(y, rest)
     }
@@ -159,7 +169,8 @@ impl<'a> Writer<'a> {
             VALID
         });
         let [rows, columns] = window.stride.map(|step| step as i32);
-        (x, NewTable::default().number(0, code).number(1, columns).number(2, rows))
+        let options = NewTable::default().number(window::PADDING, code);
+        (x, options.number(window::STRIDE_W, columns).number(window::STRIDE_H, rows))
     }
 
     fn pad(&mut self, x: Index, before: &[usize], after: &[usize], value: f32) -> Index {
@@ -174,7 +185,8 @@ impl<'a> Writer<'a> {
     }
 
     fn mean(&mut self, x: Index, axes: &[usize], shape: &[usize]) -> Index {
-        let (axes, keep_dims) = (self.file.integers(&[axes.len()], axes), NewTable::default().number(0, 1u8));
+        let axes = self.file.integers(&[axes.len()], axes);
+        let keep_dims = NewTable::default().number(reducer::KEEP_DIMS, 1u8);
         self.file.operator("MEAN", &[x, axes], Some((tag::REDUCER, keep_dims)), shape)
     }
 
@@ -193,7 +205,8 @@ impl<'a> Writer<'a> {
             _ => return unwritable("this operator"),
         };
         let (fused, rest) = split(activation);
-        let y = self.file.operator(name, &operands, Some((tag, NewTable::default().number(0, fused))), shape);
+        let options = NewTable::default().number(arithmetic::ACTIVATION, fused);
+        let y = self.file.operator(name, &operands, Some((tag, options)), shape);
         self.activation(y, rest)
     }
 

@@ -4,6 +4,7 @@ use icbench_graph::{Activation, BinaryKind, Layout, Op};
 
 use super::{Call, ROUNDING, unknown};
 use crate::Fault;
+use crate::armnn::schema::*;
 use crate::armnn::tensor;
 use crate::lower::{self, Emitter, Lowered};
 
@@ -11,8 +12,8 @@ use crate::lower::{self, Emitter, Lowered};
 pub const MEAN: i8 = 2;
 
 pub fn activation(emit: &mut Emitter, call: &Call) -> Lowered {
-    let (a, b): (f32, f32) = (call.descriptor.get(1)?, call.descriptor.get(2)?);
-    let activation = match call.descriptor.get(0)? {
+    let (a, b): (f32, f32) = (call.descriptor.get(activation::A)?, call.descriptor.get(activation::B)?);
+    let activation = match call.descriptor.get(activation::FUNCTION)? {
         0 => Activation::Sigmoid,
         1 if (a, b) == (1.0, 1.0) => Activation::Tanh,
         1 => {
@@ -53,13 +54,13 @@ pub fn binary(emit: &mut Emitter, call: &Call, kind: BinaryKind) -> Lowered {
 
 pub fn elementwise_binary(emit: &mut Emitter, call: &Call) -> Lowered {
     use BinaryKind::{Add, Div, Max, Min, Mul, Sub};
-    let code: i8 = call.descriptor.get(0)?;
+    let code: i8 = call.descriptor.get(elementwise::OPERATION)?;
     let kind = [Add, Div, Max, Min, Mul, Sub].get(code as usize).copied();
     binary(emit, call, kind.ok_or_else(|| unknown("binary operation", code))?)
 }
 
 pub fn elementwise_unary(emit: &mut Emitter, call: &Call) -> Lowered {
-    match call.descriptor.get(0)? {
+    match call.descriptor.get(elementwise::OPERATION)? {
         0 => call.unary(emit, Activation::Abs),
         1 => call.in_float(emit, |emit, x| emit.reciprocal_root(x)),
         2 => call.unary(emit, Activation::Sqrt),
@@ -75,28 +76,35 @@ pub fn batch_normalization(emit: &mut Emitter, call: &Call) -> Lowered {
         term.ty().check().map_err(Fault::Damaged)?;
         Ok::<_, Fault>(term.to_real())
     };
-    let (mean, variance, beta, gamma, epsilon) =
-        (term(2)?, term(3)?, term(4)?, term(5)?, call.descriptor.get::<f32>(0)?);
+    let mean = term(batch_normalization_layer::MEAN)?;
+    let variance = term(batch_normalization_layer::VARIANCE)?;
+    let beta = term(batch_normalization_layer::BETA)?;
+    let gamma = term(batch_normalization_layer::GAMMA)?;
+    let epsilon: f32 = call.descriptor.get(batch_normalization::EPS)?;
     let scale: Vec<_> =
         gamma.iter().zip(variance).map(|(gamma, variance)| gamma / (variance + epsilon).sqrt()).collect();
     let shift = beta.iter().zip(mean).zip(&scale).map(|((beta, mean), scale)| beta - mean * scale).collect();
-    let axis = call.layout(1, Layout::Nhwc)?.channel_axis();
+    let axis = call.layout(batch_normalization::LAYOUT, Layout::Nhwc)?.channel_axis();
     call.in_float(emit, |emit, x| emit.add(Op::ScaleShift { axis, scale, shift }, &[x]))
 }
 
 pub fn local_response_normalization(emit: &mut Emitter, call: &Call) -> Lowered {
     let descriptor = call.descriptor;
-    if descriptor.flag(0)? || descriptor.flag(1)? {
+    if descriptor.flag(normalization::CHANNEL_TYPE)? || descriptor.flag(normalization::METHOD_TYPE)? {
         return Err(Fault::unsupported("only local brightness across channels is supported"));
     }
-    let (axis, radius) = (call.layout(6, Layout::Nchw)?.channel_axis(), call.size(2)? / 2);
-    let (alpha, beta, bias) = (descriptor.get(3)?, descriptor.get(4)?, descriptor.get(5)?);
+    let axis = call.layout(normalization::LAYOUT, Layout::Nchw)?.channel_axis();
+    let radius = call.size(normalization::SIZE)? / 2;
+    let alpha = descriptor.get(normalization::ALPHA)?;
+    let beta = descriptor.get(normalization::BETA)?;
+    let bias = descriptor.get(normalization::K)?;
     call.in_float(emit, |emit, x| emit.add(Op::Lrn { axis, before: radius, after: radius, alpha, beta, bias }, &[x]))
 }
 
 pub fn l2_normalization(emit: &mut Emitter, call: &Call) -> Lowered {
+    let axis = call.layout(l2_normalization::LAYOUT, Layout::Nchw)?.channel_axis();
     // Arm NN bounds the sum of squares, not the norm.
-    let (axis, epsilon) = (call.layout(0, Layout::Nchw)?.channel_axis(), call.descriptor.get_or(1, 1e-12f32)?.sqrt());
+    let epsilon = call.descriptor.get_or(l2_normalization::EPS, 1e-12f32)?.sqrt();
     call.in_float(emit, |emit, x| {
         let image = emit.with_rank(x, 4)?;
         let unit = emit.add(Op::L2Normalize { axis, epsilon }, &[image])?;
@@ -105,8 +113,10 @@ pub fn l2_normalization(emit: &mut Emitter, call: &Call) -> Lowered {
 }
 
 pub fn softmax(emit: &mut Emitter, call: &Call) -> Lowered {
-    let (x, beta) = (call.input(0)?, call.descriptor.get(0)?);
-    let op = Op::Softmax { axis: lower::axis(call.descriptor.get_or(1, -1i32)?.into(), emit.rank(x))?, beta };
+    let x = call.input(0)?;
+    let beta = call.descriptor.get(softmax::BETA)?;
+    let op =
+        Op::Softmax { axis: lower::axis(call.descriptor.get_or(softmax::AXIS, -1i32)?.into(), emit.rank(x))?, beta };
     if call.element.quant.is_some() && beta > 0.0 {
         return emit.add_as(op, &[x], call.element.clone());
     }
@@ -132,13 +142,14 @@ pub fn reduce(emit: &mut Emitter, call: &Call, operation: i8, axes: usize, keep:
 
 pub fn matrix_product(emit: &mut Emitter, call: &Call) -> Lowered {
     let descriptor = call.descriptor;
-    let planar = call.layout(4, Layout::Nchw)? == Layout::Nchw && call.layout(5, Layout::Nchw)? == Layout::Nchw;
-    if descriptor.flag(2)? || descriptor.flag(3)? || !planar {
+    let planar = call.layout(matmul::LAYOUT_X, Layout::Nchw)? == Layout::Nchw
+        && call.layout(matmul::LAYOUT_Y, Layout::Nchw)? == Layout::Nchw;
+    if descriptor.flag(matmul::ADJOINT_X)? || descriptor.flag(matmul::ADJOINT_Y)? || !planar {
         return Err(Fault::unsupported("adjugates, and matrices that are not the last two axes, are not supported"));
     }
     emit.in_float([call.input(0)?, call.input(1)?], &call.element, ROUNDING, |emit, [a, b]| {
-        let a = if descriptor.flag(0)? { emit.swap_last_axes(a)? } else { a };
-        let b = if descriptor.flag(1)? { emit.swap_last_axes(b)? } else { b };
+        let a = if descriptor.flag(matmul::TRANSPOSE_X)? { emit.swap_last_axes(a)? } else { a };
+        let b = if descriptor.flag(matmul::TRANSPOSE_Y)? { emit.swap_last_axes(b)? } else { b };
         let operands = emit.align_ranks(a, b)?;
         emit.add(Op::MatMul, &operands)
     })

@@ -6,22 +6,23 @@ use icbench_graph::{Activation, Conv, DType, Layout, Op, Pool, PoolKind, Quantiz
 
 use super::{Call, ROUNDING, unknown};
 use crate::Fault;
+use crate::armnn::schema::{convolution, fully_connected, layer, pooling, resize, resize_bilinear};
 use crate::armnn::tensor;
 use crate::lower::{Alignment, Emitter, Lowered, PoolEdges, zero_bias};
 
-/// The weights (1) or the bias (2): in the layer if it has them, else on that input.
+/// The weights or the bias: in field `id` of the layer if it has them, else on input `index`.
 ///
 /// The file's version flag for this is not to be trusted: release 21.08 sets it and keeps them in the layer.
-fn parameter(emit: &Emitter, call: &Call, index: usize) -> Result<Tensor, Fault> {
-    if call.layer.table.has(index + 1) {
-        return tensor::constant(call.layer.table.table(index + 1)?);
+fn parameter(emit: &Emitter, call: &Call, id: usize, index: usize) -> Result<Tensor, Fault> {
+    if call.layer.table.has(id) {
+        return tensor::constant(call.layer.table.table(id)?);
     }
     emit.known(call.input(index)?, "the weights and the bias").map(Arc::unwrap_or_clone)
 }
 
 /// The bias, if the descriptor's flag `id` enables it.
 fn bias(emit: &Emitter, call: &Call, id: usize) -> Result<Option<Arc<Tensor>>, Fault> {
-    let bias = call.descriptor.flag(id)?.then(|| parameter(emit, call, 2)).transpose()?;
+    let bias = call.descriptor.flag(id)?.then(|| parameter(emit, call, layer::BIASES, 2)).transpose()?;
     Ok(bias.map(|bias| {
         let count = bias.ty().count();
         Arc::new(bias.reshaped([count]))
@@ -47,18 +48,10 @@ fn modernised(weights: Tensor) -> Tensor {
     moved.reshaped([1, rows, columns, channels * multiplier]).with_quant(quant)
 }
 
-/// A window whose padding is in the four fields from `pads` on (left, right, top, bottom), with its strides
-/// (columns, rows) in the two from `strides` on.
-fn window(call: &Call, size: [usize; 2], pads: usize, strides: usize) -> Result<Window, Fault> {
-    Ok(Window {
-        pad_before: [call.size(pads + 2)?, call.size(pads)?],
-        pad_after: [call.size(pads + 3)?, call.size(pads + 1)?],
-        ..Window::new(size, [call.size(strides + 1)?, call.size(strides)?])
-    })
-}
-
 pub fn convolution(emit: &mut Emitter, call: &Call, depthwise: bool) -> Lowered {
-    let (x, layout, stored) = (call.input(0)?, call.layout(9, Layout::Nchw)?, parameter(emit, call, 1)?);
+    let x = call.input(0)?;
+    let layout = call.layout(convolution::LAYOUT, Layout::Nchw)?;
+    let stored = parameter(emit, call, layer::WEIGHTS, 1)?;
     let weights = match (depthwise, layout) {
         (true, _) if call.old_depthwise_order => arranged(modernised(stored), &[3, 1, 2, 0], call)?,
         (true, _) => arranged(stored, &[3, 1, 2, 0], call)?,
@@ -68,9 +61,14 @@ pub fn convolution(emit: &mut Emitter, call: &Call, depthwise: bool) -> Lowered 
     let dilation = |id| call.descriptor.get_or(id, 1u32).map(|step| step as usize);
     let kernel = [weights.shape()[1], weights.shape()[2]];
     let conv = Conv {
-        bias: bias(emit, call, 8)?.unwrap_or_else(|| zero_bias(&weights)),
+        bias: bias(emit, call, convolution::BIAS_ENABLED)?.unwrap_or_else(|| zero_bias(&weights)),
         weights: Arc::new(weights),
-        window: Window { dilation: [dilation(7)?, dilation(6)?], ..window(call, kernel, 0, 4)? },
+        window: Window {
+            dilation: [dilation(convolution::DILATION_Y)?, dilation(convolution::DILATION_X)?],
+            pad_before: call.pair(convolution::PAD_TOP, convolution::PAD_LEFT)?,
+            pad_after: call.pair(convolution::PAD_BOTTOM, convolution::PAD_RIGHT)?,
+            ..Window::new(kernel, call.pair(convolution::STRIDE_Y, convolution::STRIDE_X)?)
+        },
         groups: if depthwise { emit.dims(x, layout)?.c } else { 1 },
         layout,
         activation: Activation::Identity,
@@ -80,21 +78,29 @@ pub fn convolution(emit: &mut Emitter, call: &Call, depthwise: bool) -> Lowered 
 }
 
 pub fn fully_connected(emit: &mut Emitter, call: &Call) -> Lowered {
-    let perm = if call.descriptor.flag(1)? { [0, 1] } else { [1, 0] };
-    let parameters = (arranged(parameter(emit, call, 1)?, &perm, call)?, bias(emit, call, 0)?);
+    let perm = if call.descriptor.flag(fully_connected::TRANSPOSE_WEIGHTS)? { [0, 1] } else { [1, 0] };
+    let weights = arranged(parameter(emit, call, layer::WEIGHTS, 1)?, &perm, call)?;
+    let parameters = (weights, bias(emit, call, fully_connected::BIAS_ENABLED)?);
     emit.fully_connected(call.input(0)?, parameters, Activation::Identity, ROUNDING, call.element.clone())
 }
 
 pub fn pool(emit: &mut Emitter, call: &Call) -> Lowered {
-    let (x, layout) = (call.input(0)?, call.layout(11, Layout::Nhwc)?);
-    let kind = match call.descriptor.get(0)? {
+    let (x, layout) = (call.input(0)?, call.layout(pooling::LAYOUT, Layout::Nhwc)?);
+    let kind = match call.descriptor.get(pooling::POOL_TYPE)? {
         0 => PoolKind::Max,
         1 => PoolKind::Average,
         2 => PoolKind::L2,
         code => return Err(unknown("pooling algorithm", code)),
     };
-    let mut window = window(call, [call.size(6)?, call.size(5)?], 1, 7)?;
-    let mut edges = PoolEdges { ceil: call.descriptor.flag(9)?, count_padding: !call.descriptor.flag(10)? };
+    let mut window = Window {
+        pad_before: call.pair(pooling::PAD_TOP, pooling::PAD_LEFT)?,
+        pad_after: call.pair(pooling::PAD_BOTTOM, pooling::PAD_RIGHT)?,
+        ..Window::new(call.pair(pooling::HEIGHT, pooling::WIDTH)?, call.pair(pooling::STRIDE_Y, pooling::STRIDE_X)?)
+    };
+    let mut edges = PoolEdges {
+        ceil: call.descriptor.flag(pooling::SHAPE_ROUNDING)?,
+        count_padding: !call.descriptor.flag(pooling::PADDING_METHOD)?,
+    };
     if window.stride == [0, 0] {
         // Global pooling: a stride that leaves room for one position.
         let dims = emit.dims(x, layout)?;
@@ -108,10 +114,19 @@ pub fn pool(emit: &mut Emitter, call: &Call) -> Lowered {
     call.in_float(emit, |emit, x| emit.pool(x, pool, edges))
 }
 
-/// `size` is the ids of the height and width, and `layout` that of the layout, which the two alignment flags follow.
-pub fn resize(emit: &mut Emitter, call: &Call, size: [usize; 2], linear: bool, layout: usize) -> Lowered {
-    let alignment =
-        Alignment { corners: call.descriptor.flag(layout + 1)?, half_pixel: call.descriptor.flag(layout + 2)? };
-    let (size, layout) = ([call.size(size[0])?, call.size(size[1])?], call.layout(layout, Layout::Nhwc)?);
-    call.in_float(emit, |emit, x| emit.resize_image(x, layout, size, linear, alignment))
+pub fn resize(emit: &mut Emitter, call: &Call) -> Lowered {
+    let corners = call.descriptor.flag(resize::ALIGN_CORNERS)?;
+    let half_pixel = call.descriptor.flag(resize::HALF_PIXEL_CENTERS)?;
+    let size = call.pair(resize::HEIGHT, resize::WIDTH)?;
+    let layout = call.layout(resize::LAYOUT, Layout::Nhwc)?;
+    let linear = call.descriptor.flag(resize::METHOD)?;
+    call.in_float(emit, |emit, x| emit.resize_image(x, layout, size, linear, Alignment { corners, half_pixel }))
+}
+
+pub fn resize_bilinear(emit: &mut Emitter, call: &Call) -> Lowered {
+    let corners = call.descriptor.flag(resize_bilinear::ALIGN_CORNERS)?;
+    let half_pixel = call.descriptor.flag(resize_bilinear::HALF_PIXEL_CENTERS)?;
+    let size = call.pair(resize_bilinear::HEIGHT, resize_bilinear::WIDTH)?;
+    let layout = call.layout(resize_bilinear::LAYOUT, Layout::Nhwc)?;
+    call.in_float(emit, |emit, x| emit.resize_image(x, layout, size, true, Alignment { corners, half_pixel }))
 }

@@ -1,4 +1,4 @@
-//! Collects the tensors and operators of one subgraph, and encodes them with the field ids of `schema.fbs`.
+//! Collects the tensors and operators of one subgraph, and encodes them.
 
 use std::borrow::Cow;
 
@@ -6,6 +6,7 @@ use icbench_graph::{DType, Tensor};
 
 use crate::flatbuffer::NewTable;
 use crate::stated::own;
+use crate::tflite::schema::{buffer, metadata, model, operator, operator_code, subgraph, tensor};
 use crate::tflite::{IDENTIFIER, SCHEMA_VERSION, names};
 use crate::{Fault, MAX_FILE_BYTES};
 
@@ -70,9 +71,12 @@ impl<'a> NewFile<'a> {
             self.codes.len() - 1
         });
         let output = self.variable(shape);
-        let mut table = NewTable::default().number(0, position as u32).numbers(1, raw(inputs)).numbers(2, [output.0]);
+        let mut table = NewTable::default()
+            .number(operator::OPCODE_INDEX, position as u32)
+            .numbers(operator::INPUTS, raw(inputs))
+            .numbers(operator::OUTPUTS, [output.0]);
         if let Some((tag, options)) = options {
-            table = table.number(3, tag).table(4, options);
+            table = table.number(operator::OPTIONS_TYPE, tag).table(operator::OPTIONS, options);
         }
         self.operators.push(table);
         output
@@ -82,25 +86,35 @@ impl<'a> NewFile<'a> {
         // Buffer 0 is the empty one, which tensors without data refer to.
         let (mut tensors, mut buffers) = (Vec::new(), vec![NewTable::default()]);
         for NewTensor { name, shape, data } in &self.tensors {
-            let mut table = NewTable::default().numbers(0, shape.iter().map(|&length| length as i32)).string(3, name);
+            let lengths = shape.iter().map(|&length| length as i32);
+            let mut table = NewTable::default().numbers(tensor::SHAPE, lengths).string(tensor::NAME, name);
             if let Some(data) = data {
                 let type_code: i8 = if data.ty().dtype() == DType::I32 { 2 } else { 0 };
-                table = table.number(1, type_code).number(2, buffers.len() as u32);
-                buffers.push(NewTable::default().data(0, data.bytes().into()));
+                table = table.number(tensor::TYPE, type_code).number(tensor::BUFFER, buffers.len() as u32);
+                buffers.push(NewTable::default().data(buffer::DATA, data.bytes().into()));
             }
             tensors.push(table);
         }
-        let entry = NewTable::default().string(0, own::KEY).number(1, buffers.len() as u32);
-        buffers.push(NewTable::default().data(0, metadata.into()));
-        let code = |&code: &i32| NewTable::default().number(0, code.min(LAST_OLD_CODE) as i8).number(3, code);
-        let subgraph = NewTable::default().tables(0, tensors).numbers(1, raw(&inputs)).numbers(2, raw(&outputs));
+        let entry = NewTable::default().string(metadata::NAME, own::KEY).number(metadata::BUFFER, buffers.len() as u32);
+        buffers.push(NewTable::default().data(buffer::DATA, metadata.into()));
+        let code = |&code: &i32| {
+            NewTable::default()
+                .number(operator_code::DEPRECATED_BUILTIN_CODE, code.min(LAST_OLD_CODE) as i8)
+                .number(operator_code::BUILTIN_CODE, code)
+        };
+        let subgraph = NewTable::default()
+            .tables(subgraph::TENSORS, tensors)
+            .numbers(subgraph::INPUTS, raw(&inputs))
+            .numbers(subgraph::OUTPUTS, raw(&outputs))
+            .tables(subgraph::OPERATORS, self.operators)
+            .string(subgraph::NAME, "main");
         let bytes = NewTable::default()
-            .number(0, SCHEMA_VERSION)
-            .tables(1, self.codes.iter().map(code).collect())
-            .tables(2, vec![subgraph.tables(3, self.operators).string(4, "main")])
-            .string(3, "Written by icbench")
-            .tables(4, buffers)
-            .tables(6, vec![entry])
+            .number(model::VERSION, SCHEMA_VERSION)
+            .tables(model::OPERATOR_CODES, self.codes.iter().map(code).collect())
+            .tables(model::SUBGRAPHS, vec![subgraph])
+            .string(model::DESCRIPTION, "Written by icbench")
+            .tables(model::BUFFERS, buffers)
+            .tables(model::METADATA, vec![entry])
             .finish(IDENTIFIER);
         if bytes.len() as u64 >= MAX_FILE_BYTES {
             return Err(Fault::unsupported("the weights are over the 2 GiB that a .tflite file can hold"));

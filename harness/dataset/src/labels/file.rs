@@ -113,7 +113,7 @@ fn from_bare_list(path: &Path, text: &str, names: &[&str], classes: &ClassFinder
         return fail(format!("it names no image, and has {} labels for {} images", lines.len(), names.len()));
     }
     let key = |name: &str| natural_key(name.rsplit('/').next().unwrap_or(name));
-    if let Some([first, second]) = names.array_windows().find(|[first, second]| key(first) > key(second)) {
+    if let Some(&[first, second]) = names.windows(2).find(|pair| key(pair[0]) > key(pair[1])) {
         return fail(format!(
             "it names no image, and their order is in doubt: {first} may come before or after {second}; \
              put each image's name before its label"

@@ -1,7 +1,6 @@
 //! Trained weights for the built-in networks: CK's `.npy` folders, transformers and timm folders, and hub models.
 
 mod ck;
-mod npy;
 mod safetensors;
 mod timm;
 mod transformers;
@@ -11,10 +10,9 @@ use std::path::{Path, PathBuf};
 use icbench_graph::networks::{Layer, Network, Parameter, Parameters};
 use icbench_graph::{Graph, GraphError};
 
-use crate::hub::{Hub, Progress, Repository};
+use crate::hub::{Hub, Progress};
 use crate::stated::config::{CONFIG, Config, PREPROCESSOR};
 use crate::{Fault, ImportError, Notice, Stated, stated};
-pub use npy::has_plain_header as has_plain_npy_header;
 use safetensors::Safetensors;
 
 const WEIGHTS: &str = "model.safetensors";
@@ -69,13 +67,23 @@ impl Checkpoint {
     }
 
     /// Opens `OWNER/NAME[@REVISION]`. A model that is not a built-in network is refused before its weights are fetched.
+    #[cfg(feature = "hub")]
     pub fn from_hub(hub: &Hub, name: &str, progress: &mut dyn FnMut(Progress<'_>)) -> Result<Self, ImportError> {
+        use crate::hub::snapshot::Repository;
+
         let named = |fault: Fault| fault.in_file(format!("hf:{name}"));
         let snapshot = Repository::parse(name).and_then(|repository| hub.open(repository, CONFIG)).map_err(named)?;
         let mut checkpoint =
             Self::from_files(Path::new(&format!("hf:{name}")), &mut |file| snapshot.file(file, progress))?;
         checkpoint.description.notices.extend(snapshot.finish().map_err(named)?);
         Ok(checkpoint)
+    }
+
+    /// Always fails: this build cannot reach the hub.
+    #[cfg(not(feature = "hub"))]
+    pub fn from_hub(_: &Hub, name: &str, _: &mut dyn FnMut(Progress<'_>)) -> Result<Self, ImportError> {
+        let reason = "this build lacks the feature `hub`: build with it, or download the model and give its folder";
+        Err(Fault::Options(reason.into()).in_file(format!("hf:{name}")))
     }
 
     /// Opens a checkpoint's folder, which the path of a file in it also names.

@@ -6,6 +6,7 @@ mod error;
 pub mod flatbuffer;
 pub mod hub;
 pub mod lower;
+pub mod npy;
 pub mod onnx;
 pub mod stated;
 pub mod tflite;

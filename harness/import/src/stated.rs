@@ -5,7 +5,7 @@ pub(crate) mod config;
 mod names;
 pub(crate) mod own;
 mod ports;
-mod python;
+pub(crate) mod python;
 mod rescaling;
 pub(crate) mod timm;
 pub(crate) mod transformers;

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use icbench_graph::networks::{Architecture, Layer, Network, Parameter, Part};
 use sha2::{Digest, Sha256};
 
-use super::{Array, Description, WEIGHTS, npy};
+use super::{Array, Description, WEIGHTS};
+use crate::npy::Npy;
 use crate::{ChannelOrder, Exporter, Fault, ImportError, Normalization, Stated, read_bytes};
 
 const CLASSIFIER: &str = "Logits_Conv2d_1c_1x1";
@@ -89,7 +90,7 @@ impl Folder {
 
     fn array(&self, name: &str) -> Result<Array, ImportError> {
         let bytes = self.files.get(name).ok_or_else(|| Fault::damaged("this file is missing"));
-        bytes.and_then(|bytes| npy::parse(bytes)).map_err(|fault| fault.in_file(self.path.join(name)))
+        bytes.and_then(|bytes| floats(bytes)).map_err(|fault| fault.in_file(self.path.join(name)))
     }
 }
 
@@ -110,4 +111,12 @@ fn file_name(layer: Layer, parameter: Parameter) -> String {
         Parameter::Variance => "BatchNorm_moving_variance",
     };
     format!("{stem}_{suffix}.npy")
+}
+
+fn floats(bytes: &[u8]) -> Result<Array, Fault> {
+    let file = Npy::parse(bytes)?;
+    if file.element_code() != "f4" {
+        return Err(Fault::unsupported(format!("its elements are '{}', but must be float32", file.descr)));
+    }
+    Ok(Array { values: file.elements()?, shape: file.shape })
 }

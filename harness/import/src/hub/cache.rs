@@ -9,7 +9,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use super::download::{draft, fetch};
-use super::{RemoteFile, Repository, SHA1_DIGITS, is_hex};
+use super::is_hex;
+use super::snapshot::{RemoteFile, Repository, SHA1_DIGITS};
 
 pub struct Cache {
     folder: PathBuf,

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
@@ -9,7 +10,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::backoff::Backoff;
-use super::{Hub, RemoteFile, SHA1_DIGITS, SHA256_DIGITS, Token, is_hex};
+use super::snapshot::{RemoteFile, SHA1_DIGITS};
+use super::{Hub, SHA256_DIGITS, Token, is_hex};
 use crate::MAX_FILE_BYTES;
 
 const MAX_REDIRECTS: usize = 10;
@@ -57,8 +59,12 @@ impl Authorization {
 impl Client {
     pub fn new(hub: &Hub) -> io::Result<Self> {
         let not_a_url = || io::Error::other(format!("HF_ENDPOINT is {:?}, which is not a URL", hub.endpoint));
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far sooner than aws-lc")]
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(tls.build())
             .user_agent(concat!("icbench/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .max_redirects(0)

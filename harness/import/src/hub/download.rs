@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::backoff::Backoff;
-use super::{RemoteFile, SHA1_DIGITS};
+use super::snapshot::{RemoteFile, SHA1_DIGITS};
 
 const DRAFT_SUFFIX: &str = ".incomplete";
 const CHUNK_BYTES: u64 = 1 << 16;

@@ -18,7 +18,15 @@ pub trait Selection {
 /// The values typed for each flag of a [`Selection`].
 pub struct Flags<S> {
     given: Given,
+    /// The names of those that were typed, in the order of the command line.
+    order: Vec<String>,
     selection: PhantomData<S>,
+}
+
+impl<S> Flags<S> {
+    pub fn is_typed_before(&self, one: &str, other: &str) -> bool {
+        self.order.iter().find(|name| [one, other].contains(&name.as_str())).is_some_and(|first| first == one)
+    }
 }
 
 impl<S> Deref for Flags<S> {
@@ -65,7 +73,7 @@ impl<S: Selection> clap::FromArgMatches for Flags<S> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let values = |flag: &'static Flag| (flag, matches.get_many(flag.name).into_iter().flatten().cloned().collect());
         let typed = FLAGS.iter().filter(|flag| S::takes(flag)).map(values).collect();
-        Ok(Self { given: Given(typed), selection: PhantomData })
+        Ok(Self { given: Given(typed), order: matches.ids().map(ToString::to_string).collect(), selection: PhantomData })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -11,6 +11,7 @@ mod progress;
 mod reports;
 mod run;
 mod sweep;
+mod versus;
 mod wording;
 
 use std::process::ExitCode;
@@ -45,6 +46,8 @@ struct Arguments {
 enum Command {
     /// Time a model, check its answers, and write a result file
     Run(run::Arguments),
+    /// Say which of several models or settings is faster, by letting them take turns
+    Versus(versus::Arguments),
     /// Run every combination of the settings in a file, on one machine or many
     Sweep(sweep::Arguments),
     /// Say whether new results are slower than earlier ones, allowing for noise
@@ -70,6 +73,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::main(&arguments),
+        Command::Versus(arguments) => versus::main(&arguments),
         Command::Sweep(arguments) => sweep::main(&arguments),
         Command::Compare(arguments) => reports::compare(&arguments),
         Command::Export(arguments) => reports::export(&arguments),

@@ -14,7 +14,7 @@ use crate::CheckFailed;
 use icbench_io::console;
 
 const COMPARE_EXAMPLES: &str = "\
-A verdict needs three runs of a point on each side. On a noisy machine, make seven or more, with the sides taking turns.
+A verdict needs three runs of a point on each side. If you can run both sides now, `icbench versus` needs less time.
 The exit status is 3 if a point has become slower or less accurate, no longer works, or is missing.
 
 Examples:
@@ -35,9 +35,12 @@ pub struct CompareArguments {
     new: PathBuf,
     #[command(flatten)]
     verdicts: VerdictArguments,
+    /// A file to write instead of standard output
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
 }
 
-/// How two sides are judged, and where the verdicts go.
+/// How two sides are judged, and how the verdicts are written.
 #[derive(clap::Args)]
 pub struct VerdictArguments {
     /// The slowdown that counts as a regression, in percent
@@ -49,16 +52,16 @@ pub struct VerdictArguments {
     /// Pass although points of the base are missing from the new results, or could not run there
     #[arg(long)]
     allow_missing: bool,
+    /// Fail, too, if a verdict is inconclusive
+    #[arg(long)]
+    fail_on_inconclusive: bool,
     /// How to write the comparison
     #[arg(long, default_value = "text", ignore_case = true)]
-    format: CompareFormat,
-    /// A file to write instead of standard output
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub format: Format,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum CompareFormat {
+pub enum Format {
     Text,
     Markdown,
     Json,
@@ -88,29 +91,28 @@ enum ExportFormat {
     GithubAction,
 }
 
-pub fn compare(CompareArguments { base, new, verdicts }: &CompareArguments) -> anyhow::Result<()> {
-    let base_results = warned(Results::read_side(base, new)?);
-    let new_results = warned(Results::read_side(new, base)?);
-    verdicts.judge(&base_results, &new_results)
-}
-
 impl VerdictArguments {
-    /// Writes the comparison, and fails the check if it raises an alarm.
-    pub fn judge(&self, base: &Results, new: &Results) -> anyhow::Result<()> {
-        let rules = Rules {
+    pub fn rules(&self) -> Rules {
+        Rules {
             threshold_percent: self.threshold,
             accuracy_threshold_points: self.accuracy_threshold,
             allow_missing: self.allow_missing,
-        };
-        let comparison = Comparison::new(base, new, rules)?;
-        let text = match self.format {
-            CompareFormat::Text => comparison.to_text(),
-            CompareFormat::Markdown => comparison.to_markdown(),
-            CompareFormat::Json => comparison.to_json(),
-        };
-        deliver(&text, self.output.as_deref(), &[base, new])?;
-        comparison.complaint().map_or(Ok(()), |complaint| Err(CheckFailed(complaint).into()))
+            fail_on_inconclusive: self.fail_on_inconclusive,
+        }
     }
+}
+
+pub fn compare(CompareArguments { base, new, verdicts, output }: &CompareArguments) -> anyhow::Result<()> {
+    let base_results = warned(Results::read_side(base, new)?);
+    let new_results = warned(Results::read_side(new, base)?);
+    let comparison = Comparison::new(&base_results, &new_results, verdicts.rules())?;
+    let text = match verdicts.format {
+        Format::Text => comparison.to_text(),
+        Format::Markdown => comparison.to_markdown(),
+        Format::Json => comparison.to_json(),
+    };
+    deliver(&text, output.as_deref(), &[&base_results, &new_results])?;
+    comparison.complaint().map_or(Ok(()), |complaint| Err(CheckFailed(complaint).into()))
 }
 
 pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> anyhow::Result<()> {

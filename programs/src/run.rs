@@ -11,8 +11,9 @@ use chrono::Utc;
 use icbench_io::console;
 use icbench_record::{Destination, Record, Status};
 use icbench_session::settings::{Flag, variable};
-use icbench_session::{Earlier, Error, ErrorKind, Event, Monitor, Outcome, Stage, destination, execute};
+use icbench_session::{Earlier, Error, ErrorKind, Event, Monitor, Outcome, Stage, destination, execute_in_turns};
 use icbench_sweep::process::{self, FROM_VARIABLE};
+use icbench_sweep::versus::turns::Follower;
 
 use crate::flags::{self, Flags, Selection};
 use crate::progress::{self, Progress};
@@ -38,6 +39,9 @@ pub struct Arguments {
     /// How `sweep` and `versus` start their runs: leave the result in this file, and obey standard input
     #[arg(long, hide = true)]
     supervised: Option<PathBuf>,
+    /// How `versus` starts its rounds: standard input says when to measure
+    #[arg(long, hide = true, requires = "supervised")]
+    in_turns: bool,
     #[command(flatten)]
     flags: Flags<Self>,
 }
@@ -74,6 +78,7 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
 }
 
 fn benchmark(arguments: &Arguments) -> Result<(Destination, Outcome, Option<Earlier>), Error> {
+    let mut turns = arguments.in_turns.then(Follower::attach);
     let from = arguments.from.clone().or_else(|| variable(FROM_VARIABLE).map(PathBuf::from));
     let earlier = from.map(Earlier::read).transpose()?;
     let settings = match &earlier {
@@ -83,13 +88,16 @@ fn benchmark(arguments: &Arguments) -> Result<(Destination, Outcome, Option<Earl
     let monitor = monitor();
     let destination = match &arguments.supervised {
         Some(file) => {
-            process::obey(monitor.stop.clone());
+            if turns.is_none() {
+                process::obey(monitor.stop.clone());
+            }
             Destination::File(file.clone())
         }
         None => destination(&settings)?,
     };
     earlier.iter().try_for_each(|earlier| earlier.check_is_kept(&destination))?;
-    Ok((destination, execute(&settings, &monitor)?, earlier))
+    let outcome = execute_in_turns(&settings, &monitor, turns.as_mut().map(|turns| turns as _))?;
+    Ok((destination, outcome, earlier))
 }
 
 impl Arguments {

@@ -15,7 +15,7 @@ pub struct Accuracy {
     pub per_class: Vec<ClassAccuracy>,
     /// The commonest, first.
     pub confusions: Vec<Confusion>,
-    /// The most confident, first.
+    /// Those furthest ahead of the runner-up, first.
     pub mistakes: Vec<Mistake>,
 }
 

@@ -5,6 +5,7 @@ mod failures;
 mod interval;
 mod pairs;
 mod render;
+mod rivals;
 mod runs;
 mod speed;
 
@@ -16,6 +17,7 @@ use self::accuracy::{AccuracyChange, Finding};
 use self::failures::Failures;
 use self::interval::Sample;
 use self::pairs::Pairs;
+pub use self::rivals::{Ranking, Rival};
 use self::runs::Runs;
 use self::speed::{Speed, have_enough_runs};
 use crate::point::Point;
@@ -31,17 +33,18 @@ const DOUBTS: [&str; 7] =
     ["busy_machine", "debug_build", "drift", "few_samples", "oversubscribed", "throttled", "unverified"];
 
 /// What raises an alarm.
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Rules {
     pub threshold_percent: f64,
     /// Of top-1, in percentage points.
     pub accuracy_threshold_points: f64,
     /// Whether points may be missing or fail to run. Wrong answers are never allowed.
     pub allow_missing: bool,
+    pub fail_on_inconclusive: bool,
 }
 
 /// Serializes to the document of `--format json`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Comparison {
     schema_version: u32,
     #[serde(flatten)]
@@ -140,7 +143,7 @@ impl Comparison {
         let risk = RISK / runs.iter().filter(|[base, new]| have_enough_runs(base, new)).count().max(1) as f64;
         let mut points = Vec::new();
         for [base, new] in &runs {
-            let change = Change::between(base, new, rules, risk);
+            let change = Change::between(base, new, Speed::between(base, new, rules.threshold_percent, risk), rules);
             points.push(match failures.outdating(new) {
                 // A failure that is allowed must not hide what the runs before it have shown.
                 Some(run) if rules.forbid(run) || !change.alarm => Change::lost(base.point, Some(run), rules),
@@ -184,8 +187,7 @@ impl Rules {
 }
 
 impl Change {
-    fn between(base: &Runs, new: &Runs, rules: Rules, risk: f64) -> Self {
-        let speed = Speed::between(base, new, rules.threshold_percent, risk);
+    fn between(base: &Runs, new: &Runs, speed: Speed, rules: Rules) -> Self {
         let accuracy = AccuracyChange::between(base.newest(), new.least_accurate());
         let finding = Finding::of(base.newest(), new.least_accurate(), accuracy, rules.accuracy_threshold_points);
         let (verdict, reason) = match finding {
@@ -203,7 +205,7 @@ impl Change {
                 format!("{base_name} -> {new_name}")
             },
             verdict,
-            alarm: verdict == Verdict::Regression,
+            alarm: verdict == Verdict::Regression || verdict == Verdict::Inconclusive && rules.fail_on_inconclusive,
             reason,
             base: Side::of(base, base.newest(), speed.base_ms),
             new: Some(Side::of(new, new.least_accurate(), speed.new_ms)),

@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
+pub(crate) use self::result::fault;
 pub(crate) use self::sweep::point_of;
 use crate::Error;
 use crate::point::{Point, pool};

@@ -35,12 +35,16 @@ pub fn describe(isa: Option<&str>, contention: Contention) -> Host {
 
 /// The bytes that can still be allocated: the least of what the machine, the cgroup and `ulimit` leave.
 pub fn available_memory() -> Option<u64> {
-    let machine = memory(System::available_memory);
+    let ulimit = |limit, used| Some(field("/proc/self/limits", limit)?.saturating_sub(own_kilobytes(used)?));
+    let limits = [shared_memory(), ulimit("Max address space", "VmSize:"), ulimit("Max data size", "VmData:")];
+    limits.into_iter().flatten().min()
+}
+
+/// The bytes that this process and its children can still allocate together. `ulimit` holds for each by itself.
+pub fn shared_memory() -> Option<u64> {
     let resident = own_kilobytes("VmRSS:").unwrap_or(0);
     let cgroup = Cgroup::of_process("memory").memory_limit().map(|limit| limit.saturating_sub(resident));
-    let ulimit = |limit, used| Some(field("/proc/self/limits", limit)?.saturating_sub(own_kilobytes(used)?));
-    let limits = [machine, cgroup, ulimit("Max address space", "VmSize:"), ulimit("Max data size", "VmData:")];
-    limits.into_iter().flatten().min()
+    memory(System::available_memory).into_iter().chain(cgroup).min()
 }
 
 /// One of the machine's memory sizes, where the system says.

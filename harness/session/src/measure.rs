@@ -14,6 +14,7 @@ use std::{iter, thread};
 
 use icbench_engine::{DeviceTimes, Prepared, Stream};
 use icbench_graph::Tensor;
+use icbench_record::stats::{median, milliseconds};
 
 use self::prefetch::{Loaded, Prefetch};
 pub use self::samples::{Samples, Time};
@@ -25,6 +26,8 @@ use crate::{Error, ErrorKind};
 /// Warm-up goes on for this long, or for [`WARM_UP_RUNS`] runs if that is sooner.
 const WARM_UP_TIME: Duration = Duration::from_millis(100);
 const WARM_UP_RUNS: usize = 200;
+/// The warm-up before a turn lasts one part in this many of the turn.
+const WARM_UP_SHARE: u32 = 4;
 
 /// A monotonic time since some fixed moment.
 pub trait Clock: Sync {
@@ -36,6 +39,13 @@ impl Clock for Instant {
     fn now(&self) -> Duration {
         self.elapsed()
     }
+}
+
+/// Says when the loop may run, where it shares the machine with rivals.
+pub trait Turns {
+    /// Hears the median predict time of the last turn, if there was one. Then waits for the next turn, and gives its
+    /// length, or `None` at the end.
+    fn next(&mut self, median_ms: Option<f64>) -> Option<Duration>;
 }
 
 /// Numbered images that can be written into a model's input.
@@ -88,6 +98,12 @@ pub struct Measurements {
     /// The images that were skipped, each with the cause.
     pub skipped: BTreeMap<usize, String>,
     pub interrupted: bool,
+}
+
+impl Measurements {
+    pub fn new(batch_size: usize) -> Self {
+        Self { samples: Samples::new(batch_size), wall: Duration::ZERO, skipped: BTreeMap::new(), interrupted: false }
+    }
 }
 
 struct Worker {
@@ -155,6 +171,10 @@ impl<'a> Session<'a> {
 
     /// Runs every stream on the input it holds until it is past its start-up costs. Returns the time that took.
     pub fn warm_up(&mut self) -> Result<Duration, Error> {
+        self.warm_up_for(WARM_UP_TIME)
+    }
+
+    fn warm_up_for(&mut self, time: Duration) -> Result<Duration, Error> {
         let clock = self.bench.clock;
         let start = clock.now();
         for _ in 0..WARM_UP_RUNS {
@@ -162,7 +182,7 @@ impl<'a> Session<'a> {
                 worker.stream.run()?;
                 worker.cold = false;
             }
-            if clock.now() - start >= WARM_UP_TIME {
+            if clock.now() - start >= time {
                 break;
             }
         }
@@ -181,34 +201,72 @@ impl<'a> Session<'a> {
         &mut self,
         length: Length,
         stop: &AtomicBool,
-        mut observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
+        observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
     ) -> Result<Measurements, Error> {
-        let Self { bench, workers, prefetch } = self;
-        let schedule = bench.schedule(length);
-        let mut samples = Samples::new(bench.batch_size);
+        let schedule = self.bench.schedule(length);
+        let mut measured = Measurements::new(self.bench.batch_size);
         let mut interrupted = false;
-        let start = bench.clock.now();
-        let mut goes_on = || {
+        let goes_on = || {
             interrupted = stop.load(Ordering::Relaxed);
             !interrupted
         };
+        self.extend(&mut measured, &schedule, goes_on, observe)?;
+        Ok(Measurements { interrupted, ..measured })
+    }
+
+    /// Cycles through the images during each of `turns`. Other processes have run in between, so each starts with a warm-up.
+    pub fn measure_in_turns(
+        &mut self,
+        turns: &mut dyn Turns,
+        mut observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
+    ) -> Result<Measurements, Error> {
+        let clock = self.bench.clock;
+        let schedule = self.bench.schedule(Length::Batches(usize::MAX));
+        let mut measured = Measurements::new(self.bench.batch_size);
+        let mut median_ms = None;
+        while let Some(length) = turns.next(median_ms) {
+            self.warm_up_for(length / WARM_UP_SHARE)?;
+            let end = clock.now() + length;
+            let mut is_first = true;
+            let mut times = Vec::new();
+            let goes_on = || std::mem::take(&mut is_first) || clock.now() < end;
+            self.extend(&mut measured, &schedule, goes_on, |batch| {
+                times.push(milliseconds(batch.sample.predict));
+                observe(batch)
+            })?;
+            median_ms = Some(median(&times));
+        }
+        Ok(measured)
+    }
+
+    /// Adds the schedule's next batches to `measured`, for as long as `goes_on` says.
+    fn extend(
+        &mut self,
+        measured: &mut Measurements,
+        schedule: &Mutex<Schedule>,
+        mut goes_on: impl FnMut() -> bool + Send,
+        mut observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
+    ) -> Result<(), Error> {
+        let Self { bench, workers, prefetch } = self;
+        let start = bench.clock.now();
         let deliver = |batch: Option<Batch>| {
             batch.map_or(Ok(()), |batch| {
-                samples.add(batch.sample);
+                measured.samples.add(batch.sample);
                 observe(&batch)
             })
         };
         if *prefetch {
             thread::scope(|scope| {
-                let jobs = bench.prefetch(scope, workers.len(), &schedule, start)?.take_while(|_| goes_on());
+                let jobs = bench.prefetch(scope, workers.len(), schedule, start)?.take_while(|_| goes_on());
                 run_in_order(workers, jobs, |worker, loaded| bench.classify_loaded(worker, loaded?).map(Some), deliver)
             })?;
         } else {
-            let jobs = iter::from_fn(|| lock(&schedule).next(bench.clock.now() - start)).take_while(|_| goes_on());
-            run_in_order(workers, jobs.fuse(), |worker, images| bench.classify(worker, images, &schedule), deliver)?;
+            let jobs = iter::from_fn(|| lock(schedule).next(bench.clock.now() - start)).take_while(|_| goes_on());
+            run_in_order(workers, jobs.fuse(), |worker, images| bench.classify(worker, images, schedule), deliver)?;
         }
-        let skipped = std::mem::take(&mut lock(&schedule).bad);
-        Ok(Measurements { samples, wall: bench.clock.now() - start, skipped, interrupted })
+        measured.wall += bench.clock.now() - start;
+        measured.skipped.clone_from(&lock(schedule).bad);
+        Ok(())
     }
 }
 

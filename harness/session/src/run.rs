@@ -14,7 +14,7 @@ use icbench_engine::{Backend, DeviceKind, Limits};
 
 use crate::feed::{Classifier, Settled, settle};
 use crate::host::{self, Contention, Watch};
-use crate::measure::{BatchSource, Clock, Length, Measurements, Session};
+use crate::measure::{Batch, BatchSource, Clock, Length, Measurements, Session, Turns};
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage};
 use crate::plan::Plan;
@@ -43,6 +43,12 @@ pub fn destination(settings: &Settings) -> Result<Destination, Error> {
 
 /// Runs the benchmark. It writes the trace and the tuning file, and leaves saving the result to the caller.
 pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error> {
+    execute_in_turns(settings, monitor, None)
+}
+
+/// With `turns`, this repeats a run only to time it beside its rivals. It then tries no other input, checks the
+/// answers on one image, does not hash the images, and does not take the rivals for a disturbance.
+pub fn execute_in_turns(settings: &Settings, monitor: &Monitor, turns: Option<&mut dyn Turns>) -> Result<Outcome, Error> {
     settings.check()?;
     check_outputs(settings, &Vec::from_iter(settings.sources()))?;
     settings.trace.as_deref().map(check_writable).transpose()?;
@@ -54,7 +60,7 @@ pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error>
     let clock = Instant::now();
     let mut run = Run::new(settings, monitor, &clock);
     let backend = run.setup(|| backend::open(settings))?;
-    run.benchmark(backend.as_ref())
+    run.benchmark(backend.as_ref(), turns)
 }
 
 /// Refuses to write the result, the trace or the tuning file over one of `inputs`, or over each other.
@@ -84,15 +90,16 @@ impl<'a> Run<'a> {
         Self { settings, monitor, clock, started_at, prelude: Prelude::default(), stages: vec![], warnings: vec![] }
     }
 
-    fn benchmark(mut self, backend: &dyn Backend) -> Result<Outcome, Error> {
+    fn benchmark(mut self, backend: &dyn Backend, turns: Option<&mut dyn Turns>) -> Result<Outcome, Error> {
         let (settings, monitor, clock) = (self.settings, self.monitor, self.clock);
+        let is_alone = turns.is_none();
         self.enter(Stage::Load)?;
         let model = self.setup(|| Model::load(settings, monitor))?;
         check_outputs(settings, &model.files)?;
 
         self.enter(Stage::Feed)?;
         let start = clock.now();
-        let settled = settle(model, settings, monitor)?;
+        let settled = settle(model, settings, is_alone.then_some(monitor))?;
         let input = describe::input(&settled, clock.now() - start);
         let readout = settled.readout(settings);
         let Settled { classifier, dataset, no_accuracy, warnings, .. } = settled;
@@ -119,20 +126,20 @@ impl<'a> Run<'a> {
         self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
         self.warn(ready.warnings.iter().cloned());
 
-        let mut check = self.check_and_warm_up(&mut session, &plan, &source)?;
-        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout, &mut check)?;
+        let mut check = self.check_and_warm_up(&mut session, &plan, if is_alone { source.image_count() } else { 1 })?;
+        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout, &mut check, turns)?;
         check.conclude(|image| source.images().get(image).map_or("a synthetic image", |image| image.name()).into());
         let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
-        self.warn(timing::doubts(&timing, contention));
+        self.warn(timing::doubts(&timing, contention).into_iter().filter(|_| is_alone));
         self.warn(describe::skipped(&measured));
         let is_scored = model.weights == WeightsKind::Trained && no_accuracy.is_none();
-        let accuracy = scoring::accuracy(&predictions).filter(|_| is_scored);
+        let accuracy = scoring::accuracy(&predictions, source.classes()).filter(|_| is_scored);
         self.warn(accuracy.as_ref().and_then(|accuracy| scoring::at_chance(accuracy, source.classes().count())));
         self.warn(
             no_accuracy.iter().map(|cause| Warning::new("no_accuracy", format!("there is no accuracy: {cause}"))),
         );
         let profile = self.profile(&mut session, backend, &plan, &measured)?;
-        if !measured.interrupted {
+        if is_alone && !measured.interrupted {
             self.warn(low_agreement(&plan, &source, &readout, &predictions)?);
         }
         self.write_trace(&measured, profile.as_ref());
@@ -153,7 +160,7 @@ impl<'a> Run<'a> {
             model: describe::model(model, &plan, source.classes(), ready.model.zeroed_weights())?,
             config,
             input: Some(input),
-            dataset: describe::dataset(&source, &measured),
+            dataset: describe::dataset(&source, &measured, is_alone),
             tuning: describe::tuning(ready.tuning),
             timing,
             verification: check.verification,
@@ -169,9 +176,9 @@ impl<'a> Run<'a> {
     }
 
     /// The check comes first, because the reference back end leaves the caches and the device's clocks cold.
-    fn check_and_warm_up(&mut self, session: &mut Session<'_>, plan: &Plan, source: &Source) -> Result<Check, Error> {
+    fn check_and_warm_up(&mut self, session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<Check, Error> {
         self.enter(Stage::Verify)?;
-        let check = verify(session, plan, source.image_count())?;
+        let check = verify(session, plan, images)?;
         self.prelude.first_predict = check.first_predict;
         if check.verification.status == Verdict::Unverified {
             self.warn(check.cause.iter().map(|cause| Warning::new("unverified", cause)));
@@ -188,19 +195,24 @@ impl<'a> Run<'a> {
         source: &Source,
         readout: &Readout,
         check: &mut Check,
+        turns: Option<&mut dyn Turns>,
     ) -> Result<(Measurements, Vec<Prediction>, Contention), Error> {
         self.enter(Stage::Measure)?;
         let (length, monitor, clock) = (self.settings.length(), self.monitor, self.clock);
         let mut answers = Answers::new(source.image_count(), readout);
         let (watch, start, mut batches) = (Watch::start(), clock.now(), 0);
         let pass = source.image_count().div_ceil(plan.batch_size);
-        let measured = session.measure(length, &monitor.stop, |batch| {
+        let observe = |batch: &Batch| {
             answers.add(batch);
             check.watch(batch, plan);
             batches += 1;
             monitor.tell(Event::Measured { share: share_done(length, batches, pass, clock.now() - start) });
             Ok(())
-        })?;
+        };
+        let measured = match turns {
+            Some(turns) => session.measure_in_turns(turns, observe),
+            None => session.measure(length, &monitor.stop, observe),
+        }?;
         let contention = watch.finish(plan.options.threads * self.settings.streams);
         let predictions = answers.into_predictions(source.images().iter().map(|image| (image.name(), image.label())));
         Ok((measured, predictions, contention))

@@ -1,5 +1,7 @@
 //! From a model's outputs to predictions and accuracy.
 
+mod by_class;
+
 use icbench_dataset::Classes;
 
 use crate::measure::Batch;
@@ -86,19 +88,23 @@ impl<'a> Answers<'a> {
 }
 
 /// The accuracy over the predictions that have a label, if any has.
-pub(crate) fn accuracy(predictions: &[Prediction]) -> Option<Accuracy> {
+pub(crate) fn accuracy(predictions: &[Prediction], classes: &Classes) -> Option<Accuracy> {
     let rank = |prediction: &Prediction| {
         prediction.label.map(|label| prediction.top5.iter().position(|entry| entry.class == label))
     };
     let ranks: Vec<Option<usize>> = predictions.iter().filter_map(rank).collect();
     let images = ranks.len();
     let top1 = ranks.iter().filter(|&&rank| rank == Some(0)).count();
+    let per_class = by_class::accuracies(predictions, classes);
     (images > 0).then(|| Accuracy {
         images,
         top1: top1 as f64 / images as f64,
         top5: ranks.iter().flatten().count() as f64 / images as f64,
         top1_ci95: proportion_interval(top1, images),
-        ..Accuracy::default()
+        balanced_top1: Some(per_class.iter().map(|class| class.top1).sum::<f64>() / per_class.len() as f64),
+        per_class,
+        confusions: by_class::confusions(predictions, classes),
+        mistakes: by_class::mistakes(predictions, classes),
     })
 }
 

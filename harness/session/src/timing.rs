@@ -82,13 +82,10 @@ fn drift(samples: &[f64]) -> Option<Warning> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::measure::Samples;
     use icbench_record::stats::Distribution;
 
     fn codes(predict_ms: impl IntoIterator<Item = u64>, contention: Contention) -> Vec<String> {
-        let (wall, skipped) = Default::default();
-        let nothing = Measurements { samples: Samples::new(1), wall, skipped, interrupted: false };
-        let mut timing = summarize(Prelude::default(), &nothing, 1, 1);
+        let mut timing = summarize(Prelude::default(), &Measurements::new(1), 1, 1);
         timing.predict = Distribution::of(predict_ms.into_iter().map(Duration::from_millis));
         timing.loop_ms = 1000.0;
         doubts(&timing, contention).into_iter().map(|warning| warning.code).collect()

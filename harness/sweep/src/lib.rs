@@ -1,7 +1,7 @@
 //! Internal to icbench: many runs, each in a [`process`] of its own.
 //!
 //! A sweep's [`file`] is expanded by [`grid`] into a [`Plan`], whose runs [`local`] or [`slurm`] leaves in a [`Folder`].
-//! [`resume`] checks that what the folder holds belongs to the plan.
+//! [`resume`] checks that what the folder holds belongs to the plan. In [`versus`], a few processes take turns.
 
 #![forbid(unsafe_code)]
 
@@ -15,6 +15,7 @@ pub mod process;
 pub mod resume;
 mod shard;
 pub mod slurm;
+pub mod versus;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -57,7 +57,7 @@ fn attempt(
     let ending = process::supervise(&mut command, plan.timeout_s.map(Duration::from_secs_f64), stop);
     workspace.note_flags(resume::without_home(plan.arguments(run)))?;
     if !workspace.publish(&path)? && !stop.load(Ordering::Relaxed) {
-        let error = ending.unwrap_or_else(|cause| format!("cannot start the run: {cause}"));
+        let error = ending.map_or_else(|cause| format!("cannot start the run: {cause}"), |ending| ending.cause);
         Destination::File(workspace.staged()).save_failure(started_at, tool.clone(), &error)?;
         workspace.publish(&path)?;
     }

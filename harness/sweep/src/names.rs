@@ -49,7 +49,7 @@ fn is_plain(c: char) -> bool {
 }
 
 /// A placeholder keeps its name, a list of back ends reads as `gpu+cpu`, and nothing starts a hidden file.
-fn plain(text: &str) -> String {
+pub fn plain(text: &str) -> String {
     let text = text.trim().trim_start_matches('.').replace(['{', '}'], "").replace(',', "+");
     text.replace(|c| !is_plain(c), "-")
 }

@@ -67,8 +67,8 @@ pub(crate) fn with_path(flag: &str, path: &Path) -> OsString {
     [flag.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
-/// Runs `command` to its end, or until `timeout` or `stop`. Returns why it left no result, in case it did not.
-pub fn supervise(command: &mut Command, timeout: Option<Duration>, stop: &AtomicBool) -> io::Result<String> {
+/// Runs `command` to its end, or until `timeout` or `stop`.
+pub fn supervise(command: &mut Command, timeout: Option<Duration>, stop: &AtomicBool) -> io::Result<Ending> {
     let start = Instant::now();
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
     let (mut tie, mut stderr) = child.stdin.take().zip(child.stderr.take()).expect("both are piped");
@@ -84,7 +84,7 @@ pub fn supervise(command: &mut Command, timeout: Option<Duration>, stop: &Atomic
         let left = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(start.elapsed()));
         match ended.recv_timeout(GLANCE.min(left)) {
             Err(RecvTimeoutError::Timeout) => {}
-            messages => return Ok(cause(child.wait()?, &messages.unwrap_or_default())),
+            messages => return Ok(Ending::of(child.wait()?, &messages.unwrap_or_default())),
         }
         if asked_to_stop.is_none() && stop.load(Ordering::Relaxed) {
             let _ = tie.write_all(b"\n");
@@ -96,14 +96,24 @@ pub fn supervise(command: &mut Command, timeout: Option<Duration>, stop: &Atomic
             if ended.recv_timeout(GRACE).is_ok() {
                 child.wait()?;
             }
-            return Ok(format!("timed out after {} s", timeout.unwrap_or(GRACE).as_secs_f64()));
+            let cause = format!("timed out after {} s", timeout.unwrap_or(GRACE).as_secs_f64());
+            return Ok(Ending { code: None, cause });
         }
     }
 }
 
-/// How a run that left no result ended, and its last words.
-pub(crate) fn cause(status: ExitStatus, messages: &str) -> String {
-    let lines: Vec<_> = messages.lines().filter(|line| !line.is_empty()).collect();
-    let last = lines[lines.len().saturating_sub(LAST_LINES)..].iter().flat_map(|line| ["\n", line]);
-    format!("the run ended without a result, by {status}{}", last.collect::<String>())
+/// How a run's process ended.
+pub struct Ending {
+    pub code: Option<i32>,
+    /// What to say if it left no result.
+    pub cause: String,
+}
+
+impl Ending {
+    pub(crate) fn of(status: ExitStatus, messages: &str) -> Self {
+        let lines: Vec<_> = messages.lines().filter(|line| !line.is_empty()).collect();
+        let last_words = lines[lines.len().saturating_sub(LAST_LINES)..].iter().flat_map(|line| ["\n", line]);
+        let cause = format!("the run ended without a result, by {status}{}", last_words.collect::<String>());
+        Self { code: status.code(), cause }
+    }
 }

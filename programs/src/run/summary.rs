@@ -4,7 +4,7 @@ use std::path::Path;
 
 use icbench_io::text::{count, figure, table, with_prefix};
 use icbench_record::{
-    Config, Distribution, Input, Layer, Part, Profile, Record, Source, TuningCache, Verdict, WeightsKind,
+    Accuracy, ClassAccuracy, Config, Distribution, Input, Layer, Part, Profile, Record, Source, TuningCache, Verdict, WeightsKind,
 };
 use icbench_runtimes::RuntimeKind;
 use icbench_session::Outcome;
@@ -39,6 +39,7 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
         ("throughput", throughput(record)),
         ("answers", Some(answers(record))),
         ("accuracy", accuracy(record)),
+        ("worst", record.accuracy.as_ref().and_then(worst_classes)),
         ("repeats", repeated),
     ];
     let lines = lines.into_iter().filter_map(|(name, line)| Some([name.to_owned(), line?]));
@@ -149,6 +150,19 @@ fn accuracy(record: &Record) -> Option<String> {
         [accuracy.top1, accuracy.top5, low, high].map(|share| format!("{:.1}%", share * 100.0));
     let among = if record.config.classes.as_deref() == Some("present") { ", among their own classes" } else { "" };
     Some(format!("top-1 {top1} (95% interval {low} to {high}), top-5 {top5}, on {} image(s){among}", accuracy.images))
+}
+
+/// The least accurate few, where there are several.
+fn worst_classes(accuracy: &Accuracy) -> Option<String> {
+    const NAMED: usize = 3;
+    let describe = |&&ClassAccuracy { ref name, images, top1, .. }: &&ClassAccuracy| {
+        // ImageNet's names are lists of synonyms.
+        let name = name.split(',').next().unwrap_or_default();
+        format!("{name} {:.0} of {images}", top1 * images as f64)
+    };
+    let worst = Some(accuracy.worst_classes()).filter(|worst| !worst.is_empty() && accuracy.per_class.len() > 1)?;
+    let named: Vec<_> = worst.iter().take(NAMED).map(describe).collect();
+    Some(format!("{}; balanced top-1 {:.1}%", named.join(", "), accuracy.balanced_top1? * 100.0))
 }
 
 /// The best classes by name, where the dataset is one image.

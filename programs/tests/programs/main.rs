@@ -17,3 +17,4 @@ mod shell;
 mod storage;
 mod support;
 mod sweep;
+mod versus;

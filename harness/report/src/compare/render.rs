@@ -43,7 +43,7 @@ impl Comparison {
         (self.alarms() > 0).then(|| format!("the comparison has {}{advice}", tally(&changes, failed_runs)))
     }
 
-    fn summary(&self) -> String {
+    pub(super) fn summary(&self) -> String {
         let tally = tally(&self.points.iter().collect::<Vec<_>>(), self.failed_runs.len());
         let allowance = if self.rules.allow_missing { ", with missing points allowed" } else { "" };
         format!("{tally}, at a threshold of {}%{allowance}", self.rules.threshold_percent)
@@ -140,7 +140,7 @@ impl Difference {
 }
 
 impl Verdict {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Regression => "regression",
             Self::Failed => "failed",
@@ -153,7 +153,7 @@ impl Verdict {
 }
 
 /// A table's cell that shows `text` as code. Outside code, GitHub links `@name` and `#1` even when they are escaped.
-fn code_cell(text: &str) -> String {
+pub(super) fn code_cell(text: &str) -> String {
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0) + 1);
     format!("{fence} {} {fence}", one_line(text).replace('|', "\\|"))
 }

@@ -25,13 +25,20 @@ impl Speed {
         let new_times = new.times(per_image);
         let in_rounds = base.list.len() >= ENOUGH_ROUNDS && took_turns(&base.list, &new.list);
         let ratios = in_rounds.then(|| Sample::new(new_times.iter().zip(&base_times).map(|(new, base)| new / base)));
+        Self { per_image, ..Self::of(base_times, new_times, ratios, threshold, risk) }
+    }
+
+    /// From one time for each process, and from the `ratios` within the rounds if the sides took turns.
+    pub fn of(base_times: Vec<f64>, new_times: Vec<f64>, ratios: Option<Sample>, threshold: f64, risk: f64) -> Self {
+        let fewest_runs = base_times.len().min(new_times.len());
+        let in_rounds = ratios.is_some();
         let [before, after] = [base_times, new_times].map(|times| Sample::new(times.into_iter()));
         let (over, under) = ratios.as_ref().map_or((&after, &before), |ratios| (ratios, &Sample::ONE));
         let percent = |ratio: f64| (ratio - 1.0) * 100.0;
         let change = percent(over.centre() / under.centre());
-        let interval = have_enough_runs(base, new).then(|| over.ratio_interval(under, risk).map(percent));
+        let interval = (fewest_runs >= ENOUGH_RUNS).then(|| over.ratio_interval(under, risk).map(percent));
 
-        let gross = if base.list.len().min(new.list.len()) == 1 { GROSS_FOR_ONE_RUN } else { GROSS };
+        let gross = if fewest_runs == 1 { GROSS_FOR_ONE_RUN } else { GROSS };
         let beyond_noise = |word: &str| Some(format!("the runs are over {gross} times {word}, which is beyond noise"));
         let (verdict, reason) = match interval.and_then(|interval| by_interval(change, interval, threshold)) {
             Some(verdict) => (verdict, None),
@@ -48,7 +55,7 @@ impl Speed {
             reason,
             base_ms: before.centre(),
             new_ms: after.centre(),
-            per_image,
+            per_image: false,
             in_rounds,
             change_percent: change,
             interval_percent: interval,

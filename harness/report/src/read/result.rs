@@ -27,7 +27,7 @@ fn stated<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
 
-fn fault(record: &Record) -> Option<(Fault, String)> {
+pub fn fault(record: &Record) -> Option<(Fault, String)> {
     let disagrees = record.warnings.iter().any(|warning| warning.code == "low_agreement");
     let cause = record.error.as_deref().unwrap_or("no cause is recorded");
     match record.status {

@@ -37,7 +37,8 @@ struct Finding {
     candidates: Vec<Candidate>,
 }
 
-pub fn settle(model: Model, settings: &Settings, monitor: &Monitor) -> Result<Settled, Error> {
+/// A trial tells `monitor` of its progress. Without one there is no trial, and what is not stated stays assumed.
+pub fn settle(model: Model, settings: &Settings, monitor: Option<&Monitor>) -> Result<Settled, Error> {
     let mut classifier = Classifier::stated(model, settings)?;
     let mut datasets = open_datasets(&classifier, settings)?;
     let image_size = datasets.first().and_then(|(_, dataset)| common_size(dataset.images(), settings));
@@ -46,7 +47,7 @@ pub fn settle(model: Model, settings: &Settings, monitor: &Monitor) -> Result<Se
         feed.recipe = Part { value: settings.adjust(Recipe::STRETCH)?, source: Source::Model };
     }
     let is_trained = model.weights == WeightsKind::Trained;
-    let finding = match Trial::new(&classifier, &datasets, image_size, settings, monitor) {
+    let finding = match monitor.and_then(|monitor| Trial::new(&classifier, &datasets, image_size, settings, monitor)) {
         Some(trial) if is_trained => find(trial, &classifier, &datasets, settings)?,
         _ => None,
     };
@@ -58,7 +59,7 @@ pub fn settle(model: Model, settings: &Settings, monitor: &Monitor) -> Result<Se
     settled.adopt_reading(0, settings);
     match finding {
         Some(finding) => settled.adopt(finding, settings)?,
-        None if settled.classifier.feed.label_mapping.is_some() => {}
+        None if settled.classifier.feed.label_mapping.is_some() || monitor.is_none() => {}
         None if settings.classes == ClassChoice::Present => {
             return Err(Error::Usage("--classes present needs a dataset with labels".into()));
         }

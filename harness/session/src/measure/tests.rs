@@ -111,7 +111,7 @@ impl Bytes {
             Ok(())
         };
         let measured = session.measure(length, &AtomicBool::new(false), observe).unwrap();
-        let accuracy = accuracy(&answers.into_predictions(iter::repeat(("image", Some(label))))).unwrap();
+        let accuracy = accuracy(&answers.into_predictions(iter::repeat(("image", Some(label)))), &Classes::for_outputs(outputs)).unwrap();
         let hits = (accuracy.top1 * accuracy.images as f64).round() as usize;
         ((hits, accuracy.images), summarize(Prelude::default(), &measured, batch_size, streams))
     }
@@ -260,4 +260,29 @@ fn stopping_keeps_what_was_measured() {
     };
     let measured = source.session(1, 10, 1).measure(ONE_PASS, &stop, stop_at_third).unwrap();
     assert_eq!((measured.samples.count(), measured.interrupted), (3, true));
+}
+
+/// Gives so many turns of 40 ms, with a second's wait before each, and keeps what it hears.
+struct Referee<'a> {
+    clock: &'a FakeClock,
+    turns: usize,
+    heard: Vec<Option<f64>>,
+}
+
+impl Turns for Referee<'_> {
+    fn next(&mut self, median_ms: Option<f64>) -> Option<Duration> {
+        self.heard.push(median_ms);
+        self.clock.advance(1000);
+        (self.heard.len() <= self.turns).then_some(Duration::from_millis(40))
+    }
+}
+
+#[test]
+fn neither_the_wait_for_a_turn_nor_its_warm_up_is_timed() {
+    let source = two_of_ten();
+    let mut referee = Referee { clock: &source.clock, turns: 2, heard: Vec::new() };
+    let measured = source.session(1, 10, 1).measure_in_turns(&mut referee, |_| Ok(())).unwrap();
+    assert_eq!(referee.heard, [None, Some(10.0), Some(10.0)]);
+    let timing = summarize(Prelude::default(), &measured, 1, 1);
+    assert_eq!((timing.predict.unwrap().samples_ms, timing.loop_ms), (vec![10.0; 8], 104.0));
 }

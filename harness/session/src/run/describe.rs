@@ -166,7 +166,7 @@ pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usiz
     })
 }
 
-pub fn dataset(source: &Source, measured: &Measurements) -> record::Dataset {
+pub fn dataset(source: &Source, measured: &Measurements, with_contents: bool) -> record::Dataset {
     let skipped = |(&image, cause): (&usize, &String)| SkippedFile {
         image: source.images()[image].name().to_owned(),
         error: cause.clone(),
@@ -175,7 +175,7 @@ pub fn dataset(source: &Source, measured: &Measurements) -> record::Dataset {
     record::Dataset {
         size: dataset.map_or(source.image_count(), |dataset| dataset.images().len()),
         fingerprint: dataset.map_or("synthetic".into(), |dataset| dataset.fingerprint()),
-        content_sha256: dataset.map(|dataset| dataset.content_sha256()),
+        content_sha256: dataset.filter(|_| with_contents).map(|dataset| dataset.content_sha256()),
         split: dataset.and_then(|dataset| dataset.split()).map(str::to_owned),
         labels: dataset.and_then(|dataset| dataset.label_source()).map(str::to_owned),
         cached: source.is_cached(),

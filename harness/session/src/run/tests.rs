@@ -130,7 +130,7 @@ fn run_as(flags: &[(&str, &str)], fault: Fault) -> Record {
     for (name, value) in [("backend", "cpu"), ("tuning", "none")].iter().chain(flags) {
         settings.set(name, value).unwrap();
     }
-    Run::new(&settings, &Monitor::default(), &Instant::now()).benchmark(&fault).unwrap().record
+    Run::new(&settings, &Monitor::default(), &Instant::now()).benchmark(&fault, None).unwrap().record
 }
 
 #[test]

@@ -15,6 +15,8 @@ use icbench_record::Record;
 const DECISIVE: [&str; 3] = ["backend", "scores", "label-mapping"];
 const MODEL_FLAGS: [&str; 3] = ["model", "weights", "multiplier"];
 const IMAGE_FLAGS: [&str; 1] = ["dataset"];
+/// Stands for the hash of a model that is one file.
+const NO_COMPANIONS: &str = "none";
 
 /// What a point would measure now. `None` stands for what is not on this machine.
 #[derive(Default)]
@@ -47,7 +49,7 @@ impl Inputs {
         let mut current = Current::default();
         if let Some(identity) = Identity::of(&plan::settings(&flags)?)? {
             current.model_sha256 = Some(identity.model_sha256);
-            current.companions_sha256 = identity.companions_sha256;
+            current.companions_sha256 = identity.companions_sha256.or(Some(NO_COMPANIONS.into()));
             current.fingerprints = identity.fingerprints;
             current.defaults.insert("resolution".into(), serde_json::json!(identity.resolution));
             current.defaults.insert("layout".into(), identity.layout.into());
@@ -73,7 +75,8 @@ impl Inputs {
         let Current { model_sha256, companions_sha256, fingerprints, content_sha256, .. } = current;
         let flags = named(arguments, &MODEL_FLAGS);
         let model = compare("the model has changed", "model.sha256", Some(&result.model.sha256), model_sha256, flags);
-        let stored = result.model.companions_sha256.as_deref();
+        // Files that have appeared beside the model are a change too, where the result is new enough to know of them.
+        let stored = result.model.companions_sha256.as_deref().or(result.input.as_ref().map(|_| NO_COMPANIONS));
         let flags = named(arguments, &MODEL_FLAGS);
         let model = model
             .or_else(|| compare("the model has changed", "model.companions_sha256", stored, companions_sha256, flags));

@@ -1,0 +1,177 @@
+//! The verdicts on rivals that took turns, and when those are clear enough to stop.
+//!
+//! A round is one process of each rival, and counts as one observation: the median ratio of its turns. Looking at the
+//! rounds again and again would raise the chance of a miss, so the looks share [`RISK`] among themselves.
+
+mod render;
+
+use std::path::Path;
+
+use icbench_record::Record;
+use icbench_record::stats::median;
+use serde::Serialize;
+
+use super::interval::Sample;
+use super::runs::Runs;
+use super::speed::Speed;
+use super::{Change, Comparison, RISK, Rules, Verdict};
+use crate::{Detail, Error, Results};
+
+/// The first look comes after this many rounds, and each further one after half as many again.
+const FIRST_LOOK: usize = 6;
+/// Half of the risk is kept for the verdicts at the end of the budget.
+const LAST_RISK: f64 = RISK / 2.0;
+/// A change that is clearly beyond the threshold is still measured until it is known to within this share.
+const PRECISION: f64 = 0.25;
+
+#[derive(Debug)]
+pub struct Rival {
+    pub name: String,
+    /// Its run over the dataset, or else its failure.
+    pub record: Record,
+    /// For each round, the median predict time of each of its turns, in milliseconds.
+    pub rounds: Vec<Vec<f64>>,
+}
+
+/// Serializes to the document of `--format json`: that of a comparison with the first rival, and more.
+#[derive(Debug, Serialize)]
+pub struct Ranking {
+    #[serde(flatten)]
+    comparison: Comparison,
+    rounds: usize,
+    /// Those that ran, the fastest first.
+    ranking: Vec<Place>,
+}
+
+#[derive(Debug, Serialize)]
+struct Place {
+    name: String,
+    key: String,
+    is_base: bool,
+    /// An image's, where the batch sizes differ.
+    predict_ms: f64,
+    ratio_to_base: f64,
+    ratio_to_fastest: f64,
+    /// Of the ratio to the fastest.
+    interval: Option<[f64; 2]>,
+    top1: Option<f64>,
+}
+
+/// The rivals that have run in every round, the base first.
+struct Field<'a> {
+    rivals: Vec<&'a Rival>,
+    per_image: bool,
+    threshold: f64,
+}
+
+impl<'a> Field<'a> {
+    fn new(rivals: &'a [Rival], threshold: f64) -> Self {
+        let rivals: Vec<_> = rivals.iter().filter(|rival| rival.is_running()).collect();
+        let per_image = rivals.iter().any(|rival| rival.record.config.batch_size != rivals[0].record.config.batch_size);
+        Self { rivals, per_image, threshold }
+    }
+
+    /// The intervals of all rivals together miss with probability `risk`.
+    fn speed(&self, base: &Rival, new: &Rival, risk: f64) -> Speed {
+        let images = |rival: &Rival| if self.per_image { rival.record.config.batch_size as f64 } else { 1.0 };
+        let times = |rival: &Rival| rival.rounds.iter().map(|turns| median(turns) / images(rival)).collect();
+        let ratio = |(before, after): (&Vec<f64>, &Vec<f64>)| {
+            let ratios: Vec<_> = before.iter().zip(after).map(|(before, after)| after / before).collect();
+            median(&ratios) * images(base) / images(new)
+        };
+        let ratios = Sample::new(base.rounds.iter().zip(&new.rounds).map(ratio));
+        let risk = risk / (self.rivals.len() - 1).max(1) as f64;
+        Speed { per_image: self.per_image, ..Speed::of(times(base), times(new), Some(ratios), self.threshold, risk) }
+    }
+
+    /// The risk of this look, if one is due and finds every verdict clear.
+    fn clear_at(&self) -> Option<f64> {
+        let (base, others) = self.rivals.split_first()?;
+        let looks = std::iter::successors(Some(FIRST_LOOK), |rounds| Some(rounds + rounds.div_ceil(2)));
+        let number = looks.take_while(|&rounds| rounds <= base.rounds.len()).position(|rounds| rounds == base.rounds.len())?;
+        // The shares 1/2, 1/6, 1/12 and so on add up to one.
+        let risk = (RISK - LAST_RISK) / ((number + 1) * (number + 2)) as f64;
+        others.iter().all(|rival| self.is_clear(&self.speed(base, rival, risk))).then_some(risk)
+    }
+
+    fn is_clear(&self, speed: &Speed) -> bool {
+        let Some([low, high]) = speed.interval_percent else { return false };
+        let is_beyond = low > self.threshold || high < -self.threshold;
+        let is_precise = (high - low) / 2.0 <= self.threshold.max(speed.change_percent.abs() * PRECISION);
+        speed.verdict == Verdict::Unchanged || is_beyond && is_precise
+    }
+
+    fn places(&self, risk: f64) -> Vec<Place> {
+        let ratio = |percent: f64| 1.0 + percent / 100.0;
+        let base = self.rivals[0];
+        let mut speeds: Vec<_> = self.rivals.iter().map(|&rival| (rival, self.speed(base, rival, risk))).collect();
+        speeds.sort_by(|(_, a), (_, b)| a.change_percent.total_cmp(&b.change_percent));
+        let place = |(rival, to_base): &(&Rival, Speed)| {
+            let to_fastest = self.speed(speeds[0].0, rival, risk);
+            Place {
+                name: rival.name.clone(),
+                key: rival.record.key.clone(),
+                is_base: std::ptr::eq(*rival, base),
+                predict_ms: to_base.new_ms,
+                ratio_to_base: ratio(to_base.change_percent),
+                ratio_to_fastest: ratio(to_fastest.change_percent),
+                interval: to_fastest.interval_percent.map(|interval| interval.map(ratio)),
+                top1: rival.record.accuracy.as_ref().map(|accuracy| accuracy.top1),
+            }
+        };
+        speeds.iter().map(place).collect()
+    }
+}
+
+impl Rival {
+    /// Whether its times can be used.
+    pub fn is_running(&self) -> bool {
+        crate::read::fault(&self.record).is_none()
+    }
+
+    fn results(&self) -> Result<Results, Error> {
+        Results::of(Path::new(&self.name), [(self.name.clone().into(), self.record.clone())], Detail::Predictions)
+    }
+}
+
+impl Ranking {
+    /// Whether more rounds are not needed. Ask after each round.
+    pub fn is_clear(rivals: &[Rival], rules: Rules) -> bool {
+        Field::new(rivals, rules.threshold_percent).clear_at().is_some()
+    }
+
+    /// The first of `rivals` is the base, and must be running. Those that are running have had at least one round.
+    pub fn new(rivals: &[Rival], rules: Rules) -> Result<Self, Error> {
+        let field = Field::new(rivals, rules.threshold_percent);
+        let risk = field.clear_at().unwrap_or(LAST_RISK);
+        let rounds = rivals[0].rounds.len();
+        let base_results = rivals[0].results()?;
+        base_results.require_runs()?;
+        let base = &base_results.points[0];
+        let mut points = Vec::new();
+        for rival in &rivals[1..] {
+            let results = rival.results()?;
+            let mut change = match results.points.first() {
+                Some(point) => {
+                    let mut speed = field.speed(&rivals[0], rival, risk);
+                    if speed.verdict == Verdict::Inconclusive {
+                        speed.reason = Some("the times vary too much to tell: raise --budget".into());
+                    }
+                    Change::between(&Runs::of(base), &Runs::of(point), speed, rules)
+                }
+                None => Change::lost(base, results.left_out.first(), rules),
+            };
+            change.key.clone_from(&rival.name);
+            change.new.iter_mut().chain([&mut change.base]).for_each(|side| side.runs = rounds);
+            points.push(change);
+        }
+        points.sort_by_key(|change| change.verdict);
+        let comparison = Comparison { schema_version: 1, rules, points, ..Comparison::default() };
+        let ranking = if rounds == 0 { Vec::new() } else { field.places(risk) };
+        Ok(Self { comparison, rounds, ranking })
+    }
+
+    pub fn complaint(&self) -> Option<String> {
+        self.comparison.complaint()
+    }
+}

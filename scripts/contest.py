@@ -4,7 +4,7 @@ import argparse
 import json
 import statistics
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +19,29 @@ class RunFailed(Exception):
     """icbench gave no usable result. The text is its command and its messages."""
 
 
-def add_arguments(parser: argparse.ArgumentParser, rounds: int) -> None:
+def add_icbench_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--icbench", type=Path, default=Path(__file__).parents[1] / "target/release/icbench")
+
+
+def add_versus_arguments(parser: argparse.ArgumentParser) -> None:
+    add_icbench_argument(parser)
+    parser.add_argument("--budget", type=float, default=20, help="seconds for each row")
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+
+
+def add_arguments(parser: argparse.ArgumentParser, rounds: int) -> None:
+    """For a contest with a peer that runs in Python, and so cannot be a rival of `icbench versus`."""
+    add_icbench_argument(parser)
     parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--seconds", type=float, default=0.5, help="for each contender in each round")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the result file of each timed run")
 
 
-def call(icbench: Path, *arguments: object) -> str:
-    """Standard output of a command that succeeds. Wrong answers are a failure."""
+def call(icbench: Path, *arguments: object, statuses: Container[int] = (0,)) -> str:
+    """Standard output of a command that ends with one of `statuses`."""
     command = [str(word) for word in (icbench, *arguments)]
     finished = subprocess.run(command, capture_output=True, text=True)
-    if finished.returncode != 0:
+    if finished.returncode not in statuses:
         raise RunFailed(f"{' '.join(command)}\n{finished.stderr.strip()}")
     return finished.stdout
 
@@ -39,13 +50,26 @@ def result(icbench: Path, *flags: object) -> Any:
     return json.loads(call(icbench, "run", "--output", "-", *flags))
 
 
-def through_icbench(options: argparse.Namespace, *flags: object, must_verify: bool = True) -> Contender:
+def versus(icbench: Path, *flags: object) -> Any:
+    """The document of `icbench versus`. A rival may be slower than the base, but must work."""
+    text = call(icbench, "versus", "--format", "json", *flags, statuses=(0, 3))
+    document = json.loads(text) if text else None
+    if not document or any(point["verdict"] == "failed" for point in document["points"]):
+        raise RunFailed(f"{' '.join(map(str, flags))}: a rival failed\n{text}")
+    return document
+
+
+def each(flag: str, values: Iterable[object]) -> list[str]:
+    return [f"--{flag}={value}" for value in values]
+
+
+def through_icbench(options: argparse.Namespace, *flags: object) -> Contender:
     def measure(seconds: float) -> float:
         run = result(options.icbench, "--dataset", "synthetic", "--duration", seconds, *flags)
         if options.keep:
             options.keep.mkdir(parents=True, exist_ok=True)
             (options.keep / f"{run['started_at'].replace(':', '')}.json").write_text(json.dumps(run))
-        if must_verify and run["verification"]["status"] != "passed":
+        if run["verification"]["status"] != "passed":
             raise RunFailed(f"{run['key']}: the answers were not verified")
         return float(run["timing"]["predict"]["median_ms"])
 

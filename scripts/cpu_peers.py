@@ -1,17 +1,18 @@
-"""Time icbench's CPU back end beside LiteRT, ONNX Runtime and OpenVINO, and print Markdown tables.
+"""Time icbench's CPU back end beside LiteRT, ONNX Runtime and OpenVINO, and print a Markdown table.
 
-Every contender runs through `icbench run` with the same network and weights. They take turns, round after round, and
-a figure is the median of a contender's medians, in milliseconds. The mark is the fastest peer, but a peer whose top-1
-on a model file is more than 0.025 below that of icbench's exact arithmetic is shown in brackets and does not set it.
+Each row is one `icbench versus`, in which every rival has the same network and weights. Times are in milliseconds. The
+mark is the fastest peer, but one whose top-1 on `--dataset` is more than 0.025 below icbench's is shown in brackets and
+does not set it.
 """
 
 import argparse
+import statistics
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from contest import RUNTIMES, RunFailed, add_arguments, print_header, print_row, result, take_turns, through_icbench
+from contest import RUNTIMES, RunFailed, add_versus_arguments, each, print_header, print_row, versus
 
 BUILT_IN = {
     "v1-1.0-224": "--model mobilenet-v1",
@@ -19,103 +20,67 @@ BUILT_IN = {
     "v1-0.25-128": "--model mobilenet-v1 --multiplier 0.25 --resolution 128",
     "v2-1.0-224": "--model mobilenet-v2",
     "v3-small": "--model mobilenet-v3-small",
+    "resnet18": "--model resnet18",
     "resnet50": "--model resnet50",
 }
 READERS = {".tflite": ["litert", "openvino"], ".onnx": ["onnxruntime", "openvino"]}
 ALLOWED_LOSS = 0.025
-EXACT, FAST = "icbench", "icbench --fast-math"
 
 
-@dataclass
-class Network:
-    name: str
-    #: The flags of each contender that runs it: ours, and the peers under their back ends' names.
-    flags: dict[str, list[str]]
-    #: Each contender's, if it is a model file.
-    top1: dict[str, float]
-
-    def is_accurate(self, peer: str) -> bool:
-        return not self.top1 or round(self.top1[EXACT] - self.top1[peer], 9) <= ALLOWED_LOSS
+def contest(network: str, threads: int, options: argparse.Namespace, tuning_file: Path) -> dict[str, Any]:
+    """Each rival's place in the ranking, under its back end's name. Ours with `--fast-math` is `fast`."""
+    flags = BUILT_IN[network].split() if network in BUILT_IN else ["--model", network]
+    flags += each("backend", ["cpu", *READERS.get(Path(network).suffix.lower(), RUNTIMES)])
+    flags += each("fast-math", ["false", "true"] if options.fast_math else [])
+    flags += ["--dataset", options.dataset, f"--batch-size={options.batch_size}", f"--threads={threads}"]
+    document = versus(options.icbench, *flags, "--tuning-file", tuning_file, "--budget", options.budget)
+    return {"fast" if "=true" in place["name"] else place["name"].split()[0]: place for place in document["ranking"]}
 
 
-def built_in(name: str) -> Network:
-    model = BUILT_IN[name].split()
-    return Network(name, {EXACT: model} | {peer: [*model, "--backend", peer] for peer in RUNTIMES}, {})
+def print_rows(label: str, threads: int, places: dict[str, Any]) -> float | None:
+    """Returns our time over the mark's."""
 
+    def is_accurate(place: Any) -> bool:
+        return place["top1"] is None or round(places["cpu"]["top1"] - place["top1"], 9) <= ALLOWED_LOSS
 
-def model_file(path: Path, options: argparse.Namespace) -> Network:
-    """Measures each contender's accuracy. Quantized answers on a peer cannot be verified in any other way."""
-    model = ["--model", str(path)]
-    flags = {EXACT: model, FAST: [*model, "--fast-math"]}
-    flags |= {peer: [*model, "--backend", peer] for peer in READERS[path.suffix.lower()]}
-    top1 = {}
-    for name, own in flags.items():
-        run = result(options.icbench, *own, "--dataset", options.dataset, "--duration", 0, "--tuning", "none")
-        if run["accuracy"] is None:
-            raise RunFailed(f"{options.dataset} has no labels")
-        top1[name] = run["accuracy"]["top1"]
-    return Network(path.stem, flags, top1)
-
-
-def print_times(network: Network, threads: int, options: argparse.Namespace, tuning_file: Path) -> None:
-    shared = ["--threads", threads, "--batch-size", options.batch_size, "--tuning-file", tuning_file]
-    contenders = {
-        name: through_icbench(options, *flags, *shared, must_verify=not (network.top1 and name in RUNTIMES))
-        for name, flags in network.flags.items()
-    }
-    # This also fills the tuning file.
-    profiled = result(
-        options.icbench, *network.flags[EXACT], *shared, "--dataset", "synthetic", "--batch-count", 1, "--profile"
-    )
-    times = take_turns(contenders, options.rounds, options.seconds)
-
-    def peer_cell(peer: str) -> str:
-        if peer not in times:
+    def cell(place: Any) -> str:
+        if place is None:
             return "–"
-        return f"{times[peer]:.3f}" if network.is_accurate(peer) else f"({times[peer]:.3f})"
+        time = f"{place['predict_ms']:.3g}" if place["predict_ms"] < 100 else f"{place['predict_ms']:.0f}"
+        time = time if is_accurate(place) else f"({time})"
+        return time if place["top1"] is None else f"{time}, {place['top1']:.1%}"
 
-    mark = min((times[peer] for peer in RUNTIMES if peer in times and network.is_accurate(peer)), default=None)
-    is_float = profiled["verification"]["tolerance"] > 0 and profiled["model"]["input_type"] == "float32"
-    limit_ms = 1e3 * options.batch_size * profiled["model"]["macs"] / profiled["profile"]["peak_macs_per_second"]
-    for ours, label in [(EXACT, network.name), (FAST, f"{network.name}, `--fast-math`")]:
-        if ours in times:
-            ratio = f"{times[ours] / mark:.2f}" if mark else "–"
-            to_litert = f"{times[ours] / times['litert']:.2f}" if "litert" in times else "–"
-            share = f"{limit_ms / times[ours]:.0%}" if is_float else "–"
-            print_row(label, threads, f"{times[ours]:.3f}", *map(peer_cell, RUNTIMES), ratio, to_litert, share)
-
-
-def print_accuracy(networks: list[Network]) -> None:
-    columns = {EXACT: EXACT, FAST: "`--fast-math`"} | RUNTIMES
-    print_header("Top-1", *columns.values())
-    for network in networks:
-        print_row(network.name, *(f"{network.top1[name]:.3f}" if name in network.top1 else "–" for name in columns))
+    peers = [places.get(peer) for peer in RUNTIMES]
+    mark = min((place["ratio_to_base"] for place in peers if place and is_accurate(place)), default=None)
+    for ours, name in [("cpu", label), ("fast", f"{label}, `--fast-math`")]:
+        if ours in places:
+            ratio = f"{places[ours]['ratio_to_base'] / mark:.2f}" if mark else "–"
+            print_row(name, threads, cell(places[ours]), *map(cell, peers), ratio)
+    return 1 / mark if mark else None
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=list(BUILT_IN), help=f"{', '.join(BUILT_IN)}, or model files")
-    parser.add_argument("--dataset", type=Path, help="labelled images, on which model files' accuracy is measured")
+    parser.add_argument("--dataset", default="synthetic", help="labelled images, to see which peers keep the accuracy")
+    parser.add_argument("--fast-math", action="store_true", help="also time icbench with that flag")
     parser.add_argument("--batch-size", type=int, default=1)
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    add_arguments(parser, rounds=5)
+    add_versus_arguments(parser)
     options = parser.parse_args()
-    for name in options.networks:
-        if name not in BUILT_IN and Path(name).suffix.lower() not in READERS:
-            parser.error(f"{name} is no .tflite or .onnx file, and none of {', '.join(BUILT_IN)}")
-        if name not in BUILT_IN and not options.dataset:
-            parser.error(f"{name} needs --dataset, to see which peers keep its accuracy")
+    for network in options.networks:
+        if network not in BUILT_IN and Path(network).suffix.lower() not in READERS:
+            parser.error(f"{network} is no .tflite or .onnx file, and none of {', '.join(BUILT_IN)}")
 
-    networks = [built_in(name) if name in BUILT_IN else model_file(Path(name), options) for name in options.networks]
-    ratios = ["Ratio to the mark", "Ratio to LiteRT", "Share of the FMA limit"]
-    print_header("Network", "Threads", "icbench", *RUNTIMES.values(), *ratios)
+    print_header("Network", "Threads", "icbench", *RUNTIMES.values(), "Ratio to the mark")
+    ratios: dict[int, list[float]] = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for network in networks:
+        for network in options.networks:
             for threads in options.threads:
-                print_times(network, threads, options, Path(scratch, "tuning.json"))
-    if files := [network for network in networks if network.top1]:
-        print()
-        print_accuracy(files)
+                places = contest(network, threads, options, Path(scratch, "tuning.json"))
+                if ratio := print_rows(network if network in BUILT_IN else Path(network).stem, threads, places):
+                    ratios.setdefault(threads, []).append(ratio)
+    for threads, found in ratios.items():
+        print(f"\n{threads} thread(s): geometric mean {statistics.geometric_mean(found):.2f}, worst {max(found):.2f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Time MobileNet v1 1.0/224 on the CPU in NCHW, from model files and in a large batch, and print a Markdown table.
 
-The variants take turns with the built-in network in NHWC at batch 1. All share one tuning file.
+Each variant is set by `icbench versus` against the built-in network in NHWC at batch 1. All share one tuning file.
 """
 
 import argparse
@@ -10,23 +10,21 @@ import tempfile
 import time
 from pathlib import Path
 
-from contest import RunFailed, add_arguments, call, print_header, print_row, result, take_turns, through_icbench
+from contest import RunFailed, add_versus_arguments, call, each, print_header, print_row, result, versus
 
 BATCH = 64
-USUAL, BATCHED = "built in", f"batch {BATCH}"
+SETUPS = 9
 
 
 def print_times(threads: int, options: argparse.Namespace, folder: Path) -> None:
     shared = ["--threads", threads, "--tuning-file", folder / "tuning.json"]
-    variants: dict[str, list[object]] = {USUAL: [], "NCHW": ["--layout", "nchw"], BATCHED: ["--batch-size", BATCH]}
-    variants |= {f"`.{kind}`": ["--model", folder / f"v1.{kind}"] for kind in ("onnx", "tflite")}
-    contenders = {name: through_icbench(options, *flags, *shared) for name, flags in variants.items()}
-    times = take_turns(contenders, options.rounds, options.seconds)
-    times[BATCHED] /= BATCH
-    setups = [result(options.icbench, *shared, "--batch-count", 1)["timing"]["setup_ms"] for _ in range(options.rounds)]
-    usual = times.pop(USUAL)
-    ratios = [f"{milliseconds / usual:.3f}" for milliseconds in times.values()]
-    print_row(threads, f"{usual:.2f}", *ratios, f"{statistics.median(setups):.0f}")
+    rivals = [each("layout", ["nhwc", "nchw"]), each("batch-size", [1, BATCH])]
+    rivals += [each("model", ["mobilenet-v1", folder / f"v1.{kind}"]) for kind in ("onnx", "tflite")]
+    timing = ["--dataset", "synthetic", "--budget", options.budget]
+    points = [versus(options.icbench, *flags, *shared, *timing)["points"][0] for flags in rivals]
+    ratios = [f"{1 + point['change_percent'] / 100:.3f}" for point in points]
+    setups = [result(options.icbench, *shared, "--batch-count", 1)["timing"]["setup_ms"] for _ in range(SETUPS)]
+    print_row(threads, f"{points[0]['base']['predict_ms']:.2f}", *ratios, f"{statistics.median(setups):.0f}")
 
 
 def print_first_run(icbench: Path, folder: Path) -> None:
@@ -37,8 +35,7 @@ def print_first_run(icbench: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    add_arguments(parser, rounds=9)
+    add_versus_arguments(parser)
     options = parser.parse_args()
     print_header("Threads", "Built in (ms)", "NCHW", f"An image of {BATCH}", "`.onnx`", "`.tflite`", "Setup (ms)")
     with tempfile.TemporaryDirectory() as scratch:

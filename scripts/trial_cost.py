@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from contest import print_header, print_row, result
+from contest import add_icbench_argument, print_header, print_row, result
 
 PARTS = ["preprocess", "normalize", "channel_order", "label_mapping"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--icbench", type=Path, default=Path(__file__).parents[1] / "target/release/icbench")
+    add_icbench_argument(parser)
     parser.add_argument("--dataset", type=Path, required=True)
     parser.add_argument("models", type=Path, nargs="+")
     options = parser.parse_args()

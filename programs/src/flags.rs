@@ -73,7 +73,11 @@ impl<S: Selection> clap::FromArgMatches for Flags<S> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let values = |flag: &'static Flag| (flag, matches.get_many(flag.name).into_iter().flatten().cloned().collect());
         let typed = FLAGS.iter().filter(|flag| S::takes(flag)).map(values).collect();
-        Ok(Self { given: Given(typed), order: matches.ids().map(ToString::to_string).collect(), selection: PhantomData })
+        Ok(Self {
+            given: Given(typed),
+            order: matches.ids().map(ToString::to_string).collect(),
+            selection: PhantomData,
+        })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -74,7 +74,8 @@ pub fn main(Arguments { budget, verdicts, output, flags }: &Arguments) -> anyhow
 }
 
 fn require_folder(output: &Path) -> Result<(), Error> {
-    let is_like_a_file = output.extension().is_some_and(|ending| ["json", "md", "txt"].iter().any(|own| ending == *own));
+    let is_like_a_file =
+        output.extension().is_some_and(|ending| ["json", "md", "txt"].iter().any(|own| ending == *own));
     if output.is_dir() || !(output == "-" || output.exists() || is_like_a_file) {
         return Ok(());
     }

@@ -11,27 +11,33 @@ const STRICT_LABEL_FILES: [&str; 3] = ["val.txt", "val.csv", "labels.csv"];
 const OTHER_LABEL_FILES: [&str; 4] = ["val_annotations.txt", "_classes.csv", "metadata.csv", "metadata.jsonl"];
 const CLASS_NAME_FILE: &str = "synset_words.txt";
 /// Words that may stand beside a split's name, as in `test_set`.
-const FILLERS: [&str; 9] = ["set", "split", "data", "image", "images", "img", "imgs", "seg", "ilsvrc"];
+const FILLERS: [&str; 10] = ["dataset", "set", "split", "data", "image", "images", "img", "imgs", "seg", "ilsvrc"];
 
 /// What a split is for, the best to score first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Purpose {
+pub(crate) enum Purpose {
     Validation,
     Test,
     Training,
 }
 
 impl Purpose {
-    fn of_folder(name: &str) -> Option<Self> {
+    /// Of a name such as `val2017`, `test_set` or `TrainData`.
+    pub(crate) fn of_name(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
-        let words = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty() && !FILLERS.contains(word));
-        match words.collect::<Vec<_>>()[..] {
-            ["val" | "valid" | "validation" | "dev" | "eval"] => Some(Self::Validation),
-            ["test" | "testing"] => Some(Self::Test),
-            ["train" | "training"] => Some(Self::Training),
+        let words: Vec<_> = words(&name).filter(|word| !FILLERS.contains(word)).collect();
+        let [word] = words[..] else { return None };
+        match FILLERS.iter().find_map(|filler| word.strip_suffix(filler)).unwrap_or(word) {
+            "val" | "valid" | "validation" | "dev" | "eval" => Some(Self::Validation),
+            "test" | "testing" | "holdout" | "heldout" => Some(Self::Test),
+            "train" | "training" => Some(Self::Training),
             _ => None,
         }
     }
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty())
 }
 
 /// The outermost of an image's folders that is named as a split. The least is the best to score.
@@ -44,8 +50,12 @@ struct Split {
 
 impl Split {
     fn of(image: &Image) -> Option<Self> {
-        let mut folders = image.name().rsplit_once('/')?.0.split('/').enumerate();
-        folders.find_map(|(depth, name)| Some(Self { purpose: Purpose::of_folder(name)?, depth, name: name.into() }))
+        let folders: Vec<_> = image.name().rsplit_once('/')?.0.split('/').collect();
+        folders.iter().enumerate().find_map(|(depth, &name)| {
+            // `TEST_SIMPLE` above the classes' folders is a split, but `test_tube` among them is a class.
+            let by_first_word = || words(name).next().filter(|_| depth + 1 < folders.len()).and_then(Purpose::of_name);
+            Some(Self { purpose: Purpose::of_name(name).or_else(by_first_word)?, depth, name: name.into() })
+        })
     }
 }
 
@@ -105,7 +115,9 @@ impl Layout {
             let name = lower_name(file);
             let is_telling = ["label", "truth", "annot", "val", "test"].iter().any(|word| name.contains(word));
             let extension = name.rsplit('.').next().unwrap_or_default();
-            matches!(extension, "csv" | "tsv" | "jsonl") || (is_telling && extension == "txt")
+            let is_table = matches!(extension, "csv" | "tsv" | "jsonl") || (is_telling && extension == "txt");
+            // A competition's sample submission has made-up labels.
+            is_table && !name.contains("submission")
         };
         self.files.iter().flatten().map(PathBuf::as_path).filter(may_hold_labels).find(|file| !read.contains(file))
     }
@@ -121,7 +133,7 @@ impl Layout {
         let is_inside = self.split_folder.as_ref().is_some_and(|folder| file.starts_with(self.root.join(folder)));
         let is_named = self.split.as_ref().is_some_and(|split| {
             let name = lower_name(file);
-            name.split(|c: char| !c.is_alphabetic()).any(|word| Purpose::of_folder(word) == Some(split.purpose))
+            words(&name).any(|word| Purpose::of_name(word) == Some(split.purpose))
         });
         if is_inside || is_named { Vec::new() } else { self.others.iter().map(Image::name).collect() }
     }

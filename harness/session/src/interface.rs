@@ -178,10 +178,10 @@ fn is_probability(model: &Model, value: ValueId) -> bool {
         .per_tensor()
         .zip(ty.dtype().byte_range())
         .is_some_and(|((scale, zero), (low, high))| zero == low && scale * (high - low) as f32 <= 1.01);
-    let is_bounded = matches!(
-        node.op.activation(),
-        Some(Activation::Sigmoid | Activation::HardSigmoid { .. } | Activation::Clamp { min: 0.0, max: 1.0 })
-    );
+    let is_bounded = match node.op.activation() {
+        Some(Activation::Clamp { min, max }) => min >= 0.0 && max <= 1.0,
+        other => matches!(other, Some(Activation::Sigmoid | Activation::HardSigmoid { .. })),
+    };
     is_bounded || covers_unit
 }
 

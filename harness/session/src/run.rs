@@ -48,7 +48,11 @@ pub fn execute(settings: &Settings, monitor: &Monitor) -> Result<Outcome, Error>
 
 /// With `turns`, this repeats a run only to time it beside its rivals. It then tries no other input, checks the
 /// answers on one image, does not hash the images, and does not take the rivals for a disturbance.
-pub fn execute_in_turns(settings: &Settings, monitor: &Monitor, turns: Option<&mut dyn Turns>) -> Result<Outcome, Error> {
+pub fn execute_in_turns(
+    settings: &Settings,
+    monitor: &Monitor,
+    turns: Option<&mut dyn Turns>,
+) -> Result<Outcome, Error> {
     settings.check()?;
     check_outputs(settings, &Vec::from_iter(settings.sources()))?;
     settings.trace.as_deref().map(check_writable).transpose()?;
@@ -127,7 +131,8 @@ impl<'a> Run<'a> {
         self.warn(ready.warnings.iter().cloned());
 
         let mut check = self.check_and_warm_up(&mut session, &plan, if is_alone { source.image_count() } else { 1 })?;
-        let (measured, predictions, contention) = self.measure(&mut session, &plan, &source, &readout, &mut check, turns)?;
+        let (measured, predictions, contention) =
+            self.measure(&mut session, &plan, &source, &readout, &mut check, turns)?;
         check.conclude(|image| source.images().get(image).map_or("a synthetic image", |image| image.name()).into());
         let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
         self.warn(timing::doubts(&timing, contention).into_iter().filter(|_| is_alone));

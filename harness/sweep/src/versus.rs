@@ -73,7 +73,12 @@ impl Contest<'_> {
         Ok(rivals)
     }
 
-    fn score_all(&self, lineup: &Lineup, scratch: &Path, progress: &ProgressBar) -> anyhow::Result<(Vec<Rival>, Vec<Files>)> {
+    fn score_all(
+        &self,
+        lineup: &Lineup,
+        scratch: &Path,
+        progress: &ProgressBar,
+    ) -> anyhow::Result<(Vec<Rival>, Vec<Files>)> {
         let mut rivals: Vec<Rival> = Vec::new();
         let mut all_files = Vec::new();
         let mut warned = HashSet::new();
@@ -163,9 +168,11 @@ impl Contest<'_> {
 impl Files {
     fn keep(&self, record: &Record) -> anyhow::Result<()> {
         match &self.kept_in {
-            Some(folder) if record.key.is_empty() => {
-                folder.save_failure(chrono::Utc::now(), record.tool.clone(), record.error.as_deref().unwrap_or_default())?
-            }
+            Some(folder) if record.key.is_empty() => folder.save_failure(
+                chrono::Utc::now(),
+                record.tool.clone(),
+                record.error.as_deref().unwrap_or_default(),
+            )?,
             Some(folder) => folder.save(record)?,
             None => None,
         };
@@ -182,7 +189,8 @@ fn merged(scored: &Record, round: Record) -> Record {
     if round.status != Status::Complete {
         return round;
     }
-    if (&round.model.sha256, &round.model.companions_sha256) != (&scored.model.sha256, &scored.model.companions_sha256) {
+    if (&round.model.sha256, &round.model.companions_sha256) != (&scored.model.sha256, &scored.model.companions_sha256)
+    {
         return failure("its model was replaced between two rounds".into());
     }
     let mut record = Record { started_at: round.started_at, host: round.host, timing: round.timing, ..scored.clone() };

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use icbench_io::text::{count, figure, table, with_prefix};
 use icbench_record::{
-    Accuracy, ClassAccuracy, Config, Distribution, Input, Layer, Part, Profile, Record, Source, TuningCache, Verdict, WeightsKind,
+    Accuracy, ClassAccuracy, Config, Distribution, Input, Layer, Part, Profile, Record, Source, TuningCache, Verdict,
+    WeightsKind,
 };
 use icbench_runtimes::RuntimeKind;
 use icbench_session::Outcome;

@@ -69,6 +69,34 @@ fn at_chance_there_is_no_accuracy_unless_everything_is_stated() {
 }
 
 #[test]
+fn too_few_images_to_part_two_feeds_give_no_accuracy() {
+    let sandbox = Sandbox::new();
+    Onnx::new().nearest("y", SHADES.map(unit)).write(&sandbox);
+    SHADES.iter().enumerate().for_each(|(class, &shade)| paint(&sandbox, &format!("data/{class}/0.bmp"), shade));
+    let result = run(&sandbox, "");
+    assert!(result["accuracy"].is_null() || result["accuracy"]["top1"] == 1.0, "{}", result["accuracy"]);
+    assert_eq!(top1(&sandbox, "--normalize unit"), 1.0);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_figures_by_class_are_those_of_scikit_learn_needs_python() {
+    let sandbox = Sandbox::new();
+    Onnx::new().nearest("y", SHADES.map(unit)).write(&sandbox);
+    let mut random = fastrand::Rng::with_seed(1);
+    for image in 0..90 {
+        let label = [0, 0, 0, 1, 1, 3][image % 6];
+        let shown = if random.bool() { label } else { random.usize(..4) };
+        paint(&sandbox, &format!("data/{label}/{image}.bmp"), SHADES[shown]);
+    }
+    let flags = "--normalize unit --channel-order rgb --label-mapping from-0 --duration 0 --output r.json";
+    let summary = sandbox.icbench(&format!("run --model m.pbtxt --dataset data {flags}")).expect(0).stdout;
+    assert!(summary.contains("  worst  ") && summary.contains("balanced top-1"), "{summary}");
+    let confusions: usize = crate::support::python("by_class.py", [sandbox.path("r.json")]).trim().parse().unwrap();
+    assert!(confusions > 5);
+}
+
+#[test]
 fn what_is_printed_or_stored_can_be_given_back() {
     let sandbox = shades_under(unit);
     let first = "--model m.pbtxt --dataset data --duration 0 --crop 0.9 --interpolation bicubic --mean 0,0,0.001";

@@ -11,7 +11,8 @@ use crate::support::{Sandbox, TINY};
 const LENIENT: &str = "--threshold 1000000 --budget 1 --threads 1";
 
 fn names(ranking: &Value) -> Vec<&str> {
-    let mut names: Vec<_> = ranking["ranking"].as_array().unwrap().iter().map(|place| place["name"].as_str().unwrap()).collect();
+    let mut names: Vec<_> =
+        ranking["ranking"].as_array().unwrap().iter().map(|place| place["name"].as_str().unwrap()).collect();
     names.sort_unstable();
     names
 }

@@ -7,7 +7,7 @@ use crate::classes::ClassFinder;
 use crate::text::{Row, comparable, whole_number};
 
 /// Headings of a label column, the most telling first.
-const LABEL_HEADINGS: &str = "label,labels,class,class index,class id,classid,label id,target,ground truth,category,\
+const LABEL_HEADINGS: &str = "label,labels,true label,true class,y true,class,class index,class id,classid,label id,target,ground truth,category,\
                               category id,wnid,synset,class name,label name,species,breed,diagnosis";
 /// Words in the heading of a column of images.
 const IMAGE_WORDS: [&str; 9] = ["file", "filename", "filepath", "path", "image", "imageid", "img", "id", "name"];
@@ -52,6 +52,13 @@ pub(super) fn label_rank(heading: &str) -> Option<usize> {
     LABEL_HEADINGS.split(',').position(|known| known == heading)
 }
 
+/// The column that says which split each image is of.
+pub(super) fn split_column(table: &Table) -> Option<usize> {
+    let is_split =
+        |heading: &String| ["split", "set", "subset", "data set", "partition"].contains(&&*comparable(heading));
+    table.heading.as_ref()?.cells.iter().position(is_split)
+}
+
 /// Where the labels are, or why that cannot be told.
 pub(super) fn label_columns(path: &Path, table: &Table, classes: &ClassFinder) -> Result<LabelColumns, String> {
     let sample: Vec<_> = table.entries().filter(|row| row.cells.len() > 1).take(SAMPLE_ROWS).collect();
@@ -60,7 +67,10 @@ pub(super) fn label_columns(path: &Path, table: &Table, classes: &ClassFinder) -
     let mut columns: Vec<_> = (0..width).filter(|&c| c != table.image_column && !all(c, &str::is_empty)).collect();
 
     if let Some(heading) = &table.heading {
-        if let Some((_, column)) = columns.iter().filter_map(|&c| Some((label_rank(heading.cell(c))?, c))).min() {
+        // Words that the model has no names for leave the order of the classes to be guessed, and numbers do not.
+        let is_opaque = |column| !all(column, &|cell| whole_number(cell).is_some() || !classes.find(cell).is_empty());
+        let headed = columns.iter().filter_map(|&c| Some((is_opaque(c), label_rank(heading.cell(c))?, c)));
+        if let Some((.., column)) = headed.min() {
             return Ok(LabelColumns::One(column));
         }
         let mut one_hot: Vec<_> = columns.iter().map(|&column| (column, heading.cell(column).to_owned())).collect();

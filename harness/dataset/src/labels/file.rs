@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::columns::{LabelColumns, label_columns, label_rank};
+use super::columns::{LabelColumns, label_columns, label_rank, split_column};
 use super::image_finder::{Closeness, ImageFinder};
 use super::table::Table;
 use super::{Annotations, Origin};
 use crate::classes::ClassFinder;
-use crate::text::{content_lines, natural_key, read_rows, tidy, whole_number};
+use crate::layout::Purpose;
+use crate::listing::image_stem;
+use crate::text::{Row, content_lines, natural_key, read_rows, tidy, whole_number};
 use crate::{Error, Warning};
 
 /// Reads the labels of the images called `names`. The file may also cover `others`, the images of other splits.
@@ -21,6 +23,7 @@ pub(crate) fn from_file(
     classes: &ClassFinder,
 ) -> Result<Annotations, Error> {
     let text = read_rows(path)?;
+    let text = as_json_lines(&text).unwrap_or(text);
     let is_json = text.trim_start().starts_with("{\"") || path.extension().is_some_and(|ending| ending == "jsonl");
     let is_object = |content: &str| serde_json::from_str::<Map<String, Value>>(content).is_ok();
     if is_json && let Some((line, _)) = content_lines(&text).find(|(_, content)| !is_object(content)) {
@@ -39,6 +42,14 @@ pub(crate) fn from_file(
             annotations.place(heading, None);
         }
     }
+
+    // Of the rows for these images, only those of the best split count.
+    let is_scored =
+        |row: &Row| images.find(row.cell(table.image_column)).is_some_and(|(_, found)| found[0] < names.len());
+    let split_column = split_column(&table);
+    let purpose = |row: &Row| Purpose::of_name(row.cell(split_column?));
+    let best_split = split_column.and_then(|_| table.entries().filter(is_scored).filter_map(|row| purpose(&row)).min());
+    let mut of_other_splits = Vec::new();
 
     // For each image, how closely the row that labels it names it, and that row's line.
     let mut claims: Vec<Option<(Closeness, usize)>> = vec![None; names.len()];
@@ -64,6 +75,10 @@ pub(crate) fn from_file(
                 continue;
             }
         };
+        if purpose(&row) > best_split {
+            of_other_splits.push(listed.to_owned());
+            continue;
+        }
         multiple.extend((labels.len() > 1).then(|| listed.to_owned()));
         let place = match labels[..] {
             [""] => return fail(format!("`{listed}` has no label")),
@@ -82,11 +97,29 @@ pub(crate) fn from_file(
         }
     }
     if claims.iter().all(Option::is_none) {
-        return Err(Error::in_file(path, format!("it labels other splits, and not images such as {}", names[0])));
+        let advice = "to score one of those, give its folder as --dataset";
+        return Err(Error::in_file(
+            path,
+            format!("it labels other splits, and not images such as {}; {advice}", names[0]),
+        ));
     }
     annotations.warnings.extend(count_of(&missing, "missing_images", "labelled images are not in the dataset"));
     annotations.warnings.extend(count_of(&multiple, "several_labels", "images have several labels, and so get none"));
+    let left_out = "images are not of the split that is scored, and so get no label";
+    annotations.warnings.extend(count_of(&of_other_splits, "labels_not_used", left_out));
     Ok(annotations)
+}
+
+/// A JSON list of objects, or an object from images to labels, with one image a line.
+fn as_json_lines(text: &str) -> Option<String> {
+    let rows = match serde_json::from_str(text).ok()? {
+        Value::Array(rows) if rows.iter().all(Value::is_object) => rows,
+        Value::Object(labels) if labels.keys().all(|name| image_stem(name).is_some()) => {
+            labels.into_iter().map(|(file, label)| json!({"file": file, "label": label})).collect()
+        }
+        _ => return None,
+    };
+    Some(rows.iter().map(|row| format!("{row}\n")).collect())
 }
 
 fn count_of(images: &[String], code: &'static str, fault: &str) -> Option<Warning> {

@@ -51,7 +51,7 @@ impl Finding {
 impl AccuracyChange {
     /// `None` unless both runs were scored on the same images.
     pub fn between(base: &Run, new: &Run) -> Option<Self> {
-        if !have_same_images(base, new) {
+        if !have_same_images(base, new) && !is_one_part_of_the_other(base, new) {
             return None;
         }
         if !(lists_its_answers(base) && lists_its_answers(new)) {
@@ -91,6 +91,17 @@ fn have_same_images(base: &Run, new: &Run) -> bool {
         Some(_) => base.facts.has_dataset_of(&new.facts),
         None => !common_images(base, new).is_empty(),
     })
+}
+
+/// Images that are added or removed change the hash too. Those that remain are then known by their names and labels.
+fn is_one_part_of_the_other(base: &Run, new: &Run) -> bool {
+    let [fewer, more] =
+        [base.predictions.len().min(new.predictions.len()), base.predictions.len().max(new.predictions.len())];
+    let common = common_images(base, new);
+    0 < fewer
+        && fewer < more
+        && common.len() == fewer
+        && common.iter().all(|[before, after]| before.label == after.label)
 }
 
 /// A fingerprint changes with the labels. Without a hash of the contents, only the names then show the same images.

@@ -88,7 +88,8 @@ impl<'a> Field<'a> {
     fn clear_at(&self) -> Option<f64> {
         let (base, others) = self.rivals.split_first()?;
         let looks = std::iter::successors(Some(FIRST_LOOK), |rounds| Some(rounds + rounds.div_ceil(2)));
-        let number = looks.take_while(|&rounds| rounds <= base.rounds.len()).position(|rounds| rounds == base.rounds.len())?;
+        let number =
+            looks.take_while(|&rounds| rounds <= base.rounds.len()).position(|rounds| rounds == base.rounds.len())?;
         // The shares 1/2, 1/6, 1/12 and so on add up to one.
         let risk = (RISK - LAST_RISK) / ((number + 1) * (number + 2)) as f64;
         others.iter().all(|rival| self.is_clear(&self.speed(base, rival, risk))).then_some(risk)

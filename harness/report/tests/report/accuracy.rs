@@ -71,6 +71,7 @@ fn only_the_same_images_are_judged_however_their_labels_were_read() {
     assert_eq!(verdict(&base, &new.clone().with("dataset.fingerprint", "other labels")), "regression");
     assert_eq!(verdict(&unhashed(&base), &new), "regression");
     assert_eq!(verdict(&base, &scored(20, 0..0)), "regression");
+    assert_eq!(verdict(&base, &scored(49, 0..0).with("dataset.content_sha256", "one is gone")), "regression");
     assert_eq!(verdict(&base, &new.clone().with("predictions", json!([]))), "regression");
     for other in [new.clone().with("dataset.content_sha256", "b"), unhashed(&new).with("dataset.fingerprint", "b")] {
         assert_has(&compare(&thrice(&base), &thrice(&other)).to_text(), &["1 unchanged", "accuracy is not judged"]);

@@ -18,7 +18,8 @@ use icbench_report::{Detail, Results};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const RULES: Rules = Rules { threshold_percent: 5.0, accuracy_threshold_points: 1.0, allow_missing: false, fail_on_inconclusive: false };
+const RULES: Rules =
+    Rules { threshold_percent: 5.0, accuracy_threshold_points: 1.0, allow_missing: false, fail_on_inconclusive: false };
 const LENIENT: Rules = Rules { allow_missing: true, ..RULES };
 const STEADY: [f64; 3] = [9.95, 10.0, 10.05];
 

@@ -70,6 +70,7 @@ broken     -       -                 -      -                -  failed
 #[test]
 fn a_strict_gate_fails_what_is_inconclusive() {
     let rivals = ["a", "b"].map(|name| Rival { rounds: vec![vec![1.0]], ..rival(name, result("m", 1.0)) });
-    let complaint = |fail_on_inconclusive| Ranking::new(&rivals, Rules { fail_on_inconclusive, ..RULES }).unwrap().complaint();
+    let complaint =
+        |fail_on_inconclusive| Ranking::new(&rivals, Rules { fail_on_inconclusive, ..RULES }).unwrap().complaint();
     assert_eq!([complaint(false), complaint(true)], [None, Some("the comparison has 1 inconclusive".into())]);
 }

@@ -145,7 +145,11 @@ fn find(
                 "the labels fit as well read `{one}` as `{other}`, with different results; say which with --label-mapping"
             ))
         }
-        None if skilful.is_some() => None,
+        None if skilful.is_some() => trial.far_better_rival(way, hypothesis).map(|shares| {
+            let [own, best] = shares.map(|share| share * 100.0);
+            let flags = flags.join(", ");
+            format!("these images cannot tell ways of feeding the model apart that give {own:.0}% and {best:.0}%; use more, or settle it with {flags}")
+        }),
         None => {
             // An unknown that was tried in all its usual forms, and changes nothing, is not what makes a model bad.
             let mut ways = conventions::pixel_rivals(usual, feed, interface);
@@ -155,7 +159,7 @@ fn find(
                 || !feed.resolution.is_known()
                 || trial.can_tell() && !feed.normalize.is_known();
             let cause = if trial.can_tell() {
-                "the answers are at chance however the model is fed and read"
+                "the answers are at chance, or below it as if the classes were in another order, however the model is fed and read"
             } else {
                 "labels of one class cannot show how the model is fed"
             };
@@ -167,7 +171,7 @@ fn find(
         way,
         output: chosen.output,
         reading: chosen.reading,
-        is_measured: skilful.is_some(),
+        is_measured: skilful.is_some() && (no_accuracy.is_none() || rival.is_some()),
         no_accuracy,
         candidates: trial.candidates(way, hypothesis),
     }))

@@ -175,6 +175,16 @@ impl<'a> Trial<'a> {
         Ok(false)
     }
 
+    /// The top-1 of `way`, and that of a way which does far better on the whole sample, if the race could not part them.
+    pub fn far_better_rival(&self, way: Preprocessing, hypothesis: usize) -> Option<[f64; 2]> {
+        let hits = |way| self.grades(way, hypothesis, SAMPLE).filter(|grade| grade.is_hit).count();
+        let mut finishers = self.tried.iter().filter(|tried| tried.grades.len() == self.sample.len());
+        let best = finishers.clone().map(|tried| hits(tried.way)).max()?;
+        let is_far = best >= hits(way) + (self.sample.len() / 10).max(2);
+        (is_far && finishers.any(|tried| tried.way == way))
+            .then(|| [hits(way), best].map(|hits| hits as f64 / self.sample.len() as f64))
+    }
+
     /// Whether all `ways` get the same images right.
     pub fn are_alike(&mut self, ways: &[Preprocessing]) -> Result<bool, Error> {
         for (count, _) in looks(self.sample.len().min(AGREEMENT_IMAGES)) {

@@ -111,7 +111,9 @@ impl Bytes {
             Ok(())
         };
         let measured = session.measure(length, &AtomicBool::new(false), observe).unwrap();
-        let accuracy = accuracy(&answers.into_predictions(iter::repeat(("image", Some(label)))), &Classes::for_outputs(outputs)).unwrap();
+        let accuracy =
+            accuracy(&answers.into_predictions(iter::repeat(("image", Some(label)))), &Classes::for_outputs(outputs))
+                .unwrap();
         let hits = (accuracy.top1 * accuracy.images as f64).round() as usize;
         ((hits, accuracy.images), summarize(Prelude::default(), &measured, batch_size, streams))
     }

@@ -41,7 +41,8 @@ pub fn confusions(predictions: &[Prediction], classes: &Classes) -> Vec<Confusio
 /// The wrong answers that are furthest ahead of the runner-up. Unlike a score, that lead does not move with an offset
 /// that all of an image's logits share.
 pub fn mistakes(predictions: &[Prediction], classes: &Classes) -> Vec<Mistake> {
-    let lead = |prediction: &Prediction| prediction.top5[0].score - prediction.top5.get(1).map_or(0.0, |next| next.score);
+    let lead =
+        |prediction: &Prediction| prediction.top5[0].score - prediction.top5.get(1).map_or(0.0, |next| next.score);
     let mut wrong = Vec::from_iter(wrong(predictions));
     wrong.sort_by(|(a, ..), (b, ..)| lead(b).total_cmp(&lead(a)));
     let mistake = |(prediction, label, best): (&Prediction, usize, ClassScore)| Mistake {
@@ -59,5 +60,10 @@ fn wrong(predictions: &[Prediction]) -> impl Iterator<Item = (&Prediction, usize
 }
 
 fn named(label: usize, predicted: usize, classes: &Classes) -> WrongAnswer {
-    WrongAnswer { label, label_name: classes.name(label).into(), predicted, predicted_name: classes.name(predicted).into() }
+    WrongAnswer {
+        label,
+        label_name: classes.name(label).into(),
+        predicted,
+        predicted_name: classes.name(predicted).into(),
+    }
 }

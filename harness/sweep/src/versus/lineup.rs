@@ -120,11 +120,18 @@ fn has_own_weights(model: &OsStr) -> bool {
 }
 
 fn word((flag, value): (&Flag, &OsStr)) -> String {
-    if TELLING.contains(&flag.name) { value.display().to_string() } else { format!("{}={}", flag.name, value.display()) }
+    if TELLING.contains(&flag.name) {
+        value.display().to_string()
+    } else {
+        format!("{}={}", flag.name, value.display())
+    }
 }
 
 /// The flags of the rival `number`, checked as far as that can be done at once. Its trace gets that number.
-fn arguments<'a>(values: impl Iterator<Item = (&'static Flag, &'a OsStr)>, number: usize) -> Result<Vec<OsString>, Error> {
+fn arguments<'a>(
+    values: impl Iterator<Item = (&'static Flag, &'a OsStr)>,
+    number: usize,
+) -> Result<Vec<OsString>, Error> {
     let mut settings = Settings::default();
     let mut arguments = Vec::new();
     for (flag, value) in values {
@@ -155,7 +162,8 @@ mod tests {
         let prefix = format!("{}/", folder.path().display());
         ["a.onnx", "b.onnx"].iter().for_each(|name| std::fs::write(folder.path().join(name), "").unwrap());
         let pairs: Vec<_> = typed.split(' ').map(|pair| pair.split_once('=').unwrap()).collect();
-        let value = |text: &str| OsString::from(if text.ends_with(".onnx") { prefix.clone() + text } else { text.into() });
+        let value =
+            |text: &str| OsString::from(if text.ends_with(".onnx") { prefix.clone() + text } else { text.into() });
         let values = |name| pairs.iter().filter(|pair| pair.0 == name).map(|pair| value(pair.1)).collect();
         let given = Given(FLAGS.iter().map(|flag| (flag, values(flag.name))).collect());
         let describe = |Entrant { name, arguments }| format!("{name}: {}", arguments.join(" ".as_ref()).display());
@@ -169,7 +177,10 @@ mod tests {
             lineup("threads=2 threads=1 tag=a=1 tag=b=2").unwrap(),
             ["threads=2: --threads=2 --tag=a=1 --tag=b=2", "threads=1: --threads=1 --tag=a=1 --tag=b=2"]
         );
-        assert_eq!(lineup("model=a.onnx model=a.onnx").unwrap(), ["a.onnx: --model=a.onnx", "a.onnx (2): --model=a.onnx"]);
+        assert_eq!(
+            lineup("model=a.onnx model=a.onnx").unwrap(),
+            ["a.onnx: --model=a.onnx", "a.onnx (2): --model=a.onnx"]
+        );
         assert_eq!(lineup("backend=cpu backend=gpu layout=nhwc layout=nchw").unwrap().len(), 4);
     }
 

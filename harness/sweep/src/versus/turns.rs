@@ -71,7 +71,8 @@ impl Player {
         // Ctrl-C is for the contest, which ends the round first.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&messages)?).spawn()?;
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&messages)?).spawn()?;
         let replies = BufReader::new(child.stdout.take().expect("it is piped")).lines();
         Ok(Self { child, replies, result, messages, times: Vec::new() })
     }

@@ -141,3 +141,55 @@ fn no_output_replaces_a_file_that_was_found_unasked() {
         assert_eq!(std::fs::read(sandbox.path(file)).unwrap(), before);
     }
 }
+
+#[test]
+fn splits_are_never_pooled_however_they_are_marked() {
+    let model = || Onnx::new().nearest("y", PRIMARIES.map(imagenet));
+    for [train, test] in
+        [["TrainData", "TestData"], ["trainset", "testset"], ["TRAIN", "TEST_SIMPLE"], ["train", "holdout"]]
+    {
+        let sandbox = Sandbox::new();
+        model().write(&sandbox);
+        for split in [train, test] {
+            class_folders(&sandbox, (0..3).map(|class| format!("{split}/{class}")).zip(PRIMARIES));
+        }
+        let result = run(&sandbox, "");
+        assert_eq!(
+            (result["dataset"]["split"].as_str(), result["accuracy"]["images"].as_u64()),
+            (Some(test), Some(30))
+        );
+    }
+    let sandbox = Sandbox::new();
+    model().write(&sandbox);
+    (0..30).for_each(|image| paint(&sandbox, &format!("data/{image}.bmp"), PRIMARIES[image % 3]));
+    let row = |image: usize| format!("{image}.bmp,{},{}\n", image % 3, if image < 18 { "train" } else { "test" });
+    sandbox.write("data/metadata.csv", "file_name,label,split\n".to_owned() + &String::from_iter((0..30).map(row)));
+    assert_eq!(run(&sandbox, "")["accuracy"]["images"], 12);
+}
+
+#[test]
+fn json_files_and_tables_with_several_label_columns_give_the_same_labels() {
+    let sandbox = Sandbox::new();
+    Onnx::new().nearest("y", PRIMARIES.map(imagenet)).write(&sandbox);
+    (0..12).for_each(|image| paint(&sandbox, &format!("data/{image}.bmp"), PRIMARIES[image % 3]));
+    let rows = |row: fn(usize, usize) -> String| Vec::from_iter((0..12).map(|image| row(image, image % 3)));
+    let files = [
+        format!("{{{}}}", rows(|image, class| format!(r#""{image}.bmp": {class}"#)).join(", ")),
+        format!(
+            "[\n{}\n]",
+            rows(|image, class| format!("{{\n\"file\": \"{image}.bmp\",\n\"label\": {class}}}")).join(",\n")
+        ),
+        format!(
+            "file,predicted_label,true_label\n{}",
+            rows(|image, class| format!("{image}.bmp,0,{class}\n")).concat()
+        ),
+        format!(
+            "image,label,target\n{}",
+            rows(|image, class| format!("{image}.bmp,{},{class}\n", ["red", "green", "blue"][class])).concat()
+        ),
+    ];
+    for file in files {
+        sandbox.write("truth", &file);
+        assert_eq!(top1(&sandbox, "--labels truth"), 1.0, "{file}");
+    }
+}

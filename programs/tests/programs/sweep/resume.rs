@@ -72,6 +72,16 @@ fn a_replaced_model_or_changed_images_or_labels_are_refused_until_they_are_resto
 }
 
 #[test]
+fn a_configuration_that_appears_beside_the_model_is_a_change() {
+    let sandbox = finished();
+    sandbox.write(
+        "preprocessor_config.json",
+        r#"{"do_normalize": true, "image_mean": [0.1, 0.2, 0.3], "image_std": [1, 1, 1]}"#,
+    );
+    assert_refused(&sandbox, "", &["the model has changed: model.companions_sha256 is none"]);
+}
+
+#[test]
 fn an_image_with_the_same_name_and_size_is_told_by_its_contents() {
     let sandbox = finished();
     let mut image = fs::read(sandbox.path("photos/1.jpg")).unwrap();

@@ -24,7 +24,8 @@ impl Ranking {
     }
 
     pub fn to_markdown(&self) -> String {
-        let mut text = format!("**{}**\n\n| {} |\n|---|--:|--:|--:|--:|--:|---|\n", self.summary(), HEADINGS.join(" | "));
+        let mut text =
+            format!("**{}**\n\n| {} |\n|---|--:|--:|--:|--:|--:|---|\n", self.summary(), HEADINGS.join(" | "));
         for [name, cells @ ..] in self.rows() {
             text += &format!("| {} | {} |\n", code_cell(&name), cells.join(" | "));
         }
@@ -40,7 +41,8 @@ impl Ranking {
     /// The ranking, and then the rivals that failed.
     fn rows(&self) -> impl Iterator<Item = [String; 7]> {
         let changes = &self.comparison.points;
-        let ranked = self.ranking.iter().map(|place| row(Some(place), changes.iter().find(|change| change.key == place.name)));
+        let ranked =
+            self.ranking.iter().map(|place| row(Some(place), changes.iter().find(|change| change.key == place.name)));
         ranked.chain(changes.iter().filter(|change| change.new.is_none()).map(|change| row(None, Some(change))))
     }
 

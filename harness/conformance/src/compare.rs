@@ -26,6 +26,10 @@ fn roundings(graph: &Graph, node: &Node) -> f32 {
         Op::Softmax { axis, .. } | Op::Lrn { axis, .. } | Op::L2Normalize { axis, .. } => {
             LIBRARY + sum(input.shape[*axis])
         }
+        Op::LayerNorm(norm) => LIBRARY + sum(norm.scale.len()),
+        Op::GroupNorm { groups, .. } => LIBRARY + sum(input.count() / input.shape[0] / groups),
+        // The error of a score, which is below 8 in most cases, is the relative error of its weight.
+        Op::Attention(attention) => LIBRARY + 8.0 * sum(attention.depth) + sum(graph.ty(node.inputs[1]).shape[1]),
         Op::Binary { kind: BinaryKind::Div, .. } => 8.0,
         Op::Binary { .. } | Op::ScaleShift { .. } | Op::Interpolate { .. } => 4.0,
         _ => 0.0,

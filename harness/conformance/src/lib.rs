@@ -13,6 +13,7 @@ mod compare;
 mod convolutions;
 mod net;
 mod operators;
+mod transformers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
@@ -42,7 +43,7 @@ pub enum Group {
     /// Float and plain integer arithmetic, activations and casts.
     Elementwise,
     QuantizedElementwise,
-    /// Means, softmax, normalisation, argmax and matrix products.
+    /// Means, softmax, norms, argmax, matrix products and attention.
     Reduction,
     Movement,
     /// Sequences that a back end may fuse, and unusual wiring.
@@ -83,7 +84,7 @@ impl Group {
             Self::Pool => operators::pools(dense),
             Self::Elementwise => operators::elementwise(),
             Self::QuantizedElementwise => operators::quantized_elementwise(),
-            Self::Reduction => operators::reductions(),
+            Self::Reduction => [operators::reductions(), transformers::norms(), transformers::attention()].concat(),
             Self::Movement => operators::movement(),
             Self::Chains => chains::chains(false, dense),
             Self::QuantizedChains => chains::chains(true, dense),

@@ -6,7 +6,7 @@ use icbench_graph::{
 
 use super::net::{Case, Filters, Flavor, Net};
 
-pub const ACTIVATIONS: [Activation; 14] = [
+pub const ACTIVATIONS: [Activation; 16] = [
     Activation::HardSwish,
     Activation::Silu,
     Activation::HardSigmoid { alpha: 0.4, beta: 0.5 },
@@ -15,6 +15,8 @@ pub const ACTIVATIONS: [Activation; 14] = [
     Activation::Tanh,
     Activation::Elu { alpha: 0.7 },
     Activation::Softplus,
+    Activation::Gelu,
+    Activation::GeluTanh,
     Activation::Abs,
     Activation::Erf,
     Activation::Clamp { min: -1.0, max: 0.5 },
@@ -35,7 +37,7 @@ const BROADCASTS: [[&[usize]; 2]; 7] = [
 ];
 
 /// A case with one output, which `build` makes.
-fn case(name: &str, flavor: Flavor, build: impl FnOnce(&mut Net) -> ValueId) -> Case {
+pub fn case(name: &str, flavor: Flavor, build: impl FnOnce(&mut Net) -> ValueId) -> Case {
     let mut net = Net::new(name, flavor, Layout::Nhwc);
     let y = build(&mut net);
     net.finish(&[y])
@@ -73,6 +75,7 @@ pub fn pools(dense: bool) -> Vec<Case> {
         (Max, [1, 7, 9, 5], window(1, 1).shape([2, 3], [1, 2], [2, 1]).then(Activation::Clamp { min: -0.5, max: 1.0 })),
         (Max, [1, 3, 3, 3], window(2, 2).pad([2, 0], [1, 3])),
         (Average, [1, 3, 4, 33], window(2, 1).pad([0, 3], [2, 0])),
+        (L2, [2, 7, 7, 40], window(7, 1).pad([0, 0], [0, 0])),
         (L2, [2, 6, 5, 9], window(3, 2)),
     ];
     let mut cases = Vec::new();
@@ -121,6 +124,9 @@ pub fn elementwise() -> Vec<Case> {
         cases.push(single(Op::Unary(activation), &[3, 67], F32, None).with_range(range));
     }
     for activation in [Activation::Sigmoid, Activation::Tanh, Activation::Silu, Activation::Softplus, Activation::Erf] {
+        cases.push(single(Op::Unary(activation), &[500], F32, None).with_range(-120.0..120.0));
+    }
+    for activation in [Activation::Gelu, Activation::GeluTanh] {
         cases.push(single(Op::Unary(activation), &[500], F32, None).with_range(-120.0..120.0));
     }
     for (turn, kind) in [Add, Add, Sub, Div, Mul, Mul, Sub, Mul, PRelu, Min, Max, Add, Div].into_iter().enumerate() {

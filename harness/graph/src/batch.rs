@@ -1,7 +1,7 @@
 //! Changes a graph's batch size.
 
 use crate::passes::Rewriter;
-use crate::{Graph, GraphError, Node, Op, TensorType};
+use crate::{Graph, GraphError, Node, Norm, Op, TensorType};
 
 impl Graph {
     /// The length of the first input's first axis.
@@ -65,10 +65,21 @@ impl Graph {
                 return batched[node.inputs[1].index()].then_some("it sums over the batch axis");
             }
             Op::Transpose { perm } => return (perm[0] != 0).then_some("it moves the batch axis"),
+            // Its bias repeats along the batch, so a constant one serves any number of images if it serves one.
+            Op::Attention(_) => {
+                let fits = |(position, id): (usize, &crate::ValueId)| match (position, batched[id.index()]) {
+                    (3, false) => (output[0] / batch).is_multiple_of(self.ty(*id).shape[0]),
+                    (_, varies) => varies && self.ty(*id).shape[0] == output[0],
+                };
+                return (!node.inputs.iter().enumerate().all(fits))
+                    .then_some("one of its inputs is made for that batch");
+            }
+            Op::GroupNorm { .. } => false,
             Op::Mean { axes, .. } => axes.contains(&0),
             Op::Pad { before, after, .. } => before[0] + after[0] > 0,
             Op::Slice { starts, steps, shape } => starts[0] > 0 || shape[0] != input[0] || steps[0] != 1,
             Op::ScaleShift { axis, .. }
+            | Op::LayerNorm(Norm { axis, .. })
             | Op::Lrn { axis, .. }
             | Op::L2Normalize { axis, .. }
             | Op::Softmax { axis, .. }

@@ -35,6 +35,9 @@ fn summary(node: &Node) -> String {
             text += &format!(" stride {}x{}", window.stride[0], window.stride[1]);
         }
     }
+    if let Op::Attention(attention) = &node.op {
+        text += &format!(" {} heads of {}", attention.heads, attention.depth);
+    }
     match node.op.activation() {
         None | Some(Activation::Identity) => text,
         Some(Activation::Clamp { min, max }) => format!("{text}, clamp {min} to {max}"),

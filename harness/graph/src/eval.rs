@@ -1,9 +1,11 @@
 //! What every operator means, written plainly. The reference back end and constant folding run this code.
 
 mod along;
+mod attention;
 mod conv;
 mod elementwise;
 mod movement;
+mod norm;
 mod pool;
 
 use std::borrow::Cow;
@@ -70,6 +72,9 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], ty: &TensorType) -> Tensor {
     let result = match op {
         Op::Conv(conv) => conv::convolve(conv, x, inputs.get(1).copied(), ty),
         Op::MatMul => conv::matrix_product(x, inputs[1], ty),
+        Op::Attention(attention) => attention::attend(attention, inputs, ty),
+        Op::LayerNorm(norm) => norm::layer(x, norm),
+        Op::GroupNorm { groups, norm } => norm::group(x, *groups, norm),
         Op::Pool(pool) => pool::pool(pool, x, ty),
         Op::Mean { axes, rounding } => along::mean(x, axes, *rounding, ty),
         Op::Lrn { axis, before, after, alpha, beta, bias } => {

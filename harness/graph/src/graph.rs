@@ -170,6 +170,11 @@ impl Graph {
     pub fn node_macs(&self, node: &Node) -> u64 {
         let depth: usize = match &node.op {
             Op::Conv(conv) => conv.weights.shape()[1..].iter().product(),
+            Op::Attention(attention) => {
+                let rows = self.ty(node.output).count() / attention.value_depth;
+                let scores = (rows as u64).saturating_mul(self.ty(node.inputs[1]).shape[1] as u64);
+                return scores.saturating_mul((attention.depth + attention.value_depth) as u64);
+            }
             Op::MatMul => self.ty(node.inputs[0]).shape.last().copied().unwrap_or(0),
             _ => 0,
         };

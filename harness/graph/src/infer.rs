@@ -21,6 +21,7 @@ pub fn output_type(op: &Op, inputs: &[&TensorType], element: Option<Element>) ->
     let arity = match op {
         Op::Conv(_) => 1..=2,
         Op::Binary { .. } | Op::MatMul => 2..=2,
+        Op::Attention(_) => 3..=4,
         Op::Concat { .. } => 1..=usize::MAX,
         _ => 1..=1,
     };

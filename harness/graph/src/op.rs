@@ -42,6 +42,10 @@ pub enum Activation {
     /// `ln(1 + x)`, also for tiny `x`.
     Ln1p,
     Erf,
+    /// `x * (1 + erf(x / sqrt(2))) / 2`
+    Gelu,
+    /// `x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2`
+    GeluTanh,
 }
 
 impl Activation {
@@ -129,6 +133,72 @@ pub struct Tap {
     pub weight: f32,
 }
 
+/// `(x - mean) / sqrt(variance + epsilon) * scale[i] + shift[i]`, where `i` counts along `axis`, in `f32`.
+///
+/// The variance is the mean of `(x - mean)^2`. The operator says which elements share a mean and a variance.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Norm {
+    /// The axis of the channels. It is the last one in NHWC and for tokens, but any is valid.
+    pub axis: usize,
+    pub scale: Vec<f32>,
+    pub shift: Vec<f32>,
+    pub epsilon: f32,
+}
+
+/// Where the heads of one operand of [`Attention`] lie among its channels: head `h` starts at `offset + h * stride`.
+///
+/// One packed tensor can so be all three operands. With `n` heads of depth `d`, the keys of a `[3, n, d]` packing have
+/// offset `n * d` and stride `d`, and those of an `[n, 3, d]` packing have offset `d` and stride `3 * d`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Heads {
+    pub offset: usize,
+    pub stride: usize,
+}
+
+impl Heads {
+    /// The first channel of `head`.
+    pub fn start(self, head: usize) -> usize {
+        self.offset + head * self.stride
+    }
+}
+
+/// `softmax(scale * query * key^T + bias) * value` for each row of the batch and each head, in `f32`.
+///
+/// | Input | Shape |
+/// |---|---|
+/// | 0: query | `[batch, queries, channels]` |
+/// | 1: key | `[batch, keys, channels]` |
+/// | 2: value | `[batch, keys, channels]` |
+/// | 3: bias, optional | `[windows, 1 or heads, queries, keys]` |
+///
+/// Each operand has its own number of channels, and several may be the same value. The output is
+/// `[batch, queries, heads * value_depth]`, with the heads side by side.
+///
+/// `windows` divides `batch`, and row `b` of the batch takes the bias at `b % windows`. A mask is a bias with large
+/// negative or negative infinite entries. Each query must keep one finite score.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Attention {
+    /// The number of query heads.
+    pub heads: usize,
+    /// The number of key heads and of value heads, which divides `heads`. See [`Attention::key_head`].
+    pub key_heads: usize,
+    /// The channels of one query head and of one key head.
+    pub depth: usize,
+    /// The channels of one value head.
+    pub value_depth: usize,
+    pub scale: f32,
+    pub query: Heads,
+    pub key: Heads,
+    pub value: Heads,
+}
+
+impl Attention {
+    /// The key and value head that query head `head` reads.
+    pub fn key_head(&self, head: usize) -> usize {
+        head / (self.heads / self.key_heads)
+    }
+}
+
 /// What a node computes. Operators that only move data take any element type and keep it.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Op {
@@ -136,6 +206,15 @@ pub enum Op {
     Pool(Pool),
     /// `[.., m, k]` times `[.., k, n]` in `f32`, of equal rank, with leading axes broadcast.
     MatMul,
+    Attention(Attention),
+    /// Each lane along the norm's axis has its own mean and variance.
+    LayerNorm(Norm),
+    /// The channels form `groups` equal runs. Each index of axis 0 and each run has one mean and variance, over the
+    /// run and all other axes. The norm's axis is not 0.
+    GroupNorm {
+        groups: usize,
+        norm: Norm,
+    },
     /// The mean over `axes` (ascending), which stay with length 1. Float, or quantized with any output scale.
     Mean {
         axes: Vec<usize>,
@@ -263,6 +342,9 @@ impl Op {
                 PoolKind::L2 => "L2Pool",
             },
             Self::MatMul => "MatMul",
+            Self::Attention(_) => "Attention",
+            Self::LayerNorm(_) => "LayerNorm",
+            Self::GroupNorm { .. } => "GroupNorm",
             Self::Mean { .. } => "Mean",
             Self::Binary { kind, .. } => match kind {
                 BinaryKind::Add => "Add",

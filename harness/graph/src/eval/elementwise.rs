@@ -1,10 +1,15 @@
 //! Operators that work on one element at a time.
 
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
 use super::movement::broadcast;
 use crate::quant::{BinaryParams, Quantizer};
 use crate::{Activation, BinaryKind, DType, Rounding, Tensor, TensorType};
 
 impl Activation {
+    /// The factors of `x` and of `x^3` inside the `tanh` of [`Activation::GeluTanh`].
+    pub const GELU_TANH_TERMS: [f32; 2] = [FRAC_2_SQRT_PI * FRAC_1_SQRT_2, FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * 0.044715];
+
     #[inline]
     pub fn apply(self, x: f32) -> f32 {
         let sigmoid = |x: f32| 1.0 / (1.0 + (-x).exp());
@@ -27,6 +32,11 @@ impl Activation {
             Self::Ln1p => x.ln_1p(),
             Self::Exp => x.exp(),
             Self::Erf => libm::erff(x),
+            Self::Gelu => 0.5 * x * libm::erfcf(-x * FRAC_1_SQRT_2),
+            Self::GeluTanh => {
+                let [linear, cubic] = Self::GELU_TANH_TERMS;
+                x * sigmoid(2.0 * x * (linear + cubic * x * x))
+            }
         }
     }
 }

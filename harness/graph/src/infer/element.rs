@@ -58,6 +58,8 @@ pub fn infer(op: &Op, inputs: &[&TensorType], asked: Option<Element>) -> Result<
                 || (all(Integer) && kept() && *activation == Activation::Identity)
         }
         Op::MatMul | Op::Unary(_) | Op::Lrn { .. } | Op::L2Normalize { .. } | Op::Interpolate { .. } => all(Float),
+        Op::Attention(attention) => attention.scale.is_finite() && all(Float),
+        Op::LayerNorm(norm) | Op::GroupNorm { norm, .. } => norm.epsilon >= 0.0 && all(Float),
         Op::ScaleShift { .. } => family(&y) == Float && (family(x) == Float || *x == DType::U8.into()),
         Op::ArgMax { .. } => family(x) != Other && family(&y) == Integer && y.dtype.size() >= 4,
         Op::Pad { .. } | Op::Concat { .. } | Op::Slice { .. } | Op::Gather { .. } | Op::Transpose { .. } => kept(),

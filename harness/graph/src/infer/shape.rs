@@ -1,7 +1,7 @@
 //! Output shapes.
 
 use super::require;
-use crate::{Conv, Dims, Layout, Op, TensorType, Window};
+use crate::{Attention, Conv, Dims, Heads, Layout, Norm, Op, TensorType, Window};
 
 type Shape = Result<Vec<usize>, String>;
 
@@ -16,15 +16,14 @@ pub fn infer(op: &Op, inputs: &[&TensorType]) -> Shape {
             axes.iter().try_fold(x.to_vec(), |shape, &axis| with_length(&shape, axis, 1))
         }
         Op::Binary { .. } => broadcast(x, &inputs[1].shape),
-        Op::ScaleShift { axis, scale, shift } => {
-            let length = length(x, *axis)?;
-            require!(
-                scale.len() == length && shift.len() == length,
-                "{} scales and {} shifts do not fit axis {axis} of {x:?}",
-                scale.len(),
-                shift.len()
-            );
-            Ok(x.to_vec())
+        Op::Attention(attention) => attended(attention, inputs),
+        Op::ScaleShift { axis, scale, shift } | Op::LayerNorm(Norm { axis, scale, shift, .. }) => {
+            scaled(x, *axis, scale, shift)
+        }
+        Op::GroupNorm { groups, norm } => {
+            let fits = norm.axis > 0 && length(x, norm.axis)?.is_multiple_of(*groups);
+            require!(fits, "axis {} of {x:?} does not hold {groups} groups of channels", norm.axis);
+            scaled(x, norm.axis, &norm.scale, &norm.shift)
         }
         Op::Lrn { axis, .. } | Op::L2Normalize { axis, .. } | Op::Softmax { axis, .. } => {
             length(x, *axis).map(|_| x.to_vec())
@@ -69,6 +68,43 @@ fn with_length(shape: &[usize], axis: usize, new_length: usize) -> Shape {
     let mut shape = shape.to_vec();
     shape[axis] = new_length;
     Ok(shape)
+}
+
+fn scaled(x: &[usize], axis: usize, scale: &[f32], shift: &[f32]) -> Shape {
+    let length = length(x, axis)?;
+    require!(
+        scale.len() == length && shift.len() == length,
+        "{} scales and {} shifts do not fit axis {axis} of {x:?}",
+        scale.len(),
+        shift.len()
+    );
+    Ok(x.to_vec())
+}
+
+fn attended(attention: &Attention, inputs: &[&TensorType]) -> Shape {
+    let &Attention { heads, key_heads, depth, value_depth, .. } = attention;
+    require!(heads > 0 && heads.is_multiple_of(key_heads), "{heads} heads cannot share {key_heads} key heads");
+    let [batch, queries] = tokens(&inputs[0].shape, attention.query, heads, depth)?;
+    let [key_batch, keys] = tokens(&inputs[1].shape, attention.key, key_heads, depth)?;
+    let values = tokens(&inputs[2].shape, attention.value, key_heads, value_depth)?;
+    require!(key_batch == batch && values == [batch, keys], "its operands differ in their batches or tokens");
+    if let Some(bias) = inputs.get(3) {
+        let fits = matches!(bias.shape[..], [windows, bias_heads, rows, columns]
+            if batch.is_multiple_of(windows) && [1, heads].contains(&bias_heads) && [rows, columns] == [queries, keys]);
+        require!(fits, "bias {:?} does not fit scores {:?}", bias.shape, [batch, heads, queries, keys]);
+    }
+    Ok(vec![batch, queries, heads.saturating_mul(value_depth)])
+}
+
+/// The batch and the number of tokens of an operand that must hold `count` heads of `depth` channels.
+fn tokens(shape: &[usize], heads: Heads, count: usize, depth: usize) -> Result<[usize; 2], String> {
+    let &[batch, tokens, channels] = shape else {
+        return Err(format!("an operand must have three dimensions, but is {shape:?}"));
+    };
+    let end = heads.stride.saturating_mul(count - 1).saturating_add(heads.offset).saturating_add(depth);
+    let fits = depth > 0 && end <= channels && heads.stride <= channels;
+    require!(fits, "{count} heads of depth {depth} at {heads:?} do not fit {shape:?}");
+    Ok([batch, tokens])
 }
 
 fn windowed(shape: &[usize], layout: Layout, window: &Window) -> Result<Dims, String> {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::order::{Order, inverse, natural, permuted};
 use super::rewriter::Rewriter;
 use super::simplifier::optimize;
-use crate::{Conv, Element, Graph, GraphError, Layout, Node, Op, Pool, TensorType, ValueId};
+use crate::{Conv, Element, Graph, GraphError, Layout, Node, Norm, Op, Pool, TensorType, ValueId};
 
 /// The optimized graph with every convolution and pool in `layout`. Inputs and outputs keep their types.
 pub fn to_layout(graph: &Graph, layout: Layout) -> Result<Graph, GraphError> {
@@ -99,7 +99,13 @@ impl Converter<'_> {
             Op::Pool(pool) => {
                 (pool.layout.permutation_to(target).to_vec(), Op::Pool(Pool { layout: target, ..pool.clone() }))
             }
+            Op::Attention(_) => {
+                let in_natural_order = |&id: &ValueId| self.in_order(id, &natural(old.ty(id).shape.len()));
+                let inputs = node.inputs.iter().map(in_natural_order).collect::<Result<Vec<_>, _>>()?;
+                return Ok((self.rewriter.new.add(&node.name, node.op.clone(), &inputs)?, natural(3)));
+            }
             op if per_axis
+                || (matches!(op, Op::GroupNorm { .. }) && self.preferred_order(node)?[0] != 0)
                 || *op == Op::MatMul
                 || (matches!(op, Op::Reshape { .. }) && output.shape != input.shape) =>
             {
@@ -151,6 +157,8 @@ fn reordered(op: &Op, order: &[usize]) -> Op {
     let (mut op, position) = (op.clone(), inverse(order));
     match &mut op {
         Op::ScaleShift { axis, .. }
+        | Op::LayerNorm(Norm { axis, .. })
+        | Op::GroupNorm { norm: Norm { axis, .. }, .. }
         | Op::Lrn { axis, .. }
         | Op::L2Normalize { axis, .. }
         | Op::Softmax { axis, .. }
@@ -169,7 +177,7 @@ fn reordered(op: &Op, order: &[usize]) -> Op {
         // Only a reshape that relabels the quantization comes here.
         Op::Reshape { shape } => *shape = permuted(shape, order),
         Op::Binary { .. } | Op::Unary(_) | Op::Cast | Op::Quantize { .. } | Op::Dequantize | Op::Lookup { .. } => {}
-        Op::Conv(_) | Op::Pool(_) | Op::MatMul | Op::Transpose { .. } => {
+        Op::Conv(_) | Op::Pool(_) | Op::MatMul | Op::Attention(_) | Op::Transpose { .. } => {
             unreachable!("{} needs one order", op.name())
         }
     }

@@ -222,6 +222,25 @@ impl<'a> Export<'a> {
         Step::new("Conv", [x, weights, bias]).window(&conv.window).int("group", conv.groups)
     }
 
+    /// As PyTorch spells it before opset 20.
+    fn gelu(&mut self, x: String, activation: Activation) -> Step {
+        let mut with = |op_type, x: &String, value: f32| {
+            let step = Step::new(op_type, [x.clone(), self.scalar("term", value)]);
+            self.emit(step)
+        };
+        let curve = if activation == Activation::Gelu {
+            Step::new("Erf", [with("Div", &x, std::f32::consts::SQRT_2)])
+        } else {
+            let [linear, cubic] = Activation::GELU_TANH_TERMS;
+            let cube = with("Pow", &x, 3.0);
+            let sum = Step::new("Add", [with("Mul", &x, linear), with("Mul", &cube, cubic)]);
+            Step::new("Tanh", [self.emit(sum)])
+        };
+        let gate = Step::new("Add", [self.emit(curve), self.scalar("one", 1.0)]);
+        let product = Step::new("Mul", [x, self.emit(gate)]);
+        Step::new("Mul", [self.emit(product), self.scalar("half", 0.5)])
+    }
+
     fn activate(&mut self, step: Step, activation: Activation) -> Step {
         if activation == Activation::Identity {
             return step;
@@ -250,6 +269,7 @@ impl<'a> Export<'a> {
             }
             Activation::Exp => plain("Exp"),
             Activation::Erf => plain("Erf"),
+            Activation::Gelu | Activation::GeluTanh => self.gelu(x, activation),
         }
     }
 }

@@ -34,7 +34,7 @@ pub struct Checkpoint {
 /// What a checkpoint says about itself.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Description {
-    /// The network that the weights fit, at the stated resolution or else at 224.
+    /// The network that the weights fit, at the stated resolution or else at its usual one.
     pub network: Network,
     pub stated: Stated,
     pub notices: Vec<Notice>,
@@ -54,8 +54,8 @@ enum Weights {
     Safetensors(Safetensors, Naming),
 }
 
-/// The name of a parameter in one library's checkpoints.
-type Naming = fn(&Network, Layer, Parameter) -> String;
+/// The name of a parameter in one library's checkpoints, or those of its equal parts along the first axis.
+type Naming = fn(&Network, Layer, Parameter) -> Vec<String>;
 
 impl Checkpoint {
     /// Opens a folder, or `hf:OWNER/NAME[@REVISION]` under this process's `HF_*` variables.
@@ -113,9 +113,9 @@ impl Checkpoint {
                 source = stated::transformers::preprocessing(&Config::read(&path)?, Some(&config))?.or(source);
                 files.push(path);
             }
-            (Description::new(network, source), transformers::name)
+            (Description::new(network, source), transformers::names)
         } else {
-            (Description::new(timm::network(&config)?, stated::timm::stated(&config)?), timm::name)
+            (Description::new(timm::network(&config)?, stated::timm::stated(&config)?), timm::names)
         };
         description.network.check().map_err(|error| config.refusal(error.to_string()))?;
         let (file, sha256) = Safetensors::open(&find(WEIGHTS)?.ok_or_else(|| lacks(WEIGHTS))?)?;
@@ -197,26 +197,28 @@ impl Parameters for Source<'_> {
     type Error = Failure;
 
     fn get(&mut self, layer: Layer, parameter: Parameter, shape: &[usize]) -> Result<Vec<f32>, Failure> {
-        let values = match self.weights {
-            Weights::Ck(folder) => folder.get(self.network, layer, parameter, shape),
-            Weights::Safetensors(file, naming) => {
-                let name = naming(self.network, layer, parameter);
-                let values = file.array(&name).and_then(|array| array.checked(parameter, shape, self.network));
-                let values = values.map_err(|reason| Fault::damaged(format!("{name} {reason}")).in_file(&file.path));
-                self.used.push(name);
-                values
-            }
+        let (file, names) = match self.weights {
+            Weights::Ck(folder) => return folder.get(self.network, layer, parameter, shape).map_err(Failure::Array),
+            Weights::Safetensors(file, naming) => (file, naming(self.network, layer, parameter)),
         };
-        values.map_err(Failure::Array)
+        let shape = [&[shape[0] / names.len()], &shape[1..]].concat();
+        let mut values = Vec::new();
+        for name in names {
+            let part = file.array(&name).and_then(|array| array.checked(parameter, &shape, self.network));
+            let damaged = |reason| Failure::Array(Fault::damaged(format!("{name} {reason}")).in_file(&file.path));
+            values.extend(part.map_err(damaged)?);
+            self.used.push(name);
+        }
+        Ok(values)
     }
 }
 
-/// The name that PyTorch gives a parameter of the convolution module `conv` or the batch-norm module `norm`.
+/// The name that PyTorch gives a parameter of the convolution or linear module `conv`, or of the module `norm`.
 fn torch_name(conv: &str, norm: &str, parameter: Parameter) -> String {
     match parameter {
         Parameter::Weights => format!("{conv}.weight"),
         Parameter::Bias => format!("{conv}.bias"),
-        Parameter::Gamma => format!("{norm}.weight"),
+        Parameter::Gamma | Parameter::Scale => format!("{norm}.weight"),
         Parameter::Beta => format!("{norm}.bias"),
         Parameter::Mean => format!("{norm}.running_mean"),
         Parameter::Variance => format!("{norm}.running_var"),

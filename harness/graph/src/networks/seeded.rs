@@ -1,6 +1,6 @@
 //! Weights made from a seed.
 
-use super::{Architecture, Layer, Parameter, Parameters, Part};
+use super::{Architecture, Family, Layer, Parameter, Parameters, Part};
 use crate::GraphError;
 
 /// Weights that give a true time and a checkable answer, but no accuracy. They are the same on every machine.
@@ -10,15 +10,22 @@ use crate::GraphError;
 #[derive(Debug, Clone)]
 pub struct Seeded {
     state: u64,
+    architecture: Architecture,
     /// The size of the activations.
     level: f32,
 }
 
 impl Seeded {
     pub fn new(architecture: Architecture) -> Self {
-        // Hard-swish halves small values, so they would fade from layer to layer. On large ones it acts as a rectifier.
-        let swishes = matches!(architecture, Architecture::MobileNetV3Small | Architecture::MobileNetV3Large);
-        Self { state: 1, level: if swishes { 8.0 } else { 1.0 } }
+        // Hard-swish and SiLU halve small values, so they would fade from layer to layer. On large ones they act as
+        // rectifiers. In the deepest networks, the shortcuts make up for part of that.
+        let level = match architecture {
+            Architecture::MobileNetV3Small | Architecture::MobileNetV3Large => 8.0,
+            Architecture::EfficientNetV2M | Architecture::EfficientNetV2L => 2.0,
+            _ if architecture.has_silu() => 4.0,
+            _ => 1.0,
+        };
+        Self { state: 1, architecture, level }
     }
 
     /// Uniform in `centre ± radius`. The generator (SplitMix64) is written out so that the weights never change.
@@ -35,15 +42,34 @@ impl Seeded {
     fn weights(&mut self, layer: Layer, count: usize, fan_in: usize) -> Vec<f32> {
         // The mean square of the output over that of the input. A rectifier halves it again.
         let gain = match layer {
-            Layer::Block(_, Part::Depthwise) => return self.depthwise(count, fan_in),
-            Layer::Block(block, Part::Project | Part::Conv(1 | 2)) if block.repeat > 0 => 0.25,
-            Layer::Block(_, Part::Project | Part::Shortcut | Part::Conv(1 | 2)) => 1.0,
-            Layer::Block(_, Part::Excite) => 1.0 / self.level / self.level,
+            _ if layer.is_depthwise() => return self.depthwise(count, fan_in),
+            Layer::Block(block, part) if self.is_damped(part) => self.branch_gain(block.repeat),
+            Layer::Block(_, Part::Shortcut | Part::Downsample | Part::Value | Part::QueryKeyValue) => 1.0,
+            Layer::Block(_, Part::Excite | Part::Query | Part::Key) => 1.0 / self.level / self.level,
             Layer::Stem => 4.0 * self.level * self.level,
-            Layer::Classifier => 4.0 / self.level / self.level,
+            Layer::Classifier | Layer::DistillationClassifier => 4.0 / self.level / self.level,
             _ => 2.0,
         };
         self.uniform(count, 0.0, (3.0 * gain / fan_in as f32).sqrt())
+    }
+
+    /// Whether `part` is damped, because a shortcut may be added after it.
+    fn is_damped(&self, part: Part) -> bool {
+        match part {
+            Part::Plain => self.architecture.family() == Family::EfficientNet,
+            Part::Conv(1) => !matches!(self.architecture, Architecture::ResNet101 | Architecture::ResNet152),
+            _ => matches!(part, Part::Project | Part::FusedProject | Part::Output | Part::Conv(2)),
+        }
+    }
+
+    /// The gain at the end of a stage's block `repeat`. Shortcuts add up, so in long stages it falls block by block.
+    fn branch_gain(&self, repeat: usize) -> f32 {
+        match (self.architecture.family(), self.architecture) {
+            (Family::ConvNext | Family::Vit, _) => 0.25,
+            _ if repeat == 0 => 1.0,
+            (Family::MobileNet, _) | (_, Architecture::ResNet18 | Architecture::ResNet50) => 0.25,
+            _ => 0.25 / repeat as f32,
+        }
     }
 
     /// Mostly the centre tap. With random signs, half of the channels would be negative everywhere, and die.
@@ -62,10 +88,11 @@ impl Parameters for Seeded {
     fn get(&mut self, layer: Layer, parameter: Parameter, shape: &[usize]) -> Result<Vec<f32>, GraphError> {
         let count = shape.iter().product();
         Ok(match (parameter, layer) {
+            (_, Layer::ClassToken | Layer::DistillationToken | Layer::Positions) => self.uniform(count, 0.0, 0.5),
             (Parameter::Weights, _) => self.weights(layer, count, count / shape[0]),
             (Parameter::Bias, Layer::Block(_, Part::Excite)) => self.uniform(count, 2.0, 0.5),
             (Parameter::Bias | Parameter::Beta | Parameter::Mean, _) => self.uniform(count, 0.0, 0.05),
-            (Parameter::Gamma | Parameter::Variance, _) => self.uniform(count, 1.0, 0.1),
+            (Parameter::Gamma | Parameter::Variance | Parameter::Scale, _) => self.uniform(count, 1.0, 0.1),
         })
     }
 }

@@ -1,12 +1,21 @@
 //! The built-in networks.
 
-use icbench_graph::networks::{Architecture, Layer, Network, Parameter, Parameters, Seeded};
+use icbench_graph::networks::{Architecture, Family, Layer, Network, Parameter, Parameters, Seeded};
 use icbench_graph::{Graph, GraphError, Layout, Op, Tensor, eval};
 
 use crate::common::{difference, inputs, op_names};
 
 fn small(architecture: Architecture) -> Network {
     Network { multiplier: 0.25, resolution: [65; 2], softmax: false, ..Network::new(architecture) }
+}
+
+/// A member of each table, and the deepest of each family.
+fn sample() -> impl Iterator<Item = Architecture> {
+    let names = "mobilenet-v1 mobilenet-v2 mobilenet-v3-small mobilenet-v3-large mobilenet-v4-conv-small \
+        mobilenet-v4-conv-large mobilenet-v4-hybrid-medium mobilenet-v4-hybrid-large efficientnet-b0 efficientnet-b5 \
+        efficientnet-lite4 efficientnet-v2-b0 efficientnet-v2-l efficientnet-v2-rw-s resnet18 resnet34 resnet50 \
+        resnet152 convnext-atto convnext-small convnext-v2-atto vit-small-patch32 deit-tiny-distilled";
+    names.split(' ').map(|name| name.parse().unwrap())
 }
 
 /// Counts the values that training learns.
@@ -23,18 +32,84 @@ impl Parameters for Counter {
     }
 }
 
-/// The counts are those that Keras, torchvision and timm print, for 1000 classes.
+/// Parameters, and millions of multiply-adds, as Keras, torchvision and timm count them for 1000 classes.
 #[test]
 fn each_network_has_its_published_size() {
-    let published =
-        [(4_231_976, 569), (3_504_872, 301), (2_542_856, 57), (5_483_032, 217), (11_689_512, 1814), (25_557_032, 4089)];
-    for (architecture, expected) in Architecture::ALL.into_iter().zip(published) {
+    let published = [
+        ("mobilenet-v1", 4_231_976, 569),
+        ("mobilenet-v2", 3_504_872, 301),
+        ("mobilenet-v3-small", 2_542_856, 57),
+        ("mobilenet-v3-large", 5_483_032, 217),
+        ("resnet18", 11_689_512, 1814),
+        ("resnet50", 25_557_032, 4089),
+        ("mobilenetv4_conv_small", 3_774_024, 186),
+        ("mobilenetv4_conv_medium", 9_715_512, 1080),
+        ("mobilenetv4_hybrid_medium", 11_074_648, 1271),
+        ("efficientnet_b0", 5_288_548, 386),
+        ("efficientnet_b2", 9_109_994, 860),
+        ("efficientnet_lite2", 6_092_072, 860),
+        ("tf_efficientnetv2_b2", 10_096_086, 1043),
+        ("efficientnetv2_rw_t", 13_649_388, 1913),
+        ("resnet34", 21_797_672, 3664),
+        ("convnext_atto", 3_695_520, 547),
+        ("convnextv2_atto", 3_708_400, 547),
+        ("deit_tiny_patch16_224", 5_717_416, 1254),
+        ("deit_tiny_distilled_patch16_224", 5_910_800, 1261),
+    ];
+    for (name, parameters, macs) in published {
+        let architecture: Architecture = name.parse().unwrap();
         let mut counter = Counter(Seeded::new(architecture), 0);
         let graph = Network { classes: 1000, ..Network::new(architecture) }.build(&mut counter).unwrap();
-        assert_eq!((counter.1, (graph.macs() + 500_000) / 1_000_000), expected, "{architecture}");
-        let unfused = ["ScaleShift", "Activation", "Add"];
-        assert!(op_names(&graph).iter().all(|name| !unfused.contains(name)), "{architecture}");
+        assert_eq!((counter.1, (graph.macs() + 500_000) / 1_000_000), (parameters, macs), "{name}");
+        if matches!(architecture.family(), Family::MobileNet | Family::ResNet) {
+            let unfused = ["ScaleShift", "Activation", "Add"];
+            assert!(op_names(&graph).iter().all(|name| !unfused.contains(name)), "{name}");
+        }
     }
+}
+
+#[test]
+fn a_network_is_found_by_our_name_and_by_timms() {
+    for architecture in Architecture::ALL {
+        assert_eq!(architecture.name().parse(), Ok(architecture));
+        assert_eq!(architecture.timm_name().parse(), Ok(architecture));
+    }
+    for (given, name) in [
+        ("mobilenetv4_conv_small", "mobilenet-v4-conv-small"),
+        ("mobilenetv2_100", "mobilenet-v2"),
+        (" EfficientNet_B0", "efficientnet-b0"),
+        ("tf_efficientnetv2_b1", "efficientnet-v2-b1"),
+        ("deit_tiny_distilled_patch16_224", "deit-tiny-distilled"),
+        ("ResNet-101", "resnet101"),
+    ] {
+        assert_eq!(given.parse().map(Architecture::name), Ok(name));
+    }
+    for other in ["mobilenetv2_050", "tf_efficientnet_b0", "vit_base_patch16_384", ""] {
+        assert!(other.parse::<Architecture>().unwrap_err().contains("is not one of mobilenet-v1, "), "{other}");
+    }
+}
+
+/// Weights in which a ViT's position `n` holds `n * n` in every channel.
+struct Squares;
+
+impl Parameters for Squares {
+    type Error = GraphError;
+
+    fn get(&mut self, layer: Layer, _: Parameter, shape: &[usize]) -> Result<Vec<f32>, GraphError> {
+        let value = |index: usize| if layer == Layer::Positions { (index / shape[2]).pow(2) as f32 } else { 0.0 };
+        Ok((0..shape.iter().product()).map(value).collect())
+    }
+}
+
+/// The values are those of timm's `resample_abs_pos_embed`.
+#[test]
+fn positions_are_resampled_as_timm_does() {
+    let network = Network { trained_resolution: [48; 2], resolution: [32, 64], ..small(Architecture::DeitTiny) };
+    let graph = network.build_unoptimized(&mut Squares).unwrap();
+    let positions = graph.value_ids().find_map(|id| graph.constant(id)).unwrap().to_real();
+    let first_channel: Vec<_> = positions.into_iter().step_by(64).collect();
+    let expected = [0.0, 4.67074, 7.48859, 12.68419, 17.00034, 37.36809, 45.22861, 57.76922, 67.12804];
+    assert!(difference(&first_channel, &expected) < 1e-6, "{first_channel:?}");
 }
 
 /// Smooth stripes, in NHWC.
@@ -48,14 +123,16 @@ fn picture(side: usize, frequency: f32) -> Tensor {
 #[test]
 fn seeded_weights_keep_activations_normal_and_outputs_dependent_on_the_input() {
     let full = Network { softmax: false, ..Network::new(Architecture::MobileNetV1) };
-    for network in Architecture::ALL.map(small).into_iter().chain([full]) {
+    for network in sample().map(small).chain([full]) {
         let graph = network.seeded().unwrap();
         assert_eq!(graph.without_subnormal_weights().1, 0);
         let [first, second] = [0.01, 0.04].map(|frequency| {
             let results = eval::run_observed(&graph, &[picture(network.resolution[0], frequency)], |node, tensor| {
                 let values = tensor.to_real();
                 let size = (values.iter().map(|value| value * value).sum::<f32>() / values.len() as f32).sqrt();
-                assert!((0.05..20.0).contains(&size), "{} of {network:?} is of size {size}", node.name);
+                // All of a narrow squeeze's two or four channels may be negative.
+                let is_sound = (0.05..20.0).contains(&size) || values.len() < 8;
+                assert!(is_sound, "{} of {network:?} is of size {size}", node.name);
                 assert!(!values.iter().any(|value| value.is_subnormal()));
             });
             results.outputs[0].to_real()
@@ -66,13 +143,27 @@ fn seeded_weights_keep_activations_normal_and_outputs_dependent_on_the_input() {
 
 #[test]
 fn both_layouts_give_the_same_logits() {
-    for architecture in Architecture::ALL {
+    for architecture in sample() {
         let [nhwc, nchw] = [Layout::Nhwc, Layout::Nchw].map(|layout| {
             let graph = Network { layout, ..small(architecture) }.seeded().unwrap();
             let image = picture(65, 0.1).transposed(&Layout::Nhwc.permutation_to(layout));
             eval::run(&graph, &[image]).outputs[0].to_real()
         });
         assert!(difference(&nchw, &nhwc) < 1e-5, "{architecture}");
+    }
+}
+
+#[test]
+fn each_image_of_a_batch_gets_its_own_logits() {
+    for architecture in
+        [Architecture::MobileNetV4HybridMedium, Architecture::ConvNextV2Atto, Architecture::DeitTinyDistilled]
+    {
+        let graph = small(architecture).seeded().unwrap();
+        let images = [0.01, 0.04].map(|frequency| picture(65, frequency));
+        let both = Tensor::new([2, 65, 65, 3], images.iter().flat_map(Tensor::to_real).collect());
+        let alone = images.map(|image| eval::run(&graph, &[image]).outputs[0].to_real()).concat();
+        let together = eval::run(&graph.with_batch(2).unwrap(), &[both]).outputs[0].to_real();
+        assert!(difference(&together, &alone) < 1e-5, "{architecture}");
     }
 }
 

@@ -98,13 +98,13 @@ fn file_name(layer: Layer, parameter: Parameter) -> String {
         Layer::Stem => "Conv2d_0".into(),
         Layer::Block(block, Part::Depthwise) => format!("Conv2d_{}_depthwise", block.index + 1),
         Layer::Block(block, _) => format!("Conv2d_{}_pointwise", block.index + 1),
-        Layer::Last | Layer::Hidden | Layer::Classifier => CLASSIFIER.into(),
+        _ => CLASSIFIER.into(),
     };
     let suffix = match parameter {
         Parameter::Weights if matches!(layer, Layer::Block(_, Part::Depthwise)) => "depthwise_weights",
         Parameter::Weights => "weights",
         Parameter::Bias => "biases",
-        Parameter::Gamma => "BatchNorm_gamma",
+        Parameter::Gamma | Parameter::Scale => "BatchNorm_gamma",
         Parameter::Beta => "BatchNorm_beta",
         Parameter::Mean => "BatchNorm_moving_mean",
         Parameter::Variance => "BatchNorm_moving_variance",

@@ -1,6 +1,7 @@
 //! Internal to icbench: readers and writers of model files and checkpoints.
 
 mod armnn;
+mod attention;
 pub mod checkpoint;
 mod error;
 pub mod flatbuffer;

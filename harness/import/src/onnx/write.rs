@@ -1,27 +1,32 @@
 //! Writes a float graph as ONNX, in the forms that PyTorch exports and runtimes therefore fuse best.
+//!
+//! ONNX has convolutions only with the channels first, and layer norms and linear layers only with them last. So a
+//! value stays in the order of axes that its node gave it, and is transposed where another node needs that.
 
-use std::collections::HashSet;
+mod messages;
+
+use std::collections::{HashMap, HashSet};
 
 use icbench_graph::{
-    Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Op, Pool, PoolKind, Tensor, TensorType, ValueId, Window,
+    Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Norm, Op, Pool, PoolKind, Tensor, ValueId, Window,
 };
 
-use super::schema::{
-    attribute, attribute_type, data_type, dimension, entry, graph, model, node, opset, shape, tensor, tensor_type,
-    value_info, value_type,
-};
+use super::schema::{entry, graph, model, opset};
 use super::wire::Writer;
-use crate::Fault;
 use crate::stated::{Stated, own};
+use crate::{Fault, MAX_FILE_BYTES, attention};
+use messages::{Step, initializer, port, signed};
 
-/// Old enough for every runtime in use, and new enough for `HardSwish`.
+/// Axis `i` of a tensor in the file is axis `order[i]` of the graph's value.
+type Order = Vec<usize>;
+
+/// Old enough for every runtime in use, and new enough for `HardSwish` and `LayerNormalization`.
 const OPSET: i64 = 17;
 const IR_VERSION: i64 = 8;
 
 /// The `.onnx` file of a built-in network, optimized or not. Shapes are static, and `stated` is in its metadata.
-///
-/// Build the network in NCHW: ONNX has no other convolution, so each NHWC one is written between two transposes.
 pub fn write(source: &Graph, name: &str, stated: &Stated) -> Result<Vec<u8>, Fault> {
+    let source = &attention::spelled_out(source)?;
     let mut export = Export::new(source);
     for node in source.nodes() {
         let refusal = |reason| format!("{} ({}) cannot be written as ONNX: {reason}", node.name, node.op.name());
@@ -43,49 +48,20 @@ pub fn write(source: &Graph, name: &str, stated: &Stated) -> Result<Vec<u8>, Fau
         .bytes(model::GRAPH, body)
         .bytes(model::OPSET_IMPORT, Writer::default().bytes(opset::DOMAIN, "").int(opset::VERSION, OPSET))
         .bytes(model::METADATA_PROPS, property);
-    Ok(file.into_bytes())
-}
-
-/// A node whose output has no name yet, so that the last of several can take the name of the graph's value.
-struct Step {
-    op_type: &'static str,
-    inputs: Vec<String>,
-    attributes: Vec<Writer>,
-}
-
-impl Step {
-    fn new(op_type: &'static str, inputs: impl Into<Vec<String>>) -> Self {
-        Self { op_type, inputs: inputs.into(), attributes: Vec::new() }
+    let bytes = file.into_bytes();
+    if bytes.len() as u64 >= MAX_FILE_BYTES {
+        return Err(Fault::unsupported("the weights are over the 2 GiB that an .onnx file can hold"));
     }
-
-    fn with(mut self, name: &str, kind: i64, value: Writer) -> Self {
-        self.attributes.push(value.bytes(attribute::NAME, name).int(attribute::TYPE, kind));
-        self
-    }
-
-    fn int(self, name: &str, value: usize) -> Self {
-        self.with(name, attribute_type::INT, Writer::default().int(attribute::I, value as i64))
-    }
-
-    fn ints(self, name: &str, values: &[usize]) -> Self {
-        self.with(name, attribute_type::INTS, Writer::default().ints(attribute::INTS, signed(values)))
-    }
-
-    fn float(self, name: &str, value: f32) -> Self {
-        self.with(name, attribute_type::FLOAT, Writer::default().float(attribute::F, value))
-    }
-
-    fn window(self, window: &Window) -> Self {
-        let step = self.ints("kernel_shape", &window.size).ints("strides", &window.stride);
-        let step = step.ints("pads", [window.pad_before, window.pad_after].as_flattened());
-        if window.dilation == [1, 1] { step } else { step.ints("dilations", &window.dilation) }
-    }
+    Ok(bytes)
 }
 
 struct Export<'a> {
     source: &'a Graph,
     /// The name in the file of each value that has been written.
     names: Vec<Option<String>>,
+    orders: Vec<Order>,
+    /// The transposes written so far, by their input and permutation.
+    transposes: HashMap<(String, Order), String>,
     taken: HashSet<String>,
     /// The name of the node being written, which its parts' names start with.
     stem: &'a str,
@@ -95,8 +71,16 @@ struct Export<'a> {
 
 impl<'a> Export<'a> {
     fn new(source: &'a Graph) -> Self {
-        let names = vec![None; source.value_count()];
-        let mut export = Self { source, names, taken: HashSet::new(), stem: "", nodes: vec![], initializers: vec![] };
+        let mut export = Self {
+            source,
+            names: vec![None; source.value_count()],
+            orders: source.value_ids().map(|id| (0..source.ty(id).shape.len()).collect()).collect(),
+            transposes: HashMap::new(),
+            taken: HashSet::new(),
+            stem: "",
+            nodes: Vec::new(),
+            initializers: Vec::new(),
+        };
         for &id in source.inputs().iter().chain(source.outputs()) {
             export.value(id);
         }
@@ -126,6 +110,23 @@ impl<'a> Export<'a> {
         self.name(id)
     }
 
+    /// The name of a tensor that holds a value with its axes in the order `wanted`.
+    fn in_order(&mut self, id: ValueId, wanted: &[usize]) -> String {
+        let perm = positions(&self.orders[id.index()], wanted);
+        if perm.is_sorted() {
+            return self.value(id);
+        }
+        if let Some(constant) = self.source.constant(id) {
+            return self.constant("term", &constant.transposed(&perm));
+        }
+        let key = (self.value(id), perm);
+        if !self.transposes.contains_key(&key) {
+            let moved = self.emit(Step::new("Transpose", [key.0.clone()]).ints("perm", &key.1));
+            self.transposes.insert(key.clone(), moved);
+        }
+        self.transposes[&key].clone()
+    }
+
     fn constant(&mut self, role: &str, tensor: &Tensor) -> String {
         let name = self.unique(&format!("{}/{role}", self.stem));
         self.initializers.push(initializer(&name, tensor));
@@ -140,18 +141,12 @@ impl<'a> Export<'a> {
         self.constant(role, &Tensor::new([values.len()], signed(values)))
     }
 
-    fn emit_as(&mut self, step: Step, output: &str) {
-        let message = Writer::default().repeated(node::INPUT, step.inputs).bytes(node::OUTPUT, output);
-        let message = message.bytes(node::NAME, output).bytes(node::OP_TYPE, step.op_type);
-        self.nodes.push(message.repeated(node::ATTRIBUTE, step.attributes));
-    }
-
     fn emit(&mut self, step: Step) -> String {
         if step.op_type == "Identity" {
             return step.inputs.concat();
         }
         let output = self.unique(&format!("{}/{}", self.stem, step.op_type));
-        self.emit_as(step, &output);
+        self.nodes.push(step.encode(&output));
         output
     }
 
@@ -161,22 +156,87 @@ impl<'a> Export<'a> {
         if input.dtype() != DType::F32 || output.dtype() != DType::F32 {
             return Err("it does not compute in floats");
         }
-        let inputs: Vec<_> = node.inputs.iter().map(|&id| self.value(id)).collect();
-        let x = inputs[0].clone();
-        let step = match &node.op {
-            Op::Conv(conv) => {
-                let mut step = self.in_nchw(conv.layout, x, |export, x| export.convolution(conv, x));
-                if let Some(residual) = inputs.get(1) {
-                    step = Step::new("Add", [self.emit(step), residual.clone()]);
-                }
-                self.activate(step, conv.activation)
+        let natural: Order = (0..output.shape.len()).collect();
+        let is_output = self.source.outputs().contains(&node.output);
+        if let (Op::Transpose { perm }, false) = (&node.op, is_output) {
+            self.names[node.output.index()] = Some(self.value(node.inputs[0]));
+            self.orders[node.output.index()] = positions(perm, &self.orders[node.inputs[0].index()]);
+            return Ok(());
+        }
+        let wanted = self.order_for(node);
+        let mut step = self.step(node, &wanted)?;
+        let mut order = if wanted.len() == natural.len() { wanted } else { natural.clone() };
+        if let Op::Conv(conv) = &node.op {
+            if let Some(&residual) = node.inputs.get(1) {
+                // The sum keeps the order of the shortcut, which the next block will want again.
+                let kept = self.orders[residual.index()].clone();
+                let branch = self.reordered(step, &order, &kept);
+                step = Step::new("Add", [self.emit(branch), self.value(residual)]);
+                order = kept;
             }
-            Op::Pool(Pool { kind: kind @ (PoolKind::Max | PoolKind::Average), window, layout, activation, .. })
+            step = self.activate(step, conv.activation);
+        }
+        if is_output {
+            step = self.reordered(step, &order, &natural);
+            order = natural;
+        }
+        let output = self.value(node.output);
+        self.nodes.push(step.encode(&output));
+        self.orders[node.output.index()] = order;
+        Ok(())
+    }
+
+    fn reordered(&mut self, step: Step, from: &[usize], to: &[usize]) -> Step {
+        if from == to { step } else { Step::new("Transpose", [self.emit(step)]).ints("perm", &positions(from, to)) }
+    }
+
+    /// The order that `node` takes its inputs in, and gives its output in unless it changes the rank.
+    fn order_for(&self, node: &Node) -> Order {
+        let held = &self.orders[node.inputs[0].index()];
+        let in_layout = |from: Layout, to| from.permutation_to(to).to_vec();
+        match &node.op {
+            Op::Conv(conv) if is_linear(conv) && *held == in_layout(conv.layout, Layout::Nhwc) => held.clone(),
+            Op::Pool(Pool { kind: PoolKind::L2, .. }) | Op::Binary { .. } | Op::Unary(_) | Op::ScaleShift { .. } => {
+                held.clone()
+            }
+            Op::Conv(Conv { layout, .. }) | Op::Pool(Pool { layout, .. }) => in_layout(*layout, Layout::Nchw),
+            Op::LayerNorm(Norm { axis, .. }) => (0..held.len()).filter(|other| other != axis).chain([*axis]).collect(),
+            _ => (0..held.len()).collect(),
+        }
+    }
+
+    /// `node` on inputs in `order`, less a convolution's residual and activation.
+    fn step(&mut self, node: &Node, order: &[usize]) -> Result<Step, &'static str> {
+        let input = self.source.ty(node.inputs[0]);
+        let operands = if matches!(node.op, Op::Conv(_)) { &node.inputs[..1] } else { &node.inputs };
+        let inputs: Vec<_> = operands.iter().map(|&id| self.in_order(id, order)).collect();
+        let x = inputs[0].clone();
+        Ok(match &node.op {
+            Op::Conv(conv) if order[3] == conv.layout.channel_axis() => self.linear(conv, x),
+            Op::Conv(conv) => self.convolution(conv, x),
+            Op::Pool(Pool { kind: kind @ (PoolKind::Max | PoolKind::Average), window, activation, .. })
                 if window.dilation == [1, 1] =>
             {
                 let op_type = if *kind == PoolKind::Max { "MaxPool" } else { "AveragePool" };
-                let step = self.in_nchw(*layout, x, |_, x| Step::new(op_type, [x]).window(window));
+                self.activate(Step::new(op_type, [x]).window(window), *activation)
+            }
+            Op::Pool(Pool { kind: PoolKind::L2, window, layout, activation, .. })
+                if *window == Window::new(layout.spatial_axes().map(|axis| input.shape[axis]), [1, 1]) =>
+            {
+                let norms = Step::new("ReduceL2", [x]).ints("axes", &positions(order, &layout.spatial_axes()));
+                let factor = self.scalar("factor", (window.taps() as f32).sqrt().recip());
+                let step = Step::new("Mul", [self.emit(norms), factor]);
                 self.activate(step, *activation)
+            }
+            Op::LayerNorm(Norm { scale, shift, epsilon, .. }) => {
+                let scale = self.constant("scale", &Tensor::new([scale.len()], scale.clone()));
+                let shift = self.constant("shift", &Tensor::new([shift.len()], shift.clone()));
+                Step::new("LayerNormalization", [x, scale, shift]).float("epsilon", *epsilon)
+            }
+            Op::MatMul => Step::new("MatMul", inputs),
+            Op::Slice { starts, steps, shape } if steps.iter().all(|&step| step == 1) => {
+                let ends: Vec<_> = starts.iter().zip(shape).map(|(start, length)| start + length).collect();
+                Step::new("Slice", [x, self.list("starts", starts), self.list("ends", &ends)])
             }
             Op::Mean { axes, .. } if *axes == [2, 3] && input.shape.len() == 4 => Step::new("GlobalAveragePool", [x]),
             Op::Mean { axes, .. } if !axes.is_empty() => Step::new("ReduceMean", [x]).ints("axes", axes),
@@ -185,7 +245,8 @@ impl<'a> Export<'a> {
             }
             Op::Unary(activation) => self.activate(Step::new("Identity", [x]), *activation),
             Op::ScaleShift { axis, scale, shift } => {
-                let shape = [vec![scale.len()], vec![1; input.shape.len() - axis - 1]].concat();
+                let later_axes = order.iter().rev().take_while(|&other| other != axis).count();
+                let shape = [vec![scale.len()], vec![1; later_axes]].concat();
                 let scale = self.constant("scale", &Tensor::new(shape.clone(), scale.clone()));
                 let scaled = self.emit(Step::new("Mul", [x, scale]));
                 Step::new("Add", [scaled, self.constant("shift", &Tensor::new(shape, shift.clone()))])
@@ -201,19 +262,15 @@ impl<'a> Export<'a> {
             }
             Op::Reshape { shape } => Step::new("Reshape", [x, self.list("shape", shape)]),
             _ => return Err("no built-in network has it"),
-        };
-        let output = self.value(node.output);
-        self.emit_as(step, &output);
-        Ok(())
+        })
     }
 
-    fn in_nchw(&mut self, layout: Layout, x: String, body: impl FnOnce(&mut Self, String) -> Step) -> Step {
-        if layout == Layout::Nchw {
-            return body(self, x);
-        }
-        let planar = self.emit(Step::new("Transpose", [x]).ints("perm", &[0, 3, 1, 2]));
-        let step = body(self, planar);
-        Step::new("Transpose", [self.emit(step)]).ints("perm", &[0, 2, 3, 1])
+    /// A 1x1 convolution with the channels last.
+    fn linear(&mut self, conv: &Conv, x: String) -> Step {
+        let shape = conv.weights.shape();
+        let weights = self.constant("weights", &conv.weights.transposed(&[3, 1, 2, 0]).reshaped([shape[3], shape[0]]));
+        let product = self.emit(Step::new("MatMul", [x, weights]));
+        Step::new("Add", [product, self.constant("bias", &conv.bias)])
     }
 
     fn convolution(&mut self, conv: &Conv, x: String) -> Step {
@@ -274,30 +331,11 @@ impl<'a> Export<'a> {
     }
 }
 
-fn signed(values: &[usize]) -> Vec<i64> {
-    values.iter().map(|&value| value as i64).collect()
+fn is_linear(conv: &Conv) -> bool {
+    conv.groups == 1 && conv.window == Window::new([1, 1], [1, 1])
 }
 
-fn type_code(dtype: DType) -> i64 {
-    match dtype {
-        DType::F32 => data_type::FLOAT,
-        DType::U8 => data_type::UINT8,
-        DType::I8 => data_type::INT8,
-        DType::I32 => data_type::INT32,
-        DType::I64 => data_type::INT64,
-    }
-}
-
-fn initializer(name: &str, values: &Tensor) -> Writer {
-    let header = Writer::default().ints(tensor::DIMS, signed(values.shape()));
-    let header = header.int(tensor::DATA_TYPE, type_code(values.ty().dtype()));
-    header.bytes(tensor::NAME, name).bytes(tensor::RAW_DATA, values.bytes())
-}
-
-fn port(name: &str, ty: &TensorType) -> Writer {
-    let dims = ty.shape.iter().map(|&length| Writer::default().int(dimension::DIM_VALUE, length as i64));
-    let elements = Writer::default().int(tensor_type::ELEM_TYPE, type_code(ty.dtype()));
-    let elements = elements.bytes(tensor_type::SHAPE, Writer::default().repeated(shape::DIM, dims));
-    let ty = Writer::default().bytes(value_type::TENSOR_TYPE, elements);
-    Writer::default().bytes(value_info::NAME, name).bytes(value_info::TYPE, ty)
+/// Where each of `axes` stands in `order`.
+fn positions(order: &[usize], axes: &[usize]) -> Vec<usize> {
+    axes.iter().map(|axis| order.iter().position(|other| other == axis).expect("a permutation")).collect()
 }

@@ -4,22 +4,23 @@ mod file;
 
 use std::borrow::Cow;
 
-use icbench_graph::{Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Op, Padding, Pool, PoolKind};
+use icbench_graph::{Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Norm, Op, Padding, Pool, PoolKind};
 use icbench_graph::{Tensor, ValueId, Window, passes};
 
 use super::decode::tag;
-use crate::Fault;
 use crate::flatbuffer::NewTable;
 use crate::stated::{Stated, own};
+use crate::{Fault, attention};
 use file::{Index, NewFile};
 
 /// The `.tflite` file of a float graph, such as a built-in network's. It computes in NHWC and takes NHWC images, and
 /// `stated` is in its metadata.
 pub fn write(graph: &Graph, stated: &Stated) -> Result<Vec<u8>, Fault> {
-    let graph = &match passes::input_layout(graph) {
+    let graph = match passes::input_layout(graph) {
         Some(layout) => passes::to_layout_with_input(graph, Layout::Nhwc, layout)?,
         None => passes::to_layout(graph, Layout::Nhwc)?,
     };
+    let graph = &attention::spelled_out(&graph)?;
     let mut writer = Writer { graph, file: NewFile::default(), tensors: vec![None; graph.value_count()] };
     let inputs = graph.inputs().iter().map(|&id| writer.tensor(id)).collect::<Result<_, _>>()?;
     for node in graph.nodes() {
@@ -69,12 +70,14 @@ impl<'a> Writer<'a> {
             Op::Pool(pool) if pool.layout == Layout::Nhwc => self.pool(pool, node, x),
             Op::Binary { kind, activation, .. } => self.binary(*kind, [x, inputs[1]], *activation, shape),
             Op::Unary(activation) => self.activation(x, *activation),
-            Op::ScaleShift { axis, scale, shift } => {
-                let along: Vec<_> = (0..shape.len()).map(|a| if a == *axis { shape[a] } else { 1 }).collect();
-                let [scale, shift] =
-                    [scale, shift].map(|v| self.file.constant(Cow::Owned(Tensor::new(&*along, v.clone()))));
-                let scaled = self.binary(BinaryKind::Mul, [x, scale], Activation::Identity, shape)?;
-                self.binary(BinaryKind::Add, [scaled, shift], Activation::Identity, shape)
+            Op::ScaleShift { axis, scale, shift } => self.scale_shift(x, *axis, scale, shift),
+            Op::LayerNorm(norm) => self.layer_norm(x, norm),
+            Op::MatMul => {
+                Ok(self.file.operator("BATCH_MATMUL", &inputs, Some((tag::BATCH_MATMUL, NewTable::default())), shape))
+            }
+            Op::Slice { starts, steps, .. } if steps.iter().all(|&step| step == 1) => {
+                let [begin, size] = [starts, shape].map(|list| self.file.integers(&[list.len()], list));
+                Ok(self.file.operator("SLICE", &[x, begin, size], None, shape))
             }
             Op::Mean { axes, .. } => Ok(self.mean(x, axes, shape)),
             Op::Softmax { axis, beta } if axis + 1 == shape.len() => {
@@ -94,6 +97,30 @@ impl<'a> Writer<'a> {
         }
     }
 
+    fn scale_shift(&mut self, x: Index, axis: usize, scale: &[f32], shift: &[f32]) -> Result<Index, Fault> {
+        let shape = self.file.shape(x);
+        let along: Vec<_> = (0..shape.len()).map(|a| if a == axis { shape[a] } else { 1 }).collect();
+        let [scale, shift] = [scale, shift].map(|v| self.file.constant(Cow::Owned(Tensor::new(&*along, v.to_vec()))));
+        let scaled = self.binary(BinaryKind::Mul, [x, scale], Activation::Identity, &shape)?;
+        self.binary(BinaryKind::Add, [scaled, shift], Activation::Identity, &shape)
+    }
+
+    /// TFLite has no operator for it.
+    fn layer_norm(&mut self, x: Index, norm: &Norm) -> Result<Index, Fault> {
+        let shape = self.file.shape(x);
+        let mut reduced = shape.clone();
+        reduced[norm.axis] = 1;
+        let mean = self.mean(x, &[norm.axis], &reduced);
+        let centred = self.binary(BinaryKind::Sub, [x, mean], Activation::Identity, &shape)?;
+        let squares = self.binary(BinaryKind::Mul, [centred, centred], Activation::Identity, &shape)?;
+        let variance = self.mean(squares, &[norm.axis], &reduced);
+        let epsilon = self.file.scalar(norm.epsilon);
+        let variance = self.binary(BinaryKind::Add, [variance, epsilon], Activation::Identity, &reduced)?;
+        let factor = self.file.operator("RSQRT", &[variance], None, &reduced);
+        let standard = self.binary(BinaryKind::Mul, [centred, factor], Activation::Identity, &shape)?;
+        self.scale_shift(standard, norm.axis, &norm.scale, &norm.shift)
+    }
+
     fn convolution(&mut self, conv: &'a Conv, inputs: &[Index], shape: &[usize]) -> Result<Index, Fault> {
         let (x, options) = self.windowed(inputs[0], &conv.window, 0.0);
         let residual = inputs.get(1);
@@ -105,6 +132,11 @@ impl<'a> Writer<'a> {
             let multiplier = (shape[3] / conv.groups) as i32;
             let options = options.number(3, multiplier).number(4, fused).number(5, columns).number(6, rows);
             self.file.operator("DEPTHWISE_CONV_2D", &[x, weights, bias], Some((tag::DEPTHWISE, options)), shape)
+        } else if is_on_tokens(conv, shape) {
+            let matrix = Tensor::clone(&conv.weights).reshaped([shape[3], conv.weights.shape()[3]]);
+            let weights = self.file.constant(Cow::Owned(matrix));
+            let keep_dims = NewTable::default().number(0, fused).number(2, 1u8);
+            self.file.operator("FULLY_CONNECTED", &[x, weights, bias], Some((tag::FULLY_CONNECTED, keep_dims)), shape)
         } else {
             let weights = self.file.constant(Cow::Borrowed(&conv.weights));
             let options = options.number(3, fused).number(4, columns).number(5, rows);
@@ -118,12 +150,18 @@ impl<'a> Writer<'a> {
 
     fn pool(&mut self, pool: &Pool, node: &Node, x: Index) -> Result<Index, Fault> {
         let (input, shape) = (self.file.shape(x), &self.graph.ty(node.output).shape);
+        let is_global = pool.window.pad_before == [0, 0] && pool.window.size == input[1..3] && shape[1..3] == [1, 1];
         let (kind, fill) = match pool.kind {
-            PoolKind::Average
-                if pool.window.pad_before == [0, 0] && pool.window.size == input[1..3] && shape[1..3] == [1, 1] =>
-            {
+            PoolKind::Average if is_global => {
                 let mean = self.mean(x, &[1, 2], shape);
                 return self.activation(mean, pool.activation);
+            }
+            // XNNPACK has no L2 pool.
+            PoolKind::L2 if is_global => {
+                let squares = self.binary(BinaryKind::Mul, [x, x], Activation::Identity, &input)?;
+                let mean = self.mean(squares, &[1, 2], shape);
+                let root = self.activation(mean, Activation::Sqrt)?;
+                return self.activation(root, pool.activation);
             }
             _ if pool.window.dilation != [1, 1] => return unwritable("dilated pooling"),
             // XNNPACK takes a padding with zeros, but not one with another value.
@@ -206,6 +244,11 @@ impl<'a> Writer<'a> {
             Activation::Sigmoid => "LOGISTIC",
             Activation::Tanh => "TANH",
             Activation::HardSwish => "HARD_SWISH",
+            Activation::Sqrt => "SQRT",
+            Activation::Gelu | Activation::GeluTanh => {
+                let approximate = NewTable::default().number(0, u8::from(activation == Activation::GeluTanh));
+                return Ok(self.file.operator("GELU", &[x], Some((tag::GELU, approximate)), &shape));
+            }
             Activation::Silu => {
                 let gate = self.activation(x, Activation::Sigmoid)?;
                 return self.binary(BinaryKind::Mul, [x, gate], Activation::Identity, &shape);
@@ -220,6 +263,11 @@ impl<'a> Writer<'a> {
         };
         Ok(self.file.operator(name, &[x], None, &shape))
     }
+}
+
+/// Whether `conv` is a linear layer on an image of one row, which is how tokens are held.
+fn is_on_tokens(conv: &Conv, output: &[usize]) -> bool {
+    conv.groups == 1 && conv.window == Window::new([1, 1], [1, 1]) && output[1] == 1 && output[2] > 1
 }
 
 const SAME: i8 = 0;

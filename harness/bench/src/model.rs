@@ -277,10 +277,10 @@ fn resolution_of(network: &Network) -> Resolution {
 
 fn name_of(network @ Network { architecture, multiplier, .. }: &Network) -> String {
     let resolution = resolution_of(network);
-    match architecture {
-        Architecture::ResNet18 | Architecture::ResNet50 if *multiplier == 1.0 => format!("{architecture}-{resolution}"),
-        _ => format!("{architecture}-{multiplier:?}-{resolution}"),
+    if *multiplier == 1.0 && !architecture.is_named_with_multiplier() {
+        return format!("{architecture}-{resolution}");
     }
+    format!("{architecture}-{multiplier:?}-{resolution}")
 }
 
 impl From<ImportError> for Error {

@@ -54,10 +54,10 @@ const RESULT: &str = "Result";
 #[rustfmt::skip]
 pub static FLAGS: &[Flag] = &[
     flag(MODEL, "model", "NAME|FILE",
-        "mobilenet-v1 (default), mobilenet-v2, mobilenet-v3-small, mobilenet-v3-large, resnet18, resnet50, \
-         or a .tflite, .onnx or .armnn file",
+        "mobilenet-v1 (default), mobilenet-v2, mobilenet-v3-small, mobilenet-v4-conv-small, efficientnet-b0, resnet50, \
+         convnext-atto, deit-tiny, vit-base and their families, or a .tflite, .onnx or .armnn file",
         |s, v| ModelChoice::parse(v).map(|v| s.model = Some(v))),
-    flag(MODEL, "multiplier", "NUMBER", "Width of a MobileNet (default: what the weights say, else 1.0)",
+    flag(MODEL, "multiplier", "NUMBER", "Width of a built-in network (default: what the weights say, else 1.0)",
         |s, v| real(v, 0.01..=8.0).map(|v| s.multiplier = Some(v))),
     flag(MODEL, "resolution", "SIDE|HxW", "Size of the input, 32 to 4096 pixels (default: the model's, else measured, else 224)",
         |s, v| resolution(v).map(|v| s.resolution = Some(v))),

@@ -122,17 +122,6 @@ impl Named for bool {
     ];
 }
 
-impl Named for Architecture {
-    const NAMES: &[(&str, Self)] = &[
-        ("mobilenet-v1", Self::MobileNetV1),
-        ("mobilenet-v2", Self::MobileNetV2),
-        ("mobilenet-v3-small", Self::MobileNetV3Small),
-        ("mobilenet-v3-large", Self::MobileNetV3Large),
-        ("resnet18", Self::ResNet18),
-        ("resnet50", Self::ResNet50),
-    ];
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum ModelChoice {
     BuiltIn(Architecture),
@@ -146,7 +135,7 @@ impl ModelChoice {
         }
         let is_checkpoint = path(given).is_dir() || matches!(Weights::parse(given), Weights::Hub(_));
         let advice = if is_checkpoint { "; a checkpoint goes after --weights" } else { "" };
-        let architecture = Architecture::parse(given);
+        let architecture = given.to_string_lossy().parse::<Architecture>();
         architecture.map(Self::BuiltIn).map_err(|cause| format!("{cause}, or a .tflite, .onnx or .armnn file{advice}"))
     }
 }

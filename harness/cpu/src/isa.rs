@@ -5,13 +5,16 @@ use std::sync::OnceLock;
 use icbench_engine::EngineError;
 
 use crate::kernels::depthwise::Slide;
-use crate::kernels::elementwise::{Activate, Arithmetic, Softmax};
+use crate::kernels::elementwise::{Activate, Affine, Arithmetic};
 use crate::kernels::gemm::{Product, Tile};
+use crate::kernels::movement::{CopyRows, Move, Panels, Transpose, TransposedPanels};
 use crate::kernels::operand::{Convert, RowSums};
 use crate::kernels::peak::{MultiplyAdds, Read};
-use crate::kernels::planar::{Panels, Pick, Plane, PlaneWindow, RowMeans};
+use crate::kernels::planar::{Pick, Plane, PlaneWindow, RowMeans};
+use crate::kernels::reduce::{ColumnMeans, Moments, Normalize, NormalizeColumns, NormalizeRows, Softmax};
 use crate::kernels::requantize::{QuantizedArithmetic, Requantize};
 use crate::kernels::window::{AnyWindow, Sweep, fold};
+use crate::kernels::winograd::{InputTransform, OutputTransform, TileInput, TileOutput};
 use crate::simd::{self, Dot, Entry, Simd};
 
 /// The variable that forces an instruction set.
@@ -55,6 +58,22 @@ pub struct SlideKernel {
     pub entry: Entry<Sweep>,
 }
 
+/// Winograd's transforms for tiles of one size.
+pub struct WinogradKernels {
+    pub name: &'static str,
+    /// The outputs along a tile's side.
+    pub side: usize,
+    pub input: Entry<TileInput>,
+    pub output: Entry<TileOutput>,
+}
+
+impl WinogradKernels {
+    fn new<const SIDE: usize>(name: &'static str, simd: impl Simd) -> Self {
+        let input = simd.entry::<InputTransform<SIDE>>();
+        Self { name, side: SIDE, input, output: simd.entry::<OutputTransform<SIDE>>() }
+    }
+}
+
 /// The kernels of one instruction set that this CPU has.
 pub struct Isa {
     pub name: &'static str,
@@ -70,7 +89,16 @@ pub struct Isa {
     /// Indexed by [`fold`].
     pub planes: [Entry<Plane>; 4],
     pub pick: Entry<Pick>,
-    pub panels: Entry<Panels>,
+    pub winograd: [WinogradKernels; 2],
+    pub panels: Entry<Move>,
+    pub transposed_panels: Entry<TransposedPanels>,
+    pub copy_rows: Entry<Move>,
+    pub transpose: Entry<Move>,
+    pub column_means: Entry<ColumnMeans>,
+    pub moments: Entry<Moments>,
+    pub normalize_rows: Entry<Normalize>,
+    pub normalize_columns: Entry<Normalize>,
+    pub affine: Entry<Affine>,
     pub row_means: Entry<RowMeans>,
     pub activate: Entry<Activate>,
     pub arithmetic: Entry<Arithmetic>,
@@ -138,11 +166,23 @@ impl Isa {
             tiles,
             pairs: IntegerKernels::new(simd, pairs),
             quads: None,
-            slides: slides!((3, 1): [8 7 5 4], (3, 2): [8 7 5 4], (5, 1): [7 4], (5, 2): [7 4]),
+            slides: slides!(
+                (1, 1): [7], (3, 1): [8 7 5 4], (3, 2): [8 7 5 4], (5, 1): [7 4], (5, 2): [7 4],
+                (7, 1): [7 4], (7, 2): [7], (9, 1): [7], (11, 1): [7]
+            ),
             windows: folds!(AnyWindow),
             planes: folds!(PlaneWindow),
             pick: simd.entry::<Pick>(),
+            winograd: [WinogradKernels::new::<2>("winograd2x2", simd), WinogradKernels::new::<4>("winograd4x4", simd)],
             panels: simd.entry::<Panels>(),
+            transposed_panels: simd.entry::<TransposedPanels>(),
+            copy_rows: simd.entry::<CopyRows>(),
+            transpose: simd.entry::<Transpose>(),
+            column_means: simd.entry::<ColumnMeans>(),
+            moments: simd.entry::<Moments>(),
+            normalize_rows: simd.entry::<NormalizeRows>(),
+            normalize_columns: simd.entry::<NormalizeColumns>(),
+            affine: simd.entry::<Affine>(),
             row_means: simd.entry::<RowMeans>(),
             activate: simd.entry::<Activate>(),
             arithmetic: simd.entry::<Arithmetic>(),

@@ -6,11 +6,33 @@
 
 #![allow(clippy::needless_range_loop, reason = "indexed loops over constant bounds unroll into registers")]
 
+/// Runs the body for each vector of `$count` floats, with its first float and its lanes, which are a constant in all
+/// but the last.
+macro_rules! each_vector {
+    ($count:expr, |$at:ident, $lanes:ident| $body:expr) => {{
+        let count: usize = $count;
+        let mut $at = 0;
+        while $at + S::LANES <= count {
+            let $lanes = S::LANES;
+            $body;
+            $at += S::LANES;
+        }
+        if $at < count {
+            let $lanes = count - $at;
+            $body;
+        }
+    }};
+}
+
 pub mod depthwise;
 pub mod elementwise;
 pub mod gemm;
+pub mod math;
+pub mod movement;
 pub mod operand;
 pub mod peak;
 pub mod planar;
+pub mod reduce;
 pub mod requantize;
 pub mod window;
+pub mod winograd;

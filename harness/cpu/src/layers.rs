@@ -3,23 +3,27 @@
 //! In NHWC a [`Layer`] computes any rectangle of output rows and channels from the input rows under it, which lets a
 //! chain of them run depth first. NCHW layers, in [`planar`], work a plane at a time.
 
+mod batched;
 mod dense;
 mod integer;
 mod multiply;
 pub mod planar;
 mod quantized;
 mod sweep;
+mod winograd;
 
 use std::ops::Range;
 
 use icbench_graph::{Activation, DType, Dims, Graph, Layout, Node, Op, Window};
 
+pub use self::dense::with_wider_groups;
 pub use self::multiply::{Multiply, Tiling};
 pub use self::quantized::Widen;
+pub use self::winograd::Winograd;
 use crate::footprint::{Area, Footprint};
 use crate::isa::Isa;
 use crate::kernels::elementwise::Activate;
-use crate::kernels::planar::Panels;
+use crate::kernels::movement::Move;
 use crate::memory::{Constants, Matrix, Memory};
 use crate::program::Task;
 
@@ -91,6 +95,8 @@ pub struct Traits {
     pub channelwise: bool,
     /// A piece's channels start at a multiple of this.
     pub channel_step: usize,
+    /// The output rows that it computes together. A piece with fewer takes as long.
+    pub row_step: usize,
     /// Bytes per output element.
     pub out_size: usize,
     pub weight_bytes: usize,
@@ -163,7 +169,9 @@ pub fn build(
         Op::Conv(conv) if is_channelwise(graph, node, &geometry) => {
             Box::new(sweep::Sweeper::depthwise(isa, conv, geometry, elements, to_floats, constants))
         }
-        Op::Conv(conv) => Box::new(dense::Dense::new(isa, conv, geometry, elements, to_floats, constants)),
+        Op::Conv(conv) => {
+            Box::new(dense::Dense::new(isa, &with_wider_groups(isa, conv), geometry, elements, to_floats, constants))
+        }
         Op::Pool(pool) => Box::new(sweep::Sweeper::pool(isa, pool, geometry)),
         other => unreachable!("{} is no layer", other.name()),
     }
@@ -177,22 +185,19 @@ pub fn activate(isa: &Isa, activation: Activation, matrix: Matrix, memory: &Memo
     unsafe { (isa.activate)(&Activate { activation, input: out, out, rows, columns, stride }) }
 }
 
+/// Scratch for the `b` of a product, with a row for each vector column.
+pub fn panel_space(isa: &Isa, depth: usize, columns: usize, task: &mut Task) -> Matrix {
+    // A spare vector between the columns keeps them from sharing cache sets.
+    task.scratch.take(columns.div_ceil(isa.lanes), (depth + 1) * isa.lanes, 4).columns(0..depth * isa.lanes)
+}
+
 /// Adds the call that packs rows of floats as the `b` of a product, and returns where they will be.
 pub fn pack_panels(isa: &'static Isa, from: Matrix, task: &mut Task) -> Matrix {
-    // A spare vector between the columns keeps them from sharing cache sets.
-    let panels = task.scratch.take(from.width().div_ceil(isa.lanes), (from.height() + 1) * isa.lanes, 4);
+    let panels = panel_space(isa, from.height(), from.width(), task);
     let written = Area::of::<f32>(panels, from.width().div_ceil(isa.lanes), from.height() * isa.lanes);
     task.push(Footprint::writing(written).reading([from]), move |memory| {
-        let args = Panels {
-            from: memory.at(from),
-            from_stride: from.stride(),
-            rows: from.height(),
-            columns: from.width(),
-            to: memory.at(panels),
-            to_stride: panels.stride(),
-        };
         // SAFETY: the checked footprint has a vector for each row and vector column of `from`.
-        unsafe { (isa.panels)(&args) }
+        unsafe { (isa.panels)(&Move::between(memory, from, panels)) }
     });
-    panels.columns(0..from.height() * isa.lanes)
+    panels
 }

@@ -1,20 +1,23 @@
-//! Every operator but convolution and float pooling. Each makes the tasks of one step, and none is tuned.
+//! Every operator but convolution and float pooling. Each makes the tasks of one step.
 
 mod axis;
 mod binary;
 mod convert;
 mod movement;
+mod norm;
+mod product;
 mod reduce;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use icbench_graph::{Op, TensorType};
+use icbench_graph::{DType, Op, TensorType};
 
 pub use self::movement::copy;
 use crate::footprint::Footprint;
 use crate::isa::Isa;
+use crate::layers::Tiling;
 use crate::memory::Matrix;
 use crate::program::Task;
 
@@ -34,16 +37,25 @@ pub struct PlacedNode {
     pub inputs: Vec<Operand>,
     pub output: Operand,
     pub threads: usize,
+    pub tiling: Tiling,
+    /// The clamp that follows a float [`Op::ScaleShift`] in its group.
+    pub bounds: (f32, f32),
 }
 
 pub fn tasks(op: &Op, node: &PlacedNode) -> Vec<Task> {
     match op {
         Op::Pool(pool) => reduce::byte_pool(node, pool),
         Op::Mean { axes, rounding } => reduce::mean(node, axes, *rounding),
-        Op::MatMul => binary::matrix_product(node),
+        Op::MatMul => product::matrix_product(node),
+        Op::Attention(attention) => product::attention(node, attention),
+        Op::LayerNorm(norm) => norm::layer_norm(node, norm.clone()),
+        Op::GroupNorm { groups, norm } => norm::group_norm(node, *groups, norm.clone()),
         Op::Binary { kind, activation, rounding } => binary::arithmetic(node, *kind, *activation, *rounding),
         Op::Unary(activation) => convert::unary(node, *activation),
-        Op::ScaleShift { axis, scale, shift } => convert::scale_shift(node, *axis, scale.clone(), shift.clone()),
+        Op::ScaleShift { axis, scale, shift } if node.input().ty.dtype() == DType::F32 => {
+            norm::scale_shift(node, *axis, scale.clone(), shift.clone())
+        }
+        Op::ScaleShift { axis, scale, shift } => convert::scale_bytes(node, *axis, scale.clone(), shift.clone()),
         Op::Cast => convert::cast(node),
         Op::Quantize { rounding } => convert::quantize(node, *rounding),
         Op::Dequantize => convert::dequantize(node),

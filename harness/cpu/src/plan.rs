@@ -2,6 +2,8 @@
 
 mod chain;
 mod grouping;
+mod lowering;
+mod operator;
 mod partition;
 mod placement;
 mod planar;
@@ -14,12 +16,12 @@ use std::time::Duration;
 use icbench_engine::{EngineError, LayerTime};
 use icbench_graph::{DType, Graph, Layout, Node, Op};
 
+use self::operator::{Copies, Operator};
 use self::placement::Placement;
 use crate::isa::Isa;
 use crate::layers::{Geometry, Tiling};
-use crate::memory::{Matrix, Regions};
-use crate::ops::{self, Operand, PlacedNode};
-use crate::program::{Step, Task};
+use crate::memory::Regions;
+use crate::program::Step;
 
 /// Nodes that are scheduled as one, in any of several ways.
 trait Group {
@@ -68,8 +70,17 @@ enum Split {
     Solo,
 }
 
+/// How a dense convolution is computed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Algorithm {
+    #[default]
+    Direct,
+    Winograd,
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 struct Schedule {
+    algorithm: Algorithm,
     fusion: Fusion,
     split: Split,
     /// Doubles the usual strip or block this many times, or halves it.
@@ -85,9 +96,10 @@ impl Schedule {
         if self.split == Split::Solo { 1 } else { available }
     }
 
-    /// Tuning files hold this, so the variants of [`Fusion`] and [`Split`] keep their names.
+    /// Tuning files hold this, so the variants of [`Algorithm`], [`Fusion`] and [`Split`] keep their names.
     fn name(self) -> String {
-        format!("fuse-{:?} split-{:?} strip{:+}", self.fusion, self.split, self.scale).to_lowercase()
+        let Self { algorithm, fusion, split, scale } = self;
+        format!("{algorithm:?} fuse-{fusion:?} split-{split:?} strip{scale:+}").to_lowercase()
     }
 }
 
@@ -101,7 +113,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(isa: &'static Isa, graph: &Graph) -> Result<Self, EngineError> {
-        let graph = &grouping::with_integer_convolutions_in_nhwc(graph)?;
+        let graph = &lowering::lower(graph)?;
         let fusion_groups = grouping::fusion_groups(graph);
         let mut placement = Placement::new(graph, &fusion_groups);
         let mut groups: Vec<Box<dyn Group>> = Vec::new();
@@ -114,11 +126,11 @@ impl Plan {
                 Some((geometry, Layout::Nchw)) if graph.ty(first.output).dtype() == DType::F32 => {
                     Box::new(planar::Planar::new(isa, graph, first, geometry, &mut placement))
                 }
-                _ => Box::new(Untuned::node(isa, graph, first, &placement)),
+                _ => Box::new(Operator::new(isa, graph, nodes, &placement)),
             });
         }
         if !placement.copies.is_empty() {
-            groups.push(Box::new(Untuned::copies(placement.copies.clone())));
+            groups.push(Box::new(Copies(placement.copies.clone())));
         }
         Ok(Self { isa, groups, macs: graph.macs(), regions: Arc::new(placement.finish(graph)?) })
     }
@@ -130,35 +142,4 @@ fn label(graph: &Graph, node: &Node, kernel: String) -> LayerTime {
     let weights = if let Op::Conv(conv) = &node.op { conv.weights.bytes().len() } else { 0 };
     let bytes = (tensors + weights) as u64;
     LayerTime { nodes: vec![node.name.clone()], kernel, time: Duration::ZERO, macs: graph.node_macs(node), bytes }
-}
-
-/// A step with one way to run.
-struct Untuned {
-    label: LayerTime,
-    /// Makes the tasks for a number of threads.
-    tasks: Box<dyn Fn(usize) -> Vec<Task>>,
-}
-
-impl Untuned {
-    fn node(isa: &'static Isa, graph: &Graph, node: &Node, placement: &Placement) -> Self {
-        let operand = |id| Operand { ty: graph.ty(id).clone(), data: placement.of(id) };
-        let inputs = node.inputs.iter().copied().map(operand).collect();
-        let placed = PlacedNode { isa, inputs, output: operand(node.output), threads: 1 };
-        let op = node.op.clone();
-        let tasks = move |threads| ops::tasks(&op, &PlacedNode { threads, ..placed.clone() });
-        Self { label: label(graph, node, node.op.name().to_lowercase()), tasks: Box::new(tasks) }
-    }
-
-    /// The last step: outputs that are also an input, a constant or another output are copied to their ports.
-    fn copies(copies: Vec<[Matrix; 2]>) -> Self {
-        let bytes = copies.iter().map(|[from, _]| 2 * from.bytes() as u64).sum();
-        let label = LayerTime { nodes: Vec::new(), kernel: "copy".to_owned(), time: Duration::ZERO, macs: 0, bytes };
-        Self { label, tasks: Box::new(move |_| vec![ops::copy(&copies)]) }
-    }
-}
-
-impl Group for Untuned {
-    fn steps(&self, threads: usize, _: Schedule, _: Tiling) -> Vec<Step> {
-        vec![Step { label: self.label.clone(), tasks: (self.tasks)(threads), spill: 0 }]
-    }
 }

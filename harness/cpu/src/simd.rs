@@ -72,6 +72,13 @@ pub trait Simd: Copy + 'static {
     fn mul_add(self, a: Self::V, b: Self::V, c: Self::V) -> Self::V;
     /// The even lanes of `a`, then those of `b`.
     fn evens(self, a: Self::V, b: Self::V) -> Self::V;
+    /// The odd lanes of `a`, then those of `b`.
+    fn odds(self, a: Self::V, b: Self::V) -> Self::V;
+    fn sqrt(self, a: Self::V) -> Self::V;
+    /// The sum of the float lanes, added pairwise.
+    fn sum(self, a: Self::V) -> f32;
+    /// The largest of the float lanes.
+    fn largest(self, a: Self::V) -> f32;
     /// The nearest integers, with ties to even. The lanes must be within the range of `i32`.
     fn round(self, a: Self::V) -> Self::V;
     fn float(self, a: Self::V) -> Self::V;
@@ -215,16 +222,14 @@ pub trait Simd: Copy + 'static {
         lanes
     }
 
-    /// The sum of the float lanes, added pairwise.
+    /// Zeroes all but the first `count` lanes.
     #[inline(always)]
-    fn sum(self, a: Self::V) -> f32 {
-        let (mut lanes, mut half) = (self.lanes(a), Self::LANES / 2);
-        while half > 0 {
-            for lane in 0..half {
-                lanes[lane] += lanes[lane + half];
-            }
-            half /= 2;
+    fn keep_first(self, a: Self::V, count: usize) -> Self::V {
+        static MASKS: [[i32; MAX_LANES]; 2] = [[-1; MAX_LANES], [0; MAX_LANES]];
+        if count >= Self::LANES {
+            return a;
         }
-        lanes[0]
+        // SAFETY: a whole vector from there lies within the masks.
+        self.and(a, unsafe { self.load(MASKS.as_ptr().cast::<f32>().add(MAX_LANES - count)) })
     }
 }

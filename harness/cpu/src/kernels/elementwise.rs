@@ -1,9 +1,8 @@
-//! Float activations, arithmetic between two tensors, and softmax.
-
-use std::f32::consts::LOG2_E;
+//! Float activations, scaling by channel, and arithmetic between two tensors.
 
 use icbench_graph::{Activation, BinaryKind};
 
+use super::math;
 use crate::simd::{Kernel, Simd};
 
 /// Applies an activation to rows of floats, in place if both pointers are the same.
@@ -49,8 +48,15 @@ impl Kernel for Activate {
             Activation::HardSwish => {
                 map!(x => s.mul(x, s.clamp(s.mul_add(x, s.splat(1.0 / 6.0), s.splat(0.5)), zero, one)));
             }
-            Activation::Sigmoid => map!(x => s.div(one, s.add(one, exp(s, s.sub(zero, x))))),
-            Activation::Silu => map!(x => s.div(x, s.add(one, exp(s, s.sub(zero, x))))),
+            Activation::Sigmoid => map!(x => math::sigmoid(s, x)),
+            Activation::Silu => map!(x => math::silu(s, x)),
+            Activation::Gelu => map!(x => math::gelu(s, x)),
+            Activation::GeluTanh => map!(x => math::gelu_tanh(s, x)),
+            Activation::Tanh => map!(x => math::tanh(s, x)),
+            Activation::Erf => map!(x => math::erf(s, x)),
+            Activation::Exp => map!(x => math::exp(s, x)),
+            Activation::Abs => map!(x => math::abs(s, x)),
+            Activation::Sqrt => map!(x => s.sqrt(x)),
             rare => {
                 for at in (0..p.rows).flat_map(|row| row * p.stride..row * p.stride + p.columns) {
                     // SAFETY: only the `columns` of a row are touched.
@@ -66,22 +72,44 @@ fn leaky<S: Simd>(s: S, x: S::V, slope: S::V) -> S::V {
     s.mul_add(s.min(s.splat(0.0), x), slope, s.max(s.splat(0.0), x))
 }
 
-/// `e^x` to about one part in ten million, held within the normal range of `f32`.
-#[inline(always)]
-fn exp<S: Simd>(s: S, x: S::V) -> S::V {
-    // ln 2 in two parts, the first so short that its product with the exponent is exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-    let x = s.clamp(x, s.splat(-86.0), s.splat(87.0));
-    let exponent = s.round(s.mul(x, s.splat(LOG2_E)));
-    let mut rest = x;
-    for part in LN_2 {
-        rest = s.mul_add(s.float(exponent), s.splat(-part), rest);
+/// `out = clamp((input - centre) * scale + shift)` for dense rows, with terms for each column or for each row.
+#[derive(Clone, Copy)]
+pub struct Affine {
+    pub input: *const f32,
+    pub out: *mut f32,
+    pub rows: usize,
+    pub columns: usize,
+    /// Null for zeros.
+    pub centre: *const f32,
+    pub scale: *const f32,
+    pub shift: *const f32,
+    pub by_row: bool,
+    pub bounds: (f32, f32),
+}
+
+impl Kernel for Affine {
+    type Args = Self;
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(s: S, p: &Self) {
+        let p = *p;
+        let low = s.splat(p.bounds.0);
+        let high = s.splat(p.bounds.1);
+        for row in 0..p.rows {
+            // SAFETY: only the `columns` of a row are touched, and the terms of those or of the row.
+            each_vector!(p.columns, |column, lanes| unsafe {
+                macro_rules! term {
+                    ($terms:expr) => {
+                        if p.by_row { s.splat(*$terms.add(row)) } else { s.load_up_to($terms.add(column), lanes) }
+                    };
+                }
+                let at = row * p.columns + column;
+                let x = s.load_up_to(p.input.add(at), lanes);
+                let x = if p.centre.is_null() { x } else { s.sub(x, term!(p.centre)) };
+                s.store_up_to(p.out.add(at), s.clamp(s.mul_add(x, term!(p.scale), term!(p.shift)), low, high), lanes);
+            });
+        }
     }
-    let mut series = s.splat(1.0 / 5040.0);
-    for factorial in [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = s.mul_add(series, rest, s.splat(1.0 / factorial));
-    }
-    s.mul(series, s.shift_left(s.int_add(exponent, s.splat_int(127)), s.splat_int(23)))
 }
 
 /// One side of an operation between two tensors.
@@ -119,14 +147,11 @@ impl Kernel for Arithmetic {
         macro_rules! map {
             ($x:ident, $y:ident => $z:expr) => {
                 for row in 0..rows {
-                    for column in (0..columns).step_by(S::LANES) {
-                        let lanes = columns - column;
-                        // SAFETY: only the `columns` of a row are touched.
-                        unsafe {
-                            let ($x, $y) = (fetch(s, a, row, column, lanes), fetch(s, b, row, column, lanes));
-                            s.store_up_to(out.cast::<f32>().add(row * columns + column), s.clamp($z, low, high), lanes);
-                        }
-                    }
+                    // SAFETY: only the `columns` of a row are touched.
+                    each_vector!(columns, |column, lanes| unsafe {
+                        let ($x, $y) = (fetch(s, a, row, column, lanes), fetch(s, b, row, column, lanes));
+                        s.store_up_to(out.cast::<f32>().add(row * columns + column), s.clamp($z, low, high), lanes);
+                    });
                 }
             };
         }
@@ -148,42 +173,5 @@ unsafe fn fetch<S: Simd>(s: S, side: Side, row: usize, column: usize, lanes: usi
     unsafe {
         let row = side.data.cast::<f32>().add(row * side.row_stride);
         if side.repeats { s.splat(*row) } else { s.load_up_to(row.add(column), lanes) }
-    }
-}
-
-/// Softmax of one contiguous row, in place.
-pub struct Softmax {
-    pub row: *mut [f32],
-    pub beta: f32,
-}
-
-impl Kernel for Softmax {
-    type Args = Self;
-
-    #[inline(always)]
-    unsafe fn run<S: Simd>(s: S, p: &Self) {
-        // SAFETY: the kernel contract.
-        let row = unsafe { &mut *p.row };
-        let (sign, mut peaks) = (p.beta.signum(), s.splat(f32::NEG_INFINITY));
-        let whole = row.chunks_exact(S::LANES);
-        let rest = whole.remainder().iter().map(|x| x * sign).fold(f32::NEG_INFINITY, f32::max);
-        for chunk in whole {
-            // SAFETY: the chunk is a whole vector.
-            peaks = s.max(peaks, s.mul(unsafe { s.load(chunk.as_ptr()) }, s.splat(sign)));
-        }
-        let peak = s.splat(s.lanes(peaks)[..S::LANES].iter().copied().fold(rest, f32::max) * sign);
-        let mut total = s.splat(0.0);
-        for chunk in row.chunks_mut(S::LANES) {
-            let (at, lanes) = (chunk.as_mut_ptr(), chunk.len());
-            // SAFETY: only the chunk's own lanes are touched. Loading them back leaves zeros in the others.
-            unsafe {
-                s.store_up_to(at, exp(s, s.mul(s.sub(s.load_up_to(at, lanes), peak), s.splat(p.beta))), lanes);
-                total = s.add(total, s.load_up_to(at, lanes));
-            }
-        }
-        let share = s.sum(total).recip();
-        for x in row {
-            *x *= share;
-        }
     }
 }

@@ -61,37 +61,6 @@ impl Kernel for Pick {
     }
 }
 
-/// Packs rows of floats as the `b` of a matrix product: by vector column, with zeros past the last column.
-#[derive(Clone, Copy)]
-pub struct Panels {
-    pub from: *const f32,
-    pub from_stride: usize,
-    pub rows: usize,
-    pub columns: usize,
-    pub to: *mut f32,
-    /// Floats between the vector columns of the result.
-    pub to_stride: usize,
-}
-
-impl Kernel for Panels {
-    type Args = Self;
-
-    #[inline(always)]
-    unsafe fn run<S: Simd>(s: S, p: &Self) {
-        let p = *p;
-        for row in 0..p.rows {
-            for vector in 0..p.columns.div_ceil(S::LANES) {
-                let column = vector * S::LANES;
-                // SAFETY: the source has `columns` in each row, and the result whole vectors.
-                unsafe {
-                    let values = s.load_up_to(p.from.add(row * p.from_stride + column), p.columns - column);
-                    s.store(p.to.add(vector * p.to_stride + row * S::LANES), values);
-                }
-            }
-        }
-    }
-}
-
 /// A window over padded planes whose columns are sorted by stride phase, so that every tap is a plain load.
 #[derive(Clone, Copy)]
 pub struct Plane {

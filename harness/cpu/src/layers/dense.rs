@@ -2,10 +2,11 @@
 //!
 //! A row of a window is contiguous in NHWC, so nothing is unfolded. The input is copied only to be padded or converted.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use icbench_graph::{Activation, Conv, DType, Element};
+use icbench_graph::{Activation, Conv, DType, Element, Tensor};
 
 use super::integer::IntegerProduct;
 use super::multiply::{Multiply, Pass, Segments};
@@ -53,11 +54,7 @@ impl Dense {
 
         let (channels, steps) = (geometry.output.c / groups, segments.count * segments.depth);
         let vectors = channels.div_ceil(lanes);
-        let bias = constants.add(groups, vectors * lanes, move |to: &mut [f32]| {
-            for (to, from) in to.chunks_mut(vectors * lanes).zip(bias.chunks(channels)) {
-                to[..channels].copy_from_slice(from);
-            }
-        });
+        let bias = pack_bias(isa, bias, groups, constants);
         let weights = constants.add(groups * vectors, steps * lanes, move |to: &mut [f32]| {
             let words: &[f32] = bytemuck::cast_slice(words.bytes());
             let blocks = words.chunks(channels * steps).flat_map(|group| group.chunks(lanes * steps));
@@ -73,6 +70,7 @@ impl Dense {
             geometry,
             channelwise: false,
             channel_step: if groups == 1 { lanes } else { channels },
+            row_step: 1,
             out_size: if integer.is_none() || to_floats { 4 } else { 1 },
             weight_bytes: weights.bytes(),
         };
@@ -199,8 +197,38 @@ impl Layer for Dense {
     }
 }
 
+/// A row for each group, in whole vectors.
+pub fn pack_bias(isa: &Isa, bias: Vec<f32>, groups: usize, constants: &mut Constants) -> Matrix {
+    let channels = bias.len() / groups;
+    let padded = channels.next_multiple_of(isa.lanes);
+    constants.add(groups, padded, move |to: &mut [f32]| {
+        to.chunks_mut(padded).zip(bias.chunks(channels)).for_each(|(to, from)| to[..channels].copy_from_slice(from));
+    })
+}
+
+/// Joins float groups that are narrower than a vector, with weights of zero between them.
+///
+/// The vector operations are as many as before, but in fewer and longer sums.
+pub fn with_wider_groups<'a>(isa: &Isa, conv: &'a Conv) -> Cow<'a, Conv> {
+    let (Some(weights), &[outputs, rows, columns, inputs]) = (conv.weights.values::<f32>(), conv.weights.shape())
+    else {
+        return Cow::Borrowed(conv);
+    };
+    let width = outputs / conv.groups;
+    let Some(joined) = (2..=isa.lanes / width).rfind(|&joined| conv.groups.is_multiple_of(joined)) else {
+        return Cow::Borrowed(conv);
+    };
+    let mut wider = vec![0.0; weights.len() * joined];
+    for (tap, (to, from)) in wider.chunks_mut(joined * inputs).zip(weights.chunks(inputs)).enumerate() {
+        let group = tap / (rows * columns) / width;
+        to[group % joined * inputs..][..inputs].copy_from_slice(from);
+    }
+    let weights = Arc::new(Tensor::new([outputs, rows, columns, joined * inputs], wider));
+    Cow::Owned(Conv { weights, groups: conv.groups / joined, ..conv.clone() })
+}
+
 /// Writes rows of `steps` words as the lanes of `steps` vectors, in blocks that stay in cache.
-fn interleave(rows: &[f32], steps: usize, to: &mut [f32]) {
+pub fn interleave(rows: &[f32], steps: usize, to: &mut [f32]) {
     const BLOCK: usize = 64;
     let lanes = to.len() / steps;
     for (block, to) in to.chunks_mut(BLOCK * lanes).enumerate() {

@@ -177,12 +177,8 @@ impl Multiply {
         }
     }
 
-    /// Panels of about equal width. A lone last vector would make a poor tile, so it joins another if it can.
     fn panels(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (vectors, widest) = (self.b.height(), self.tiles.widest());
-        let width = self.width.min(widest);
-        let joins = width < widest && vectors % width == 1;
-        divide(0..vectors, if joins { vectors / width } else { vectors.div_ceil(width) })
+        panels(self.tiles, self.width, self.b.height())
     }
 
     fn columns(&self, vectors: &Range<usize>, columns: usize) -> Range<usize> {
@@ -242,10 +238,17 @@ impl Multiply {
     }
 }
 
+/// Panels of about equal width. A lone last vector would make a poor tile, so it joins another if it can.
+pub fn panels(tiles: &Tiles, width: usize, vectors: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+    let width = width.min(tiles.widest());
+    let joins = width < tiles.widest() && vectors % width == 1;
+    divide(0..vectors, if joins { vectors / width } else { vectors.div_ceil(width) })
+}
+
 /// How many tiles of each height, from the tallest, make up `rows`.
 ///
 /// Short tiles are slow, so a remainder is spread over tiles one row shorter where there are enough of them.
-fn cover(kernels: &[TileKernel], mut rows: usize) -> impl Iterator<Item = (&TileKernel, usize)> {
+pub fn cover(kernels: &[TileKernel], mut rows: usize) -> impl Iterator<Item = (&TileKernel, usize)> {
     let tallest = kernels[0].rows;
     let tiles = rows.div_ceil(tallest);
     let missing = tiles * tallest - rows;

@@ -96,6 +96,7 @@ impl Widen {
             geometry,
             channelwise: true,
             channel_step: isa.lanes,
+            row_step: 1,
             out_size: 4,
             weight_bytes: 0,
         };

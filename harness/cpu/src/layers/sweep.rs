@@ -61,6 +61,7 @@ impl Sweeper {
             geometry,
             channelwise: true,
             channel_step: lanes,
+            row_step: 1,
             out_size: if float || to_floats { 4 } else { 1 },
             weight_bytes: weights.bytes(),
         };
@@ -76,8 +77,15 @@ impl Sweeper {
 
     pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry) -> Self {
         let (fold, activations) = pool_steps(pool);
-        let traits =
-            Traits { kind: "pool", geometry, channelwise: true, channel_step: isa.lanes, out_size: 4, weight_bytes: 0 };
+        let traits = Traits {
+            kind: "pool",
+            geometry,
+            channelwise: true,
+            channel_step: isa.lanes,
+            row_step: 1,
+            out_size: 4,
+            weight_bytes: 0,
+        };
         Self {
             isa,
             traits,

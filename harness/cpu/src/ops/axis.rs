@@ -8,7 +8,8 @@ use icbench_graph::quant::SoftmaxParams;
 use icbench_graph::{DType, Tap};
 
 use super::{PlacedNode, stored, with_type};
-use crate::kernels::elementwise::Softmax;
+use crate::kernels::math::LEAST_EXPONENT;
+use crate::kernels::reduce::Softmax;
 use crate::program::Task;
 
 /// The elements of a tensor along an axis, at one index of all the others.
@@ -79,10 +80,19 @@ pub fn softmax(node: &PlacedNode, axis: usize, beta: f32) -> Vec<Task> {
         });
     }
     if inner == 1 {
-        return node.map_rows(outer, move |x: &[f32], y: &mut [f32]| {
-            y.copy_from_slice(x);
-            // SAFETY: the row is a slice.
-            unsafe { (isa.softmax)(&Softmax { row: y, beta }) }
+        // It reads each element three times.
+        return node.fill_rows(outer, 3 * input.count(), move |rows, x: &[f32], y: &mut [f32]| {
+            let args = Softmax {
+                input: x[rows.start * length..rows.end * length].as_ptr(),
+                out: y.as_mut_ptr(),
+                rows: rows.len(),
+                columns: length,
+                stride: length,
+                beta,
+                least_exponent: LEAST_EXPONENT,
+            };
+            // SAFETY: both are slices of these rows.
+            unsafe { (isa.softmax)(&args) }
         });
     }
     map_lanes(node, axis, move |x: Lane<f32>, y| {

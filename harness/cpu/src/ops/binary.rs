@@ -10,8 +10,8 @@ use super::{PlacedNode, Walk, stored, strides, with_type};
 use crate::footprint::{Area, Footprint};
 use crate::kernels::elementwise::{Activate, Arithmetic, Pairing, Side};
 use crate::kernels::requantize::QuantizedArithmetic;
-use crate::layers::{Multiply, Tiling, UNBOUNDED, pack_panels};
-use crate::program::{Task, by_block};
+use crate::layers::UNBOUNDED;
+use crate::program::Task;
 
 #[allow(clippy::unnecessary_cast, reason = "one of the types is `i64`")]
 pub fn arithmetic(node: &PlacedNode, kind: BinaryKind, activation: Activation, rounding: Rounding) -> Vec<Task> {
@@ -85,25 +85,5 @@ fn pair_up(node: &PlacedNode, work: Arc<dyn Fn(Pairing) + Send + Sync>) -> Vec<T
                 work(Pairing { sides, out, rows: own_rows.len(), columns: own_columns.len() });
             }
         });
-    })
-}
-
-pub fn matrix_product(node: &PlacedNode) -> Vec<Task> {
-    let (isa, shape) = (node.isa, &node.output.ty.shape);
-    let (batch, [a, b]) = (shape.len() - 2, [0, 1].map(|side| &node.inputs[side]));
-    let (rows, depth, columns) = (shape[batch], b.ty.shape[batch], shape[batch + 1]);
-    let steps = [a, b].map(|side| strides(&side.ty));
-    let outer = Walk::new((0..batch).map(|axis| (shape[axis], [steps[0][axis], steps[1][axis]])));
-    let tiling = Tiling::usual(isa);
-    Task::share(outer.count() * rows, node.output.ty.count().saturating_mul(depth) / 16, node.threads, &|part, task| {
-        for (block, own) in by_block(part, rows) {
-            let [a_start, b_start] = outer.at(block).map(|offset| offset as usize);
-            let a = a.data.columns(a_start..a_start + rows * depth).in_rows_of(depth).rows(own.clone());
-            let mark = task.scratch.mark();
-            let b = pack_panels(isa, b.data.columns(b_start..b_start + depth * columns).in_rows_of(columns), task);
-            let out = node.output.data.in_rows_of(columns).rows(block * rows + own.start..block * rows + own.end);
-            Multiply::plain(isa, tiling, a, b).emit(out, task);
-            task.scratch.release(mark);
-        }
     })
 }

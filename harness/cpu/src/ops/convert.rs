@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use icbench_graph::quant::{self, Quantizer};
-use icbench_graph::{Activation, DType, Quantization, Rounding};
+use icbench_graph::{Activation, Quantization, Rounding};
 
 use super::{PlacedNode, with_type};
 use crate::kernels::elementwise::Activate;
@@ -32,12 +32,8 @@ pub fn cast(node: &PlacedNode) -> Vec<Task> {
     with_type!(node.input().ty.dtype(), T => with_type!(node.output.ty.dtype(), U => map(node, |x: T| x as U)))
 }
 
-pub fn scale_shift(node: &PlacedNode, axis: usize, scale: Vec<f32>, shift: Vec<f32>) -> Vec<Task> {
-    let terms: Vec<_> = scale.into_iter().zip(shift).collect();
-    match node.input().ty.dtype() {
-        DType::U8 => map_along(node, axis, terms, |x: u8, (scale, shift)| f32::from(x) * scale + shift),
-        _ => map_along(node, axis, terms, |x: f32, (scale, shift)| x * scale + shift),
-    }
+pub fn scale_bytes(node: &PlacedNode, axis: usize, scale: Vec<f32>, shift: Vec<f32>) -> Vec<Task> {
+    map_along(node, axis, scale.into_iter().zip(shift).collect(), |x: u8, (scale, shift)| f32::from(x) * scale + shift)
 }
 
 pub fn quantize(node: &PlacedNode, rounding: Rounding) -> Vec<Task> {

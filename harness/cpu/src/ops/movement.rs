@@ -1,12 +1,18 @@
 //! Operators that only move elements.
 
+use icbench_graph::DType;
+
 use super::{PlacedNode, Walk, strides, with_type};
-use crate::footprint::Footprint;
+use crate::footprint::{Area, Footprint};
+use crate::kernels::movement::Move;
 use crate::memory::Matrix;
 use crate::program::{Task, by_block, chunks};
 
 /// The side of the squares in which a transposition goes, so that both tensors are met a cache line at a time.
 const SQUARE: usize = 16;
+
+/// The output that all inputs of a concatenation write before any goes on, so that they find it in cache.
+const JOINED_BYTES: usize = 16 << 10;
 
 /// Copies the first of each pair to the second.
 pub fn copy(pairs: &[[Matrix; 2]]) -> Task {
@@ -41,8 +47,28 @@ pub fn concat(node: &PlacedNode, axis: usize) -> Vec<Task> {
     let in_rows = |data: Matrix| data.in_rows_of(data.count() / outer);
     Task::share(outer, node.output.ty.count(), node.threads, &|rows, task| {
         let inputs = node.inputs.iter().map(|input| in_rows(input.data).rows(rows.clone())).collect();
-        join_rows(inputs, in_rows(node.output.data).rows(rows), task);
+        let output = in_rows(node.output.data).rows(rows);
+        match node.output.ty.dtype() {
+            DType::F32 => join_floats(node, inputs, output, task),
+            _ => join_rows(inputs, output, task),
+        }
     })
+}
+
+/// As [`join_rows`], with vectors.
+fn join_floats(node: &PlacedNode, inputs: Vec<Matrix>, output: Matrix, task: &mut Task) {
+    let entry = node.isa.copy_rows;
+    task.push(Footprint::writing(output).reading(inputs.clone()), move |memory| {
+        for rows in chunks(0..output.height(), JOINED_BYTES.div_ceil(output.row(0).bytes())) {
+            let mut column = 0;
+            for input in &inputs {
+                let to = output.rows(rows.clone()).columns(column..column + input.width());
+                // SAFETY: the checked footprint has both matrices, which are of one shape.
+                unsafe { entry(&Move::between(memory, input.rows(rows.clone()), to)) };
+                column += input.width();
+            }
+        }
+    });
 }
 
 /// Adds the call that makes each row of `output` of the same row of each input in turn.
@@ -79,6 +105,9 @@ pub fn pad(node: &PlacedNode, before: &[usize], value: f32) -> Vec<Task> {
 
 /// Fills the output from the input's element `first`, going `steps` along each axis.
 fn gather_strided(node: &PlacedNode, first: isize, steps: Vec<isize>) -> Vec<Task> {
+    if let Some(tasks) = gather_floats(node, first as usize, &steps) {
+        return tasks;
+    }
     let mut outer = Walk::new(node.output.ty.shape.iter().zip(steps).map(|(&length, step)| (length, [step])));
     let (columns, [step]) = outer.pop();
     let (rows, [row_step]) = outer.pop();
@@ -92,6 +121,39 @@ fn gather_strided(node: &PlacedNode, first: isize, steps: Vec<isize>) -> Vec<Tas
                 y = &mut y[band.len() * columns..];
             }
         }
+    }))
+}
+
+/// As [`gather_strided`], with vectors, for floats that are read forwards and are contiguous along some axis.
+fn gather_floats(node: &PlacedNode, first: usize, steps: &[isize]) -> Option<Vec<Task>> {
+    let output = &node.output.ty;
+    let axes = output.shape.iter().zip(steps).zip(strides(output));
+    let whole = Walk::new(axes.map(|((&length, &from), to)| (length, [from, to])));
+    let forwards = output.dtype() == DType::F32 && whole.axes.iter().all(|(_, [from, _])| *from > 0);
+    let contiguous = whole.axes.iter().rposition(|(_, [from, _])| *from == 1).filter(|_| forwards)?;
+    let transposes = contiguous + 1 < whole.axes.len();
+    let entry = if transposes { node.isa.transpose } else { node.isa.copy_rows };
+    let (length, outermost) = whole.axes[0];
+    let [from_step, to_step] = outermost.map(|step| step as usize);
+    Some(Task::share(length, output.count(), node.threads, &|part, task| {
+        let mut outer = whole.clone();
+        outer.axes[0].0 = part.len();
+        let start = first + part.start * from_step;
+        let from = node.input().data.columns(start..start + 1);
+        let to = node.output.data.columns(part.start * to_step..part.end * to_step);
+        let read = Area::first(from, outer.at(outer.count() - 1)[0] as usize + 1);
+        let (last, [last_step, _]) = outer.pop();
+        let (other, [other_step, to_stride]) = if transposes { outer.axes.remove(contiguous) } else { outer.pop() };
+        let [rows, columns] = if transposes { [last, other] } else { [other, last] };
+        let from_stride = if transposes { last_step } else { other_step } as usize;
+        task.push(Footprint::writing(to).reading([read]), move |memory| {
+            for [source, target] in (0..outer.count()).map(|block| outer.at(block)) {
+                let from = memory.at::<f32>(from).wrapping_offset(source);
+                let to = memory.at::<f32>(to).wrapping_offset(target);
+                // SAFETY: the checked footprint reaches to the last position of the walk, in both tensors.
+                unsafe { entry(&Move { from, from_stride, rows, columns, to, to_stride: to_stride as usize }) };
+            }
+        });
     }))
 }
 

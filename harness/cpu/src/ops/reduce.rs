@@ -3,8 +3,10 @@
 use icbench_graph::quant::{MeanParams, Output, average};
 use icbench_graph::{DType, Layout, Pool, PoolKind, Rounding};
 
+use super::norm::moments;
 use super::{PlacedNode, Walk, stored, strides};
-use crate::program::Task;
+use crate::kernels::reduce::ColumnMeans;
+use crate::program::{Task, by_block};
 
 /// Totals that are kept on the stack at once.
 const CHUNK: usize = 256;
@@ -40,11 +42,7 @@ pub fn mean(node: &PlacedNode, axes: &[usize], rounding: Rounding) -> Vec<Task> 
     let (kept, averaged) = (walk(false), walk(true));
     let cells: Vec<_> = (0..averaged.count()).map(|index| averaged.at(index)[0] as usize).collect();
     if input.dtype() == DType::F32 {
-        return node.fill_each_row(kept.count(), move |row, x: &[f32], y| {
-            let finish = |sum| (sum / cells.len() as f64) as f32;
-            let x = &x[kept.at(row)[0] as usize..];
-            fold_runs((x, y), cells.iter().copied(), 0.0, |sum, x| sum + f64::from(x), finish);
-        });
+        return float_mean(node, kept, cells);
     }
     let params = MeanParams::new(cells.len(), rounding, &input.element, &node.output.ty.element);
     let signed = input.dtype() == DType::I8;
@@ -52,6 +50,25 @@ pub fn mean(node: &PlacedNode, axes: &[usize], rounding: Rounding) -> Vec<Task> 
         let add = |sum: i32, byte| sum.wrapping_add(stored(byte, signed));
         let x = &x[kept.at(row)[0] as usize..];
         fold_runs((x, y), cells.iter().copied(), 0, add, |sum| params.apply(sum) as u8);
+    })
+}
+
+/// Each position of `kept` starts a run of outputs, which are the means of the runs at `cells` from there.
+fn float_mean(node: &PlacedNode, kept: Walk<1>, cells: Vec<usize>) -> Vec<Task> {
+    let isa = node.isa;
+    let run = node.output.ty.count() / kept.count();
+    if run == 1 && cells.last() == Some(&(cells.len() - 1)) {
+        let length = cells.len();
+        return node
+            .map_rows(kept.count(), move |x: &[f32], y: &mut [f32]| y[0] = moments(isa, x, length, length, 0.0)[0]);
+    }
+    node.fill_rows(node.output.ty.count(), node.input().ty.count(), move |part, x: &[f32], mut y: &mut [f32]| {
+        for (row, own) in by_block(part, run) {
+            let out = y.split_off_mut(..own.len()).expect("the output has these elements");
+            let input = &x[kept.at(row)[0] as usize + own.start..][..cells[cells.len() - 1] + own.len()];
+            // SAFETY: the cells ascend, and the slice ends with the last one's run.
+            unsafe { (isa.column_means)(&ColumnMeans { input: input.as_ptr(), cells: &cells[..], out }) }
+        }
     })
 }
 

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use icbench_graph::{DType, Graph, Node};
+use icbench_graph::{DType, Graph, Node, Op};
 
 use super::grouping::{chain_geometry, is_channelwise_layer};
 use super::placement::Placement;
 use super::strips::{Pipeline, Stage};
-use super::{Fusion, Group, Schedule, Split, partition};
+use super::{Algorithm, Fusion, Group, Schedule, Split, partition};
 use crate::isa::Isa;
-use crate::layers::{self, Tiling, Widen};
+use crate::layers::{self, Tiling, Widen, Winograd, with_wider_groups};
 use crate::memory::{Bump, Matrix, Region};
 use crate::program::Step;
 
@@ -21,6 +21,8 @@ const ALWAYS_SHARED: u64 = 4_000_000;
 
 pub struct Chain {
     stages: Vec<Stage>,
+    /// Can take the first stage's place. No later stage is a dense layer with a window.
+    winograd: Option<Stage>,
     input: Matrix,
     output: Matrix,
 }
@@ -35,13 +37,24 @@ impl Chain {
             let layer = Box::new(Widen::new(isa, geometry(nodes[0]).input, &graph.ty(input).element));
             stages.push(Stage { layer, residual: None, node: None, macs: 0 });
         }
+        let mut winograd = None;
         for (index, &node) in nodes.iter().enumerate() {
             let to_floats = nodes.get(index + 1).is_some_and(|next| is_channelwise_layer(graph, next));
             let layer = layers::build(isa, graph, node, geometry(node), to_floats, &mut placement.constants);
             let residual = node.inputs.get(1).map(|&id| placement.of(id));
-            stages.push(Stage { layer, residual, node: Some(node.name.clone()), macs: graph.node_macs(node) });
+            let macs = graph.node_macs(node);
+            let stage = |layer, macs| Stage { layer, residual, node: Some(node.name.clone()), macs };
+            if let Op::Conv(conv) = &node.op
+                && index == 0
+                && !layer.traits().channelwise
+            {
+                let layer = Winograd::new(isa, &with_wider_groups(isa, conv), geometry(node), &mut placement.constants);
+                winograd =
+                    layer.map(|layer| (layer.macs(macs), layer)).map(|(macs, layer)| stage(Box::new(layer), macs));
+            }
+            stages.push(stage(layer, macs));
         }
-        Self { stages, input: placement.of(input), output: placement.of(nodes[nodes.len() - 1].output) }
+        Self { stages, winograd, input: placement.of(input), output: placement.of(nodes[nodes.len() - 1].output) }
     }
 
     /// The runs of stages that become steps.
@@ -69,10 +82,11 @@ impl Chain {
         // Threads that share rows all read every weight.
         let weights_dominate = threads > 1 && weight_bytes > 4 * self.input.bytes();
         let likely = if weights_dominate { [Fusion::Channel, Fusion::Chain] } else { [Fusion::Chain, Fusion::Channel] };
+        let algorithm = if self.winograd.is_some() { Algorithm::Winograd } else { Algorithm::Direct };
         let mut distinct: Vec<Schedule> = Vec::new();
         for fusion in likely.into_iter().chain([Fusion::Block, Fusion::None]) {
             if distinct.iter().all(|other| self.segments(other.fusion) != self.segments(fusion)) {
-                distinct.push(Schedule { fusion, ..Schedule::default() });
+                distinct.push(Schedule { algorithm, fusion, ..Schedule::default() });
             }
         }
         distinct
@@ -90,6 +104,9 @@ impl Group for Chain {
         let fusions = self.fusions(threads);
         let usual = fusions[0];
         let mut all = fusions.clone();
+        if usual.algorithm == Algorithm::Winograd {
+            all.insert(1, Schedule { algorithm: Algorithm::Direct, ..usual });
+        }
         if threads > 1 {
             let solo = Schedule { split: Split::Solo, ..usual };
             match self.stages.iter().map(|stage| stage.macs).sum() {
@@ -117,13 +134,15 @@ impl Group for Chain {
     fn steps(&self, threads: usize, schedule: Schedule, tiling: Tiling) -> Vec<Step> {
         let mut spill = Bump::new(Region::Spill);
         let mut input = self.input;
+        let first = self.winograd.as_ref().filter(|_| schedule.algorithm == Algorithm::Winograd);
+        let stages: Vec<_> = [first.unwrap_or(&self.stages[0])].into_iter().chain(&self.stages[1..]).collect();
         let step = |segment: Range<usize>| {
             let last = self.stages[segment.end - 1].traits();
             let dims = last.geometry.output;
             let count = dims.n * dims.h * dims.w * dims.c;
             let ends_chain = segment.end == self.stages.len();
             let output = if ends_chain { self.output } else { spill.take(1, count, last.out_size) };
-            let pipeline = Pipeline { stages: &self.stages[segment], input, output, tiling };
+            let pipeline = Pipeline { stages: &stages[segment], input, output, tiling };
             input = output;
             Step { spill: spill.peak(), ..partition::step(&pipeline, schedule.threads(threads), schedule) }
         };

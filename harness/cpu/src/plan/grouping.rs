@@ -1,9 +1,6 @@
 //! Finds the nodes that may run depth first together.
 
-use std::borrow::Cow;
-
-use icbench_graph::passes::Rewriter;
-use icbench_graph::{Conv, DType, Graph, GraphError, Layout, Node, Op};
+use icbench_graph::{DType, Graph, Layout, Node, Op};
 
 use crate::layers::{Geometry, is_channelwise};
 
@@ -38,6 +35,9 @@ pub fn fusion_groups(graph: &Graph) -> Vec<Vec<&Node>> {
 
 fn can_join(graph: &Graph, group: &[&Node], next: &Node) -> bool {
     let Some(&last) = group.last() else { return false };
+    if let (Op::ScaleShift { .. }, Op::Unary(activation)) = (&last.op, &next.op) {
+        return graph.ty(last.inputs[0]).dtype() == DType::F32 && activation.bounds().is_some();
+    }
     let (Some(before), Some(after)) = (chain_geometry(graph, last), chain_geometry(graph, next)) else { return false };
     let channelwise = |node: &Node| is_channelwise_layer(graph, node);
     let fusable = after.input == before.output && (after.is_pointwise() || channelwise(next));
@@ -49,28 +49,4 @@ fn can_join(graph: &Graph, group: &[&Node], next: &Node) -> bool {
 
 pub fn is_channelwise_layer(graph: &Graph, node: &Node) -> bool {
     chain_geometry(graph, node).is_some_and(|geometry| is_channelwise(graph, node, &geometry))
-}
-
-/// Puts transposes around quantized NCHW convolutions, since the integer kernels are NHWC only.
-pub fn with_integer_convolutions_in_nhwc(graph: &Graph) -> Result<Cow<'_, Graph>, GraphError> {
-    let is_integer_conv = |node: &Node| matches!(node.op, Op::Conv(_)) && graph.ty(node.output).dtype() != DType::F32;
-    let has_no_kernel = |node: &Node| is_integer_conv(node) && chain_geometry(graph, node).is_none();
-    if !graph.nodes().iter().any(has_no_kernel) {
-        return Ok(Cow::Borrowed(graph));
-    }
-    let mut rewriter = Rewriter::with_same_inputs(graph)?;
-    for node in graph.nodes() {
-        match &node.op {
-            Op::Conv(conv) if has_no_kernel(node) => {
-                let inputs = rewriter.inputs_of(node)?;
-                let conv = Op::Conv(Conv { layout: Layout::Nhwc, ..conv.clone() });
-                let x = rewriter.new.add(&node.name, Op::Transpose { perm: vec![0, 2, 3, 1] }, &inputs)?;
-                let y = rewriter.new.add_as(&node.name, conv, &[x], graph.ty(node.output).element.clone())?;
-                let output = rewriter.new.add(&node.name, Op::Transpose { perm: vec![0, 3, 1, 2] }, &[y])?;
-                rewriter.set(node.output, output);
-            }
-            op => _ = rewriter.copy(node, op.clone())?,
-        }
-    }
-    rewriter.finish().map(Cow::Owned)
 }

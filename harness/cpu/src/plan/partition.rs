@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use icbench_engine::LayerTime;
 
-use super::strips::{Pipeline, Stage};
+use super::strips::Pipeline;
 use super::{Fusion, Schedule, Split};
 use crate::memory::Matrix;
 use crate::program::{Step, Task, chunks, divide};
 
 /// The fewest pixels in a usual strip: enough tiles to pay for the calls.
 const STRIP_PIXELS: usize = 96;
+
+/// The fewest of Winograd's tiles in a usual strip, and in a thread's rows: enough to pay for fetching the weights.
+const STRIP_TILES: usize = 24;
 
 /// The channels in a usual block of a step that is fused by channel.
 const BLOCK_CHANNELS: usize = 64;
@@ -23,7 +26,7 @@ const WORTH_A_TAIL: u64 = 1_000_000;
 const TAIL_PERCENT: usize = 22;
 
 pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
-    let layers: Vec<_> = pipeline.stages.iter().map(Stage::traits).collect();
+    let layers: Vec<_> = pipeline.stages.iter().map(|stage| stage.traits()).collect();
     let out = pipeline.geometries()[layers.len() - 1].output;
     let weight_bytes: usize = layers.iter().map(|layer| layer.weight_bytes).sum();
     let macs = pipeline.stages.iter().map(|stage| stage.macs).sum();
@@ -33,19 +36,28 @@ pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
     let aligned = layers.iter().all(|layer| alignment.is_multiple_of(layer.channel_step));
     let unit = if aligned && layers[1..].iter().all(|layer| layer.channelwise) { alignment } else { out.c };
     let units = out.c.div_ceil(unit);
+    let bands = out.n * out.h.div_ceil(pipeline.band_rows());
+    let band_tiles = (layers[0].row_step > 1).then(|| layers[0].geometry.output.w.div_ceil(layers[0].row_step));
+    let weights_dominate = match band_tiles {
+        Some(tiles) => bands * tiles < threads * STRIP_TILES,
+        None => weight_bytes > pipeline.input.bytes(),
+    };
     let by_channel = match schedule.split {
-        Split::Auto | Split::Fixed => weight_bytes > pipeline.input.bytes() || out.n * out.h < 2 * threads,
+        Split::Auto | Split::Fixed => weights_dominate || bands < 2 * threads,
         split => split == Split::Channels,
     };
     let channel_parts = if by_channel { threads.min(units) } else { 1 };
-    let row_parts = (threads / channel_parts).min(out.n * out.h);
+    let row_parts = (threads / channel_parts).min(bands);
     let has_tails = threads > 1 && schedule.split != Split::Fixed && macs >= WORTH_A_TAIL;
 
     let blocked = schedule.fusion == Fusion::Channel && !layers[0].channelwise && layers.len() > 1;
     let block = if blocked { BLOCK_CHANNELS.div_ceil(unit) } else { units };
     // A strip has as many pixels as a dense layer has channels, so that weights cost no more to fetch than input.
     let widest = layers.iter().filter(|layer| !layer.channelwise).map(|layer| layer.geometry.output.c).max();
-    let strip = schedule.scaled(widest.unwrap_or(0).max(STRIP_PIXELS).div_ceil(out.w));
+    let strip = schedule.scaled(match band_tiles {
+        Some(tiles) => (layers[0].geometry.output.c / 4).max(STRIP_TILES).div_ceil(tiles),
+        None => widest.unwrap_or(0).max(STRIP_PIXELS).div_ceil(out.w),
+    });
 
     let task = |rows: Range<usize>, units: Range<usize>| {
         let mut task = Task::default();
@@ -57,7 +69,7 @@ pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
         task
     };
     let mut tasks = Vec::new();
-    for rows in divide(0..out.n * out.h, row_parts) {
+    for rows in divide(0..bands, row_parts) {
         for units in divide(0..units, channel_parts) {
             if !has_tails {
                 tasks.push(task(rows.clone(), units));
@@ -72,7 +84,8 @@ pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
     let kinds = layers.iter().map(|layer| layer.kind).collect::<Vec<_>>().join("+");
     let tile = if widest.is_some() { format!(" {}", pipeline.tiling.name()) } else { String::new() };
     let tails = if has_tails { "+tails" } else { "" };
-    let kernel = format!("nhwc {kinds} strip{}{tile} split{row_parts}x{channel_parts}{tails}", strip.min(out.h));
+    let strip_rows = (strip * pipeline.band_rows()).min(out.h);
+    let kernel = format!("nhwc {kinds} strip{strip_rows}{tile} split{row_parts}x{channel_parts}{tails}");
     let nodes = pipeline.stages.iter().filter_map(|stage| stage.node.clone()).collect();
     let tensors = pipeline.stages.iter().filter_map(|stage| stage.residual).chain([pipeline.input, pipeline.output]);
     let bytes = (weight_bytes + tensors.map(Matrix::bytes).sum::<usize>()) as u64;

@@ -27,7 +27,7 @@ impl Stage {
 
 /// Stages that run as one step.
 pub struct Pipeline<'a> {
-    pub stages: &'a [Stage],
+    pub stages: &'a [&'a Stage],
     pub input: Matrix,
     pub output: Matrix,
     pub tiling: Tiling,
@@ -43,22 +43,31 @@ struct Run {
 impl Pipeline<'_> {
     /// Each stage's geometry. Pointwise dense layers alone see the whole batch as one column, to be cut anywhere.
     pub fn geometries(&self) -> Vec<Geometry> {
-        let traits = self.stages.iter().map(Stage::traits);
+        let traits = self.stages.iter().map(|stage| stage.traits());
         let flat = traits.clone().all(|layer| !layer.channelwise && layer.geometry.is_pointwise());
         let seen = |dims: Dims| if flat { Dims { n: 1, h: dims.n * dims.h * dims.w, w: 1, c: dims.c } } else { dims };
         let geometries = traits.map(|layer| layer.geometry);
         geometries.map(|layer| Geometry { input: seen(layer.input), output: seen(layer.output), ..layer }).collect()
     }
 
-    /// Adds the calls for some `rows` of the output, counted through all images, in strips of at most `height`.
+    /// The output rows of a band, the least that is cut off: those that come of the first layer's least.
+    pub fn band_rows(&self) -> usize {
+        let stride: usize = self.geometries()[1..].iter().map(|layer| layer.window.stride[0]).product();
+        self.stages[0].traits().row_step.div_ceil(stride)
+    }
+
+    /// Adds the calls for some `bands` of the output, counted through all images, in strips of at most `height` bands.
     ///
     /// `channels` may be a part of the last layer's only if all layers after the first are channelwise.
-    pub fn emit(&self, rows: Range<usize>, channels: &Range<usize>, height: usize, task: &mut Task) {
+    pub fn emit(&self, bands: Range<usize>, channels: &Range<usize>, height: usize, task: &mut Task) {
         let geometries = self.geometries();
         let mark = task.scratch.mark();
-        for (image, rows) in by_block(rows, geometries[geometries.len() - 1].output.h) {
+        let band = self.band_rows();
+        let rows = geometries[geometries.len() - 1].output.h;
+        let strip = |bands: Range<usize>| Run { rows: bands.start * band..rows.min(bands.end * band), slot: 0 };
+        for (image, bands) in by_block(bands, rows.div_ceil(band)) {
             // For each stage and strip, worked out from the last stage back.
-            let mut runs: Vec<Vec<_>> = vec![chunks(rows, height).map(|rows| Run { rows, slot: 0 }).collect()];
+            let mut runs: Vec<Vec<_>> = vec![chunks(bands, height).map(strip).collect()];
             for consumer in geometries[1..].iter().rev() {
                 runs.insert(0, producer_runs(consumer, &runs[0]));
             }

@@ -51,6 +51,19 @@ impl Simd for Avx2 {
         fn mul_add(self, a: V, b: V, c: V) -> V = _mm256_fmadd_ps(a, b, c);
         fn evens(self, a: V, b: V) -> V =
             self.bits(_mm256_permute4x64_epi64::<0xd8>(self.int(_mm256_shuffle_ps::<0x88>(a, b))));
+        fn odds(self, a: V, b: V) -> V =
+            self.bits(_mm256_permute4x64_epi64::<0xd8>(self.int(_mm256_shuffle_ps::<0xdd>(a, b))));
+        fn sqrt(self, a: V) -> V = _mm256_sqrt_ps(a);
+        fn sum(self, a: V) -> f32 = {
+            let four = _mm_add_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        };
+        fn largest(self, a: V) -> f32 = {
+            let four = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
+            let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
+        };
         fn round(self, a: V) -> V = self.bits(_mm256_cvtps_epi32(a));
         fn float(self, a: V) -> V = _mm256_cvtepi32_ps(self.int(a));
         fn int_add(self, a: V, b: V) -> V = self.bits(_mm256_add_epi32(self.int(a), self.int(b)));

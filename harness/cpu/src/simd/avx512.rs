@@ -62,6 +62,13 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             let lanes = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
             _mm512_permutex2var_ps(a, lanes, b)
         };
+        fn odds(self, a: V, b: V) -> V = {
+            let lanes = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+            _mm512_permutex2var_ps(a, lanes, b)
+        };
+        fn sqrt(self, a: V) -> V = _mm512_sqrt_ps(a);
+        fn sum(self, a: V) -> f32 = _mm512_reduce_add_ps(a);
+        fn largest(self, a: V) -> f32 = _mm512_reduce_max_ps(a);
         fn round(self, a: V) -> V = self.bits(_mm512_cvtps_epi32(a));
         fn float(self, a: V) -> V = _mm512_cvtepi32_ps(self.int(a));
         fn int_add(self, a: V, b: V) -> V = self.bits(_mm512_add_epi32(self.int(a), self.int(b)));

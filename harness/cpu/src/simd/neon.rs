@@ -67,6 +67,10 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         fn max(self, a: V, b: V) -> V = vmaxq_f32(a, b);
         fn mul_add(self, a: V, b: V, c: V) -> V = vfmaq_f32(c, a, b);
         fn evens(self, a: V, b: V) -> V = vuzp1q_f32(a, b);
+        fn odds(self, a: V, b: V) -> V = vuzp2q_f32(a, b);
+        fn sqrt(self, a: V) -> V = vsqrtq_f32(a);
+        fn sum(self, a: V) -> f32 = vaddvq_f32(a);
+        fn largest(self, a: V) -> f32 = vmaxvq_f32(a);
         fn round(self, a: V) -> V = self.bits(vcvtnq_s32_f32(a));
         fn float(self, a: V) -> V = vcvtq_f32_s32(self.int(a));
         fn int_add(self, a: V, b: V) -> V = self.bits(vaddq_s32(self.int(a), self.int(b)));

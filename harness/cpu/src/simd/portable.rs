@@ -48,6 +48,10 @@ impl Simd for Portable {
         fn max(self, a: V, b: V) -> V = floats(a, b, |a, b| if a > b { a } else { b });
         fn mul_add(self, a: V, b: V, c: V) -> V = self.add(self.mul(a, b), c);
         fn evens(self, a: V, b: V) -> V = [a[0], a[2], b[0], b[2]];
+        fn odds(self, a: V, b: V) -> V = [a[1], a[3], b[1], b[3]];
+        fn sqrt(self, a: V) -> V = a.map(f32::sqrt);
+        fn sum(self, a: V) -> f32 = (a[0] + a[2]) + (a[1] + a[3]);
+        fn largest(self, a: V) -> f32 = a[0].max(a[2]).max(a[1].max(a[3]));
         fn round(self, a: V) -> V = a.map(|a| f32::from_bits(a.round_ties_even() as i32 as u32));
         fn float(self, a: V) -> V = a.map(|a| a.to_bits() as i32 as f32);
         fn int_add(self, a: V, b: V) -> V = ints(a, b, i32::wrapping_add);

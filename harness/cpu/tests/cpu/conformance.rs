@@ -1,10 +1,13 @@
 //! Every operator on every instruction set of this CPU, against the reference.
 
-use icbench_conformance::{Group, Suite};
+use icbench_conformance::{Case, Group, Suite};
 use icbench_cpu::Cpu;
 use icbench_engine::Options;
 
-fn check(group: Group) {
+use crate::cases;
+
+/// `cases` gives the short table or, if asked, the dense one.
+fn check(cases: impl Fn(bool) -> Vec<Case>) {
     // Emulation is a hundred times slower, and the portable kernels are the same everywhere.
     let emulated = std::env::var_os("ICBENCH_TEST_EMULATED").is_some();
     let all = Cpu::all();
@@ -14,17 +17,17 @@ fn check(group: Group) {
     for (index, cpu) in all.iter().enumerate().skip(usize::from(emulated)) {
         let suite = |threads| Suite::new(cpu).options(Options { threads, ..Options::default() });
         if emulated {
-            suite(2).other_candidates(1).assert(group);
+            suite(2).other_candidates(1).assert_cases(&cases(false));
             continue;
         }
         if memcheck {
             // Valgrind is as slow, but there the portable kernels stand in for NEON's partial loads and stores.
-            suite(3).other_candidates(if index == 0 { 0 } else { 3 }).assert(group);
+            suite(3).other_candidates(if index == 0 { 0 } else { 3 }).assert_cases(&cases(false));
             continue;
         }
-        suite(1).dense().other_candidates(2).assert(group);
+        suite(1).other_candidates(2).assert_cases(&cases(true));
         // Three threads leave uneven shares. Schedules are the same code for every set, so one set tries them all.
-        suite(3).other_candidates(if index + 1 == all.len() { usize::MAX } else { 3 }).assert(group);
+        suite(3).other_candidates(if index + 1 == all.len() { usize::MAX } else { 3 }).assert_cases(&cases(false));
     }
 }
 
@@ -32,7 +35,7 @@ macro_rules! groups {
     ($($name:ident: $group:ident),*) => {$(
         #[test]
         fn $name() {
-            check(Group::$group);
+            check(|dense| Group::$group.cases(dense));
         }
     )*};
 }
@@ -43,3 +46,18 @@ groups!(
     quantized_elementwise: QuantizedElementwise, reduction: Reduction, movement: Movement, chains: Chains,
     quantized_chains: QuantizedChains, networks: Networks
 );
+
+#[test]
+fn winograd() {
+    check(|_| cases::winograd());
+}
+
+#[test]
+fn wide_windows_and_narrow_groups() {
+    check(|_| cases::windows());
+}
+
+#[test]
+fn operators_that_threads_share() {
+    check(|_| cases::shared());
+}

@@ -1,4 +1,5 @@
 #![allow(unsafe_code, reason = "a counting allocator")]
 
+mod cases;
 mod conformance;
 mod running;

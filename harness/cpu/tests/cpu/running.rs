@@ -8,7 +8,9 @@ use icbench_conformance::{Case, Suite};
 use icbench_cpu::Cpu;
 use icbench_engine::{Backend, Options, Precision, Prepared, Tuner, TuningLevel};
 use icbench_graph::networks::{Architecture, Network};
-use icbench_graph::{Graph, Layout};
+use icbench_graph::{Activation, Graph, Layout};
+
+use crate::cases;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -52,6 +54,36 @@ fn chains_that_span_several_blocks_agree_with_the_reference() {
         let case = Case::new(architecture.name(), network(architecture, 0.35, 251, 1, Layout::Nhwc));
         Suite::new(&cpu).options(on(3)).assert_cases(&[case]);
     }
+}
+
+/// The kernel and the multiply-adds of the first step, with that candidate.
+fn first_step(cpu: &Cpu, graph: &Graph, candidate: usize) -> (String, u64) {
+    let prepared = cpu.prepare(graph.into(), &on(1), &mut Tuner::forced(candidate)).unwrap();
+    let step = prepared.stream().unwrap().profile().unwrap().remove(0);
+    (step.kernel, step.macs)
+}
+
+#[test]
+fn the_winograd_cases_reach_both_tile_sizes_and_the_direct_product() {
+    for cpu in Cpu::all() {
+        let kernel = |case: &Case, candidate| first_step(&cpu, &case.graph, candidate).0;
+        let usual: Vec<_> = cases::winograd().iter().map(|case| kernel(case, 0)).collect();
+        assert!(usual.iter().all(|kernel| kernel.contains("winograd")), "{usual:?}");
+        assert!(["2x2", "4x4"].iter().all(|size| usual.iter().any(|kernel| kernel.contains(size))), "{usual:?}");
+        assert!(cases::winograd().iter().all(|case| kernel(case, 1).starts_with("nhwc conv")));
+    }
+}
+
+#[test]
+fn a_profile_counts_the_multiply_adds_that_winograd_does() {
+    let graph = cases::convolutions([1, 16, 16, 32], &[cases::layer(32, 1, [3, 3], 1)]).graph;
+    assert_eq!(first_step(&Cpu::new().unwrap(), &graph, 0).1, graph.macs() / 4);
+}
+
+#[test]
+fn a_deep_stack_of_winograd_layers_agrees_with_the_reference() {
+    let case = cases::convolutions([1, 16, 16, 48], &[cases::layer(48, 1, [3, 3], 1).then(Activation::RELU); 40]);
+    Suite::new(&Cpu::new().unwrap()).other_candidates(0).assert_cases(&[case]);
 }
 
 #[test]

@@ -12,6 +12,8 @@ use std::borrow::Cow;
 
 use ndarray::{ArrayD, ArrayViewD};
 
+pub(crate) use movement::broadcast;
+
 use crate::{Graph, Node, Op, Scalar, Tensor, TensorType, ValueId};
 
 /// The outputs and probes of one run.

@@ -3,13 +3,21 @@
 //! Each keeps the names and order of the inputs, outputs and probes, and takes time in proportion to the graph.
 
 mod affine;
+mod attention;
+mod branches;
+mod copies;
+mod depthwise;
+mod formulas;
 mod fuse;
 mod layout;
 mod order;
+mod polynomial;
+mod reshapes;
 mod rewriter;
 mod rule;
 mod simplifier;
 mod tidy;
+mod view;
 
 pub use layout::{input_layout, to_layout, to_layout_with_input};
 pub use rewriter::{Rewriter, prune};

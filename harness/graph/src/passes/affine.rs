@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rule::{Candidate, Context, Replacement, followed_by, near};
-use crate::{Activation, BinaryKind, Conv, DType, Graph, Op, Tensor, ValueId};
+use crate::{Activation, BinaryKind, Conv, DType, Graph, Layout, Norm, Op, Tensor, ValueId, Window};
 
 /// The variable and the constant operand of a binary node, and whether the constant comes first.
 pub fn constant_operand<'a>(graph: &'a Graph, inputs: &[ValueId]) -> Option<(ValueId, &'a Tensor, bool)> {
@@ -52,6 +52,29 @@ impl Affine {
             terms.truncate(1);
         }
         Some(Self { input, axis, terms, activation: op.activation().unwrap_or(Activation::Identity) })
+    }
+
+    pub fn identity(input: ValueId) -> Self {
+        Self { input, axis: None, terms: vec![(1.0, 0.0)], activation: Activation::Identity }
+    }
+
+    /// The one factor, if this does nothing but multiply by it.
+    pub fn factor(&self) -> Option<f32> {
+        let (scale, shift) = self.uniform()?;
+        (shift == 0.0 && self.activation == Activation::Identity).then_some(scale)
+    }
+
+    /// Whether this has no activation, and treats all the pixels of an image in `layout` alike.
+    fn is_linear_by_channel(&self, layout: Layout) -> bool {
+        self.activation == Activation::Identity && self.axis.is_none_or(|axis| axis == layout.channel_axis())
+    }
+
+    /// This as a depthwise 1x1 convolution.
+    pub fn as_convolution(&self, context: &Context, layout: Layout) -> Option<Conv> {
+        let channels = layout.dims(context.shape(self.input)).filter(|_| self.is_linear_by_channel(layout))?.c;
+        context.may_copy(channels.checked_mul(2 * size_of::<f32>())?)?;
+        let terms = (0..channels).map(|channel| self.at(channel));
+        Some(super::depthwise::convolution(terms, Window::new([1, 1], [1, 1]), layout))
     }
 
     fn producing(graph: &Graph, id: ValueId) -> Option<Self> {
@@ -113,6 +136,71 @@ pub fn fold_into_producer(context: &Context, node: &Candidate) -> Option<Replace
     let (scale, shift) = (0..graph.ty(first.input).shape[axis]).map(both).unzip();
     let merged = node.replaced(Op::ScaleShift { axis, scale, shift }, &[first.input]);
     Some(followed_by(Candidate { name: producer.name.clone(), ..merged }, second.activation))
+}
+
+/// Multiplying floats by one and adding zero leaves only the activation.
+pub fn remove_neutral(context: &Context, node: &Candidate) -> Option<Replacement> {
+    let affine = Affine::of(context.graph(), &node.op, &node.inputs)?;
+    let neutral = affine.uniform() == Some((1.0, 0.0)) && context.graph().ty(affine.input).dtype() == DType::F32;
+    neutral.then(|| node.fed(Op::Unary(affine.activation), [affine.input.into()]))
+}
+
+/// Folds an affine node into the scale and shift of the layer norm or group norm before it.
+pub fn fold_into_norm(context: &Context, node: &Candidate) -> Option<Replacement> {
+    let affine = Affine::of(context.graph(), &node.op, &node.inputs)?;
+    let producer = context.sole_producer(affine.input)?;
+    let (Op::LayerNorm(old) | Op::GroupNorm { norm: old, .. }) = &producer.op else { return None };
+    let axis = affine.axis.unwrap_or(old.axis);
+    // With one group and one scale and shift, any axis may be that of the channels.
+    let is_uniform = |values: &[f32]| values.iter().all(|&value| value == values[0]);
+    let any_axis =
+        || matches!(producer.op, Op::GroupNorm { groups: 1, .. }) && is_uniform(&old.scale) && is_uniform(&old.shift);
+    (axis == old.axis || (axis > 0 && any_axis())).then_some(())?;
+    let both = |index: usize| {
+        let (scale, shift) = affine.at(index);
+        let own = index % old.scale.len();
+        (old.scale[own] * scale, old.shift[own] * scale + shift)
+    };
+    let (scale, shift) = (0..context.shape(affine.input)[axis]).map(both).unzip();
+    let norm = Norm { axis, scale, shift, epsilon: old.epsilon };
+    let op = match producer.op {
+        Op::GroupNorm { groups, .. } => Op::GroupNorm { groups, norm },
+        _ => Op::LayerNorm(norm),
+    };
+    Some(followed_by(node.merged_into(producer, op), affine.activation))
+}
+
+/// Folds an affine node into the convolution after it. A shift cannot go into one that pads.
+///
+/// The scaling of a graph's input stays, to join the normalisation of pixels.
+pub fn fold_into_consumer(context: &Context, node: &Candidate) -> Option<Replacement> {
+    let Op::Conv(conv) = &node.op else { return None };
+    let graph = context.graph();
+    context.sole_producer(node.inputs[0])?;
+    let affine = Affine::producing(graph, node.inputs[0]).filter(|affine| affine.is_linear_by_channel(conv.layout))?;
+    let source = graph.origin(affine.input)?;
+    let is_input = Affine::of(graph, &source.op, &source.inputs).is_some();
+    let pads = conv.window.pad_before != [0, 0] || conv.window.pad_after != [0, 0];
+    let shifts = affine.terms.iter().any(|&(_, shift)| shift != 0.0);
+    if is_input || (pads && shifts) || graph.ty(affine.input).dtype() != DType::F32 {
+        return None;
+    }
+    context.may_copy(conv.weights.ty().bytes())?;
+    let mut conv = conv.clone();
+    let &[filters, _, _, depth] = conv.weights.shape() else { return None };
+    let weights = Arc::make_mut(&mut conv.weights).values_mut::<f32>()?.chunks_mut(conv.window.taps() * depth);
+    let biases = Arc::make_mut(&mut conv.bias).values_mut::<f32>()?;
+    for (filter, (weights, bias)) in weights.zip(biases).enumerate() {
+        let first_channel = filter / (filters / conv.groups) * depth;
+        let mut sum = f64::from(*bias);
+        for (weight, channel) in weights.iter_mut().zip((first_channel..first_channel + depth).cycle()) {
+            let (scale, shift) = affine.at(channel);
+            sum += f64::from(*weight) * f64::from(shift);
+            *weight *= scale;
+        }
+        *bias = sum as f32;
+    }
+    Some(Replacement::Node(node.replaced(Op::Conv(conv), &[&[affine.input], &node.inputs[1..]].concat())))
 }
 
 /// `relu6(x + 3) / 6` is a hard sigmoid. Times `x`, in any order, it is a hard swish.

@@ -1,6 +1,6 @@
 //! Rules that make activations and residual additions part of the node before them.
 
-use super::affine::{Affine, constant_operand};
+use super::affine::constant_operand;
 use super::rule::{Candidate, Context, Replacement, followed_by, near};
 use crate::quant::{Output, dequantize};
 use crate::{Activation, BinaryKind, Conv, DType, Op, Pool, ValueId};
@@ -76,33 +76,6 @@ pub fn clamp_for_min_max(context: &Context, node: &Candidate) -> Option<Replacem
         _ => return None,
     };
     Some(followed_by(node.replaced(Op::Unary(function), &[x]), activation))
-}
-
-/// Moves a bias or an activation ahead of the reshape that ends a fully connected layer, where it can be fused.
-pub fn move_before_reshape(context: &Context, node: &Candidate) -> Option<Replacement> {
-    let graph = context.graph();
-    let affine = Affine::of(graph, &node.op, &node.inputs);
-    let reshape = context.sole_producer(affine.as_ref().map_or(node.inputs[0], |affine| affine.input))?;
-    let (Op::Reshape { shape }, layer) = (&reshape.op, context.sole_producer(reshape.inputs[0])?) else { return None };
-    let Op::Conv(conv @ Conv { activation: Activation::Identity, .. }) = &layer.op else { return None };
-    let op = match (&node.op, affine) {
-        (Op::Unary(_), _) => node.op.clone(),
-        (_, Some(affine)) if layer.inputs.len() == 1 => {
-            let (axis, before) = (conv.layout.channel_axis(), graph.ty(layer.output));
-            let same_axis = |after: usize| {
-                shape[after] == before.shape[axis]
-                    && graph.ty(reshape.output).strides()[after] == before.strides()[axis]
-            };
-            affine.axis.is_none_or(same_axis).then_some(())?;
-            Op::Conv(affine.scaled_conv(context, conv)?)
-        }
-        _ => return None,
-    };
-    let first = match op {
-        Op::Conv(_) => node.merged_into(layer, op),
-        _ => node.replaced(op, &[layer.output]),
-    };
-    Some(Replacement::Chain(first, Candidate { name: reshape.name.clone(), ..node.replaced(reshape.op.clone(), &[]) }))
 }
 
 /// A table that only clamps, after a quantized operator of the same type, becomes that operator's activation.

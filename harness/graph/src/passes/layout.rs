@@ -1,13 +1,14 @@
 //! Converts a graph to one layout.
 //!
 //! Transposes are put off: each old value is a new one with its axes in another order, and most operators work in
-//! any order. Data moves only where a convolution, a pool, a reshape or an output needs it.
+//! any order. Data moves only where a convolution, a pool, a product or an output needs it, or where a reshape joins
+//! axes that lie apart.
 
 use std::collections::HashMap;
 
-use super::order::{Order, inverse, natural, permuted};
+use super::order::{Order, after_reshape, inverse, natural, permuted};
 use super::rewriter::Rewriter;
-use super::simplifier::optimize;
+use super::simplifier::{optimize, optimize_laid_out};
 use crate::{Conv, Element, Graph, GraphError, Layout, Node, Norm, Op, Pool, TensorType, ValueId};
 
 /// The optimized graph with every convolution and pool in `layout`. Inputs and outputs keep their types.
@@ -72,7 +73,7 @@ fn convert(graph: &Graph, layout: Layout, input_order: Option<Order>) -> Result<
         let new = converter.in_order(id, &natural(graph.ty(id).shape.len()))?;
         converter.rewriter.set(id, new);
     }
-    optimize(&converter.rewriter.finish()?)
+    optimize_laid_out(&converter.rewriter.finish()?, layout)
 }
 
 struct Converter<'a> {
@@ -99,6 +100,15 @@ impl Converter<'_> {
             Op::Pool(pool) => {
                 (pool.layout.permutation_to(target).to_vec(), Op::Pool(Pool { layout: target, ..pool.clone() }))
             }
+            Op::Reshape { shape } if !per_axis && *shape != input.shape => {
+                let (stored, order) = self.find(node.inputs[0])?;
+                let (stored, order) = match after_reshape(&input.shape, &order, shape) {
+                    Some(order) => (stored, order),
+                    None => (self.in_order(node.inputs[0], &natural(order.len()))?, natural(shape.len())),
+                };
+                let op = Op::Reshape { shape: permuted(shape, &order) };
+                return Ok((self.rewriter.new.add_as(&node.name, op, &[stored], output.element.clone())?, order));
+            }
             Op::Attention(_) => {
                 let in_natural_order = |&id: &ValueId| self.in_order(id, &natural(old.ty(id).shape.len()));
                 let inputs = node.inputs.iter().map(in_natural_order).collect::<Result<Vec<_>, _>>()?;
@@ -106,8 +116,7 @@ impl Converter<'_> {
             }
             op if per_axis
                 || (matches!(op, Op::GroupNorm { .. }) && self.preferred_order(node)?[0] != 0)
-                || *op == Op::MatMul
-                || (matches!(op, Op::Reshape { .. }) && output.shape != input.shape) =>
+                || *op == Op::MatMul =>
             {
                 (natural(input.shape.len()), op.clone())
             }

@@ -4,7 +4,9 @@
 //! result is no longer read is pruned afterwards. So counting readers decides only what is worthwhile, not what is right.
 
 use super::rewriter::Rewriter;
-use crate::{Activation, Element, Graph, GraphError, Node, Op, ValueId};
+use crate::{
+    Activation, BinaryKind, DType, Element, Graph, GraphError, Layout, Node, Op, Rounding, Tensor, ValueId, infer,
+};
 
 /// One round may copy each weight this often, so that a long chain of factors cannot exhaust the memory.
 const WEIGHT_COPIES: usize = 4;
@@ -27,6 +29,23 @@ impl Candidate {
         Self { name: self.name.clone(), op, inputs: inputs.to_vec(), element: self.element.clone() }
     }
 
+    /// The same name and element type for a computation on values that are yet to be added.
+    pub fn fed(&self, op: Op, inputs: impl Into<Vec<Replacement>>) -> Replacement {
+        Replacement::Fed(inputs.into(), self.replaced(op, &[]))
+    }
+
+    pub fn reshape(&self, x: impl Into<Replacement>, shape: &[usize]) -> Replacement {
+        self.fed(Op::Reshape { shape: shape.to_vec() }, [x.into()])
+    }
+
+    pub fn binary(&self, kind: BinaryKind, a: impl Into<Replacement>, b: impl Into<Replacement>) -> Replacement {
+        self.fed(Op::Binary { kind, activation: Activation::Identity, rounding: Rounding::Float }, [a.into(), b.into()])
+    }
+
+    pub fn is_float(&self) -> bool {
+        self.element.dtype == DType::F32
+    }
+
     /// A changed `producer`, under its own name, that gives this node's result.
     pub fn merged_into(&self, producer: &Node, op: Op) -> Self {
         Self { name: producer.name.clone(), ..self.replaced(op, &producer.inputs) }
@@ -34,18 +53,36 @@ impl Candidate {
 }
 
 /// What a rule puts in the place of a node.
-#[expect(clippy::large_enum_variant, reason = "it is taken apart as soon as it is made")]
 pub enum Replacement {
     Value(ValueId),
     Node(Candidate),
+    Constant(Tensor),
+    /// A node whose first inputs are the results of other replacements.
+    Fed(Vec<Replacement>, Candidate),
+}
+
+impl Replacement {
     /// Two nodes. The first one's result becomes the second one's first input.
-    Chain(Candidate, Candidate),
+    pub fn chain(first: Candidate, second: Candidate) -> Self {
+        Self::Fed(vec![Self::Node(first)], second)
+    }
+
+    /// One number, with `rank` axes.
+    pub fn number(value: f32, rank: usize) -> Self {
+        Self::Constant(Tensor::new(vec![1; rank], vec![value]))
+    }
+}
+
+impl From<ValueId> for Replacement {
+    fn from(id: ValueId) -> Self {
+        Self::Value(id)
+    }
 }
 
 /// `node`, and then `activation` as a node of its own, which the next rule may fuse.
 pub fn followed_by(node: Candidate, activation: Activation) -> Replacement {
     let second = node.replaced(Op::Unary(activation), &[]);
-    Replacement::Chain(node, second)
+    Replacement::chain(node, second)
 }
 
 /// Equal but for the rounding of a constant such as one sixth.
@@ -56,16 +93,24 @@ pub fn near(a: f32, b: f32) -> bool {
 /// The new graph so far, in one round of the rules.
 pub struct Context<'a> {
     pub rewriter: Rewriter<'a>,
-    /// How many readers each new value has, or more. A value beyond the end has one.
+    /// How many readers each new value has, or more, with those of its reshapes. A value beyond the end has one.
     pub readers: Vec<usize>,
     pub changed: bool,
+    /// The layout of every convolution and pool, once that is settled.
+    pub layout: Option<Layout>,
     spare_bytes: std::cell::Cell<usize>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(old: &'a Graph) -> Result<Self, GraphError> {
+    pub fn new(old: &'a Graph, layout: Option<Layout>) -> Result<Self, GraphError> {
         let spare_bytes = (SPARE_BYTES + WEIGHT_COPIES * old.weight_bytes()).into();
-        Ok(Self { rewriter: Rewriter::with_same_inputs(old)?, readers: Vec::new(), changed: false, spare_bytes })
+        Ok(Self {
+            rewriter: Rewriter::with_same_inputs(old)?,
+            readers: Vec::new(),
+            changed: false,
+            layout,
+            spare_bytes,
+        })
     }
 
     pub fn graph(&self) -> &Graph {
@@ -75,6 +120,23 @@ impl<'a> Context<'a> {
     /// The node that computes `id`, if nothing else reads its result.
     pub fn sole_producer(&self, id: ValueId) -> Option<&Node> {
         self.graph().producer(id).filter(|_| self.readers.get(id.index()).is_none_or(|&readers| readers == 1))
+    }
+
+    pub fn shape(&self, id: ValueId) -> &[usize] {
+        &self.graph().ty(id).shape
+    }
+
+    pub fn output_shape(&self, node: &Candidate) -> Option<Vec<usize>> {
+        let inputs: Vec<_> = node.inputs.iter().map(|&id| self.graph().ty(id)).collect();
+        infer::output_type(&node.op, &inputs, Some(node.element.clone())).ok().map(|ty| ty.shape)
+    }
+
+    /// As [`Context::sole_producer`], looking through a reshape.
+    pub fn sole_producer_before_reshape(&self, id: ValueId) -> Option<&Node> {
+        let producer = self.sole_producer(id)?;
+        let is_plain_reshape = matches!(producer.op, Op::Reshape { .. })
+            && self.graph().ty(id).element == self.graph().ty(producer.inputs[0]).element;
+        if is_plain_reshape { self.sole_producer(producer.inputs[0]) } else { Some(producer) }
     }
 
     /// Grants leave to allocate that many bytes for changed weights or indices.

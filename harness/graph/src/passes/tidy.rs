@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rule::{Candidate, Context, Replacement};
-use crate::{Activation, Conv, DType, Layout, Op, Pool, PoolKind, Tensor, ValueId, Window};
+use crate::{Activation, Conv, DType, Layout, Op, Pool, PoolKind, Rounding, Tensor, ValueId, Window};
 
 /// A node that changes nothing becomes its input, and one that changes only the type becomes a reshape.
 pub fn remove_identity(context: &Context, node: &Candidate) -> Option<Replacement> {
@@ -62,12 +62,17 @@ pub fn merge_moves(context: &Context, node: &Candidate) -> Option<Replacement> {
 /// A float mean over rows and columns is a global pool. A quantized one rounds differently, so it stays.
 pub fn pool_for_mean(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (Op::Mean { axes, rounding }, DType::F32) = (&node.op, node.element.dtype) else { return None };
-    let layout = [Layout::Nhwc, Layout::Nchw].into_iter().find(|layout| layout.spatial_axes() == axes[..])?;
-    let dims = layout.dims(&context.graph().ty(node.inputs[0]).shape)?;
+    let pool = global_pool(PoolKind::Average, context.shape(node.inputs[0]), axes)?;
+    Some(Replacement::Node(node.replaced(Op::Pool(Pool { rounding: *rounding, ..pool }), &node.inputs)))
+}
+
+/// The pool over all of `axes`, if they are the rows and columns of an image of that shape.
+pub fn global_pool(kind: PoolKind, shape: &[usize], axes: &[usize]) -> Option<Pool> {
+    let layout = [Layout::Nhwc, Layout::Nchw].into_iter().find(|layout| layout.spatial_axes() == axes)?;
+    let dims = layout.dims(shape)?;
     let window = Window::new([dims.h, dims.w], [1, 1]);
     window.output(window.size).ok()?;
-    let pool = Pool { kind: PoolKind::Average, window, layout, activation: Activation::Identity, rounding: *rounding };
-    Some(Replacement::Node(node.replaced(Op::Pool(pool), &node.inputs)))
+    Some(Pool { kind, window, layout, activation: Activation::Identity, rounding: Rounding::Float })
 }
 
 /// Zeros around the rows and columns become the padding of a convolution, or of a max pool over values that are
@@ -125,7 +130,7 @@ pub fn absorb_flattening(context: &Context, node: &Candidate) -> Option<Replacem
         inputs: transpose.inputs.clone(),
     };
     let conv = Conv { weights: Arc::new(weights), ..conv.clone() };
-    Some(Replacement::Chain(flatten, node.replaced(Op::Conv(conv), &node.inputs[1..])))
+    Some(Replacement::chain(flatten, node.replaced(Op::Conv(conv), &node.inputs[1..])))
 }
 
 /// Splitting an axis, transposing the parts and joining them again, as ShuffleNet does, reorders that axis alone.

@@ -187,6 +187,11 @@ pub fn axis(axis: i64, rank: usize) -> Result<usize, Fault> {
     inside.ok_or_else(|| Fault::damaged(format!("a tensor of {rank} dimensions has no axis {axis}")))
 }
 
+/// An index that may count from the end.
+pub fn position(index: i64, length: usize) -> Result<usize, Fault> {
+    axis(index, length).map_err(|_| Fault::damaged(format!("index {index} is outside {length} positions")))
+}
+
 /// Axes that may count from the end, ascending and each once.
 pub fn axes(axes: &[i64], rank: usize) -> Result<Vec<usize>, Fault> {
     let mut axes = axes.iter().map(|&index| axis(index, rank)).collect::<Result<Vec<_>, _>>()?;

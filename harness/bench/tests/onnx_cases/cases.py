@@ -22,6 +22,10 @@ from runtime_cases import Case, runtime_cases
 ALL_DATA = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "PRelu", "MatMul", "Concat"}
 # These only ever compute shapes.
 NO_DATA = {"ConstantOfShape", "Range", "ReduceProd", "Mod", "Equal", "Less", "Greater", "Where"}
+# And these position encodings and masks.
+NO_DATA |= {"LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor", "Not", "IsNaN", "Round", "Sign", "CumSum", "Trilu"}
+NO_DATA |= {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"}
+NO_DATA |= {"GatherElements", "ScatterND"}
 HELD_AS = {"float16": "float32", "bfloat16": "float32", "float64": "float32", "bool": "uint8"}
 
 

@@ -137,11 +137,7 @@ impl Emitter<'_> {
     pub fn gather(&mut self, x: ValueId, axis: usize, indices: &[i64], index_shape: &[usize]) -> Lowered {
         let shape = self.shape(x);
         let length = *shape.get(axis).ok_or_else(|| Fault::damaged(format!("{shape:?} has no axis {axis}")))?;
-        let position = |&index: &i64| {
-            super::axis(index, length)
-                .map_err(|_| Fault::damaged(format!("index {index} is outside {length} positions")))
-        };
-        let indices = indices.iter().map(position).collect::<Result<_, _>>()?;
+        let indices = indices.iter().map(|&index| super::position(index, length)).collect::<Result<_, _>>()?;
         let picked = self.add(Op::Gather { axis, indices }, &[x])?;
         self.reshape(picked, &[&shape[..axis], index_shape, &shape[axis + 1..]].concat())
     }

@@ -3,7 +3,7 @@
 //! A node costs a few bytes in a file, yet may copy shared weights or build a table, so many nodes could multiply a
 //! small file into gigabytes.
 
-use icbench_graph::{Graph, Op, ValueId};
+use icbench_graph::{Graph, Norm, Op, ValueId};
 
 use crate::Fault;
 
@@ -28,7 +28,11 @@ impl Allowance {
             Some(Op::Conv(conv)) => conv.weights.bytes().len(),
             Some(Op::Gather { indices, .. }) => size_of_val(&indices[..]),
             Some(Op::Interpolate { taps, .. }) => size_of_val(&taps[..]),
-            Some(Op::ScaleShift { scale, .. }) => 2 * size_of_val(&scale[..]),
+            Some(
+                Op::ScaleShift { scale, .. }
+                | Op::LayerNorm(Norm { scale, .. })
+                | Op::GroupNorm { norm: Norm { scale, .. }, .. },
+            ) => 2 * size_of_val(&scale[..]),
             _ => graph.constant(id).map_or(0, |constant| constant.bytes().len()),
         };
         if self.held > FREE_BYTES + stored_bytes.saturating_mul(BYTES_PER_STORED_BYTE) {

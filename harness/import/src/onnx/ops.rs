@@ -1,7 +1,9 @@
 //! The supported operators, and what their lowerings share.
 
 mod arithmetic;
+mod attention;
 mod constants;
+mod folded;
 mod linear;
 mod movement;
 mod normalization;
@@ -42,6 +44,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "LpPool" => window::lp_pool,
         "Gemm" => linear::gemm,
         "MatMul" => linear::mat_mul,
+        "Attention" => attention::attention,
 
         "Add" => |call| arithmetic::binary(call, BinaryKind::Add),
         "Sub" => |call| arithmetic::binary(call, BinaryKind::Sub),
@@ -57,6 +60,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "Ceil" => arithmetic::ceil,
         "Reciprocal" => arithmetic::reciprocal,
         "Cast" => arithmetic::cast,
+        "CastLike" => arithmetic::cast_like,
         "Clip" => arithmetic::clip,
         "Gelu" => arithmetic::gelu,
         "Mish" => arithmetic::mish,
@@ -80,6 +84,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
 
         "BatchNormalization" => normalization::batch,
         "InstanceNormalization" => normalization::instance,
+        "GroupNormalization" => normalization::group,
         "LayerNormalization" => normalization::layer,
         "LRN" => normalization::local_response,
         "LpNormalization" => normalization::lp,
@@ -92,6 +97,8 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "ReduceMean" => |call| reduce::along_axes(call, Reduction::Mean),
         "ReduceSum" => |call| reduce::along_axes(call, Reduction::Sum),
         "ReduceMax" => |call| reduce::along_axes(call, Reduction::Max),
+        "ReduceMin" => |call| reduce::along_axes(call, Reduction::Min),
+        "ReduceSumSquare" => |call| reduce::along_axes(call, Reduction::SumSquare),
         "ReduceL2" => |call| reduce::along_axes(call, Reduction::L2),
         "ArgMax" => reduce::arg_max,
 
@@ -106,6 +113,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "Split" => movement::split,
         "Slice" => movement::slice,
         "Gather" => movement::gather,
+        "GatherND" => movement::gather_nd,
         "Pad" => movement::pad,
         "Expand" => movement::expand,
         "Tile" => movement::tile,
@@ -118,9 +126,33 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "Range" => constants::range,
         "ReduceProd" => constants::product,
         "Mod" => constants::modulo,
-        "Equal" => |call| constants::compare(call, std::cmp::Ordering::Equal),
-        "Less" => |call| constants::compare(call, std::cmp::Ordering::Less),
-        "Greater" => |call| constants::compare(call, std::cmp::Ordering::Greater),
+        "Equal" => |call| constants::compare(call, |a, b| a == b),
+        "Less" => |call| constants::compare(call, |a, b| a < b),
+        "LessOrEqual" => |call| constants::compare(call, |a, b| a <= b),
+        "Greater" => |call| constants::compare(call, |a, b| a > b),
+        "GreaterOrEqual" => |call| constants::compare(call, |a, b| a >= b),
+        "And" => |call| constants::compare(call, |a, b| a != 0.0 && b != 0.0),
+        "Or" => |call| constants::compare(call, |a, b| a != 0.0 || b != 0.0),
+        "Xor" => |call| constants::compare(call, |a, b| (a != 0.0) != (b != 0.0)),
+        "Not" => |call| folded::test(call, |x| x == 0.0),
+        "IsNaN" => |call| folded::test(call, f64::is_nan),
+        "Sin" => |call| folded::map(call, f64::sin),
+        "Cos" => |call| folded::map(call, f64::cos),
+        "Tan" => |call| folded::map(call, f64::tan),
+        "Asin" => |call| folded::map(call, f64::asin),
+        "Acos" => |call| folded::map(call, f64::acos),
+        "Atan" => |call| folded::map(call, f64::atan),
+        "Sinh" => |call| folded::map(call, f64::sinh),
+        "Cosh" => |call| folded::map(call, f64::cosh),
+        "Asinh" => |call| folded::map(call, f64::asinh),
+        "Acosh" => |call| folded::map(call, f64::acosh),
+        "Atanh" => |call| folded::map(call, f64::atanh),
+        "Round" => |call| folded::map(call, f64::round_ties_even),
+        "Sign" => |call| folded::map(call, |x| if x == 0.0 { 0.0 } else { x.signum() }),
+        "CumSum" => folded::cumulative_sum,
+        "Trilu" => folded::triangle,
+        "GatherElements" => folded::gather_elements,
+        "ScatterND" => folded::scatter_nd,
         "Where" => constants::select,
 
         "QuantizeLinear" => quantized::quantize,

@@ -1,11 +1,9 @@
 //! Elementwise operators.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
-
 use icbench_graph::BinaryKind::{self, Add, Div, Max, Min, Mul};
 use icbench_graph::{Activation, DType, Op, Tensor, ValueId};
 
-use super::{Call, missing, unsupported};
+use super::{Call, constants, missing, unsupported};
 use crate::lower::Lowered;
 use crate::onnx::schema::data_type;
 use crate::onnx::tensor::dtype;
@@ -53,17 +51,17 @@ pub fn reciprocal(call: &mut Call<'_, '_>) -> Lowered {
 /// The powers that normalisation layers and GELU are written with.
 pub fn pow(call: &mut Call<'_, '_>) -> Lowered {
     let (x, exponent) = (call.input(0)?, call.constant(1)?);
+    if call.emit.graph.constant(x).is_some() {
+        return constants::power(call);
+    }
     call.inputs[0] = Some(call.emit.with_rank(x, exponent.shape().len())?);
     let x = call.input(0)?;
     match exponent.to_real()[..] {
-        [power] if let Some(bases) = call.emit.graph.constant(x).and_then(Tensor::values::<f32>) => {
-            let powers = bases.iter().map(|base| base.powf(power)).collect();
-            call.computed(Tensor::new(call.emit.shape(x), powers))
-        }
+        [-0.5] => call.emit.reciprocal_root(x),
         [0.5] => call.unary(Activation::Sqrt),
         [-1.0] => reciprocal(call),
         [power @ (1.0 | 2.0 | 3.0 | 4.0)] => (1..power as u8).try_fold(x, |product, _| combine(call, Mul, product, x)),
-        _ => unsupported("an exponent other than a single -1, 0.5, 1, 2, 3 or 4"),
+        _ => unsupported("an exponent other than a single -1, -0.5, 0.5, 1, 2, 3 or 4"),
     }
 }
 
@@ -77,7 +75,19 @@ pub fn cast(call: &mut Call<'_, '_>) -> Lowered {
         // Holding the result as `f32` would skip a rounding that shows in the third digit.
         return unsupported("a cast to BFLOAT16");
     }
-    let (to, from) = (dtype(code)?, call.emit.graph.ty(x).clone());
+    cast_to(call, x, dtype(code)?)
+}
+
+/// Booleans are held as bytes, so a cast to bytes might be one to booleans.
+pub fn cast_like(call: &mut Call<'_, '_>) -> Lowered {
+    match call.emit.element(call.input(1)?).dtype {
+        DType::U8 => unsupported("a cast to the type of bytes or booleans"),
+        to => cast_to(call, call.input(0)?, to),
+    }
+}
+
+fn cast_to(call: &mut Call<'_, '_>, x: ValueId, to: DType) -> Lowered {
+    let from = call.emit.graph.ty(x).clone();
     if to == from.dtype() {
         Ok(x)
     } else if from.count() == 0 {
@@ -112,20 +122,11 @@ pub fn leaky_relu(call: &mut Call<'_, '_>) -> Lowered {
 }
 
 pub fn gelu(call: &mut Call<'_, '_>) -> Lowered {
-    let (x, emit) = (call.input(0)?, &mut call.emit);
-    let (argument, curve) = match call.node.string("approximate")?.unwrap_or("none") {
-        "none" => (emit.with_scalar(Mul, x, FRAC_1_SQRT_2)?, Activation::Erf),
-        "tanh" => {
-            let square = emit.binary(Mul, x, x)?;
-            let slope = emit.with_scalar(Mul, square, 0.044715 * FRAC_2_PI.sqrt())?;
-            let slope = emit.with_scalar(Add, slope, FRAC_2_PI.sqrt())?;
-            (emit.binary(Mul, x, slope)?, Activation::Tanh)
-        }
-        other => return unsupported(format!("the approximation {other:?}")),
-    };
-    let signed = emit.activate(argument, curve)?;
-    let gate = emit.activate(signed, Activation::HardSigmoid { alpha: 0.5, beta: 0.5 })?;
-    emit.binary(Mul, x, gate)
+    match call.node.string("approximate")?.unwrap_or("none") {
+        "none" => call.unary(Activation::Gelu),
+        "tanh" => call.unary(Activation::GeluTanh),
+        other => unsupported(format!("the approximation {other:?}")),
+    }
 }
 
 pub fn mish(call: &mut Call<'_, '_>) -> Lowered {

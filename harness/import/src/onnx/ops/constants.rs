@@ -1,6 +1,5 @@
 //! Constants, and the operators that exporters use to compute shapes. Their inputs must be known when loading.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 use icbench_graph::{BinaryKind, DType, Tensor, TensorType};
@@ -44,10 +43,17 @@ pub fn shape(call: &mut Call<'_, '_>) -> Lowered {
 }
 
 /// The stored values of a constant. Every `f32`, and every integer that can be a length, is exact.
-fn numbers(tensor: &Tensor) -> Vec<f64> {
+pub fn numbers(tensor: &Tensor) -> Vec<f64> {
     match tensor.values::<f32>() {
         Some(values) => values.iter().map(|&value| value.into()).collect(),
         None => tensor.to_integers().iter().map(|&value| value as f64).collect(),
+    }
+}
+
+pub fn from_numbers(ty: &TensorType, values: impl IntoIterator<Item = f64>) -> Tensor {
+    match ty.dtype() {
+        DType::F32 => Tensor::new(ty.shape.clone(), values.into_iter().map(|value| value as f32).collect()),
+        _ => Tensor::from_integers(ty, values.into_iter().map(|value| value as i64)),
     }
 }
 
@@ -60,10 +66,7 @@ pub fn range(call: &mut Call<'_, '_>) -> Lowered {
     let length = ((limit - start) / delta).ceil() as usize;
     check_table_length(length)?;
     let values = (0..length).map(|index| start + index as f64 * delta);
-    call.computed(match dtype {
-        DType::F32 => Tensor::new([length], values.map(|value| value as f32).collect()),
-        _ => Tensor::from_integers(&TensorType::new([length], dtype), values.map(|value| value as i64)),
-    })
+    call.computed(from_numbers(&TensorType::new([length], dtype), values))
 }
 
 pub fn product(call: &mut Call<'_, '_>) -> Lowered {
@@ -83,7 +86,7 @@ pub fn product(call: &mut Call<'_, '_>) -> Lowered {
     call.emit.reduced(x, &axes, call.node.flag("keepdims", true)?)
 }
 
-/// The first `N` inputs, which must be small constants, broadcast to one shape.
+/// The first `N` inputs, which must be constants, broadcast to one shape.
 fn operands<const N: usize>(call: &mut Call<'_, '_>) -> Result<[Arc<Tensor>; N], Fault> {
     let mut widest = call.input(0)?;
     for index in 0..N {
@@ -91,7 +94,6 @@ fn operands<const N: usize>(call: &mut Call<'_, '_>) -> Result<[Arc<Tensor>; N],
         widest = broadcast(&mut call.emit, widest, &shape)?;
     }
     let (shape, first) = (call.emit.shape(widest), call.known(widest)?);
-    check_table_length(first.ty().count())?;
     let mut operands = std::array::from_fn(|_| first.clone());
     for (index, operand) in operands.iter_mut().enumerate().skip(1) {
         let input = call.input(index)?;
@@ -101,10 +103,16 @@ fn operands<const N: usize>(call: &mut Call<'_, '_>) -> Result<[Arc<Tensor>; N],
     Ok(operands)
 }
 
-pub fn compare(call: &mut Call<'_, '_>, wanted: Ordering) -> Lowered {
+pub fn compare(call: &mut Call<'_, '_>, holds: fn(f64, f64) -> bool) -> Lowered {
     let [a, b] = operands(call)?;
-    let holds = |(a, b): (f64, f64)| u8::from(a.partial_cmp(&b) == Some(wanted));
-    call.computed(Tensor::new(a.shape(), numbers(&a).into_iter().zip(numbers(&b)).map(holds).collect()))
+    let truth = |(a, b)| u8::from(holds(a, b));
+    call.computed(Tensor::new(a.shape(), numbers(&a).into_iter().zip(numbers(&b)).map(truth).collect()))
+}
+
+pub fn power(call: &mut Call<'_, '_>) -> Lowered {
+    let [bases, exponents] = operands(call)?;
+    let powers = numbers(&bases).into_iter().zip(numbers(&exponents)).map(|(base, exponent)| base.powf(exponent));
+    call.computed(from_numbers(bases.ty(), powers))
 }
 
 pub fn select(call: &mut Call<'_, '_>) -> Lowered {

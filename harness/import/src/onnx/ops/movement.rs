@@ -118,6 +118,31 @@ pub fn gather(call: &mut Call<'_, '_>) -> Lowered {
     call.emit.gather(x, call.axis(x, 0)?, &indices, call.constant(1)?.shape())
 }
 
+/// The last axis of input 1 holds coordinates on the first axes of input 0. This gives their positions if those axes
+/// were one, and the number of axes.
+pub fn flat_positions(call: &Call<'_, '_>) -> Result<(Vec<i64>, usize), Fault> {
+    let shape = call.emit.shape(call.input(0)?);
+    let axes = call.constant(1)?.shape().last().copied().filter(|axes| (1..=shape.len()).contains(axes));
+    let axes = axes.ok_or_else(|| Fault::damaged(format!("its indices do not fit {shape:?}")))?;
+    let flat = |coordinates: &[i64]| {
+        let step = |flat: i64, (&index, &length)| Ok(flat * length as i64 + lower::position(index, length)? as i64);
+        coordinates.iter().zip(&shape).try_fold(0, step)
+    };
+    Ok((call.list("indices", 1)?.chunks(axes).map(flat).collect::<Result<_, Fault>>()?, axes))
+}
+
+pub fn gather_nd(call: &mut Call<'_, '_>) -> Lowered {
+    if call.node.flag("batch_dims", false)? {
+        return unsupported("batch_dims");
+    }
+    let (positions, axes) = flat_positions(call)?;
+    let x = call.input(0)?;
+    let shape = call.emit.shape(x);
+    let rows = call.emit.reshape(x, &[&[shape[..axes].iter().product()], &shape[axes..]].concat())?;
+    let index_shape = call.emit.shape(call.input(1)?);
+    call.emit.gather(rows, 0, &positions, &index_shape[..index_shape.len() - 1])
+}
+
 pub fn pad(call: &mut Call<'_, '_>) -> Lowered {
     let (x, pads) = (call.input(0)?, call.list("pads", 1)?);
     let mode = match call.node.string("mode")?.unwrap_or("constant") {

@@ -1,11 +1,11 @@
 //! Normalisations and softmax.
 
 use icbench_graph::BinaryKind::{Add, Div, Mul, Sub};
-use icbench_graph::{Activation, Op, Rounding, Tensor, ValueId};
+use icbench_graph::{Activation, Norm, Op, Rounding, Tensor, ValueId};
 
 use super::{Call, missing, window};
 use crate::Fault;
-use crate::lower::Lowered;
+use crate::lower::{Lowered, check_table_length, sizes};
 
 const DEFAULT_EPSILON: f32 = 1e-5;
 
@@ -14,6 +14,9 @@ pub fn batch(call: &mut Call<'_, '_>) -> Lowered {
         // PyTorch exports weight standardisation this way.
         let axes = (0..call.emit.rank(call.input(0)?)).filter(|&axis| axis != 1).collect();
         return standardized_channels(call, axes);
+    }
+    if call.inputs.iter().skip(1).flatten().any(|&id| call.emit.graph.constant(id).is_none()) {
+        return batch_with_computed_statistics(call);
     }
     let epsilon = f64::from(call.float("epsilon", DEFAULT_EPSILON)?);
     let [gamma, beta, mean, variance] = [call.floats(1)?, call.floats(2)?, call.floats(3)?, call.floats(4)?];
@@ -26,6 +29,26 @@ pub fn batch(call: &mut Call<'_, '_>) -> Lowered {
     };
     let (scale, shift) = (0..gamma.len()).map(channel).unzip();
     call.emit.add(Op::ScaleShift { axis: 1, scale, shift }, &[call.input(0)?])
+}
+
+/// tf2onnx writes Keras's layer norm this way.
+fn batch_with_computed_statistics(call: &mut Call<'_, '_>) -> Lowered {
+    let x = call.input(0)?;
+    let mut parameters = [x; 4];
+    for (index, parameter) in parameters.iter_mut().enumerate() {
+        let id = call.input(index + 1)?;
+        let shape = [vec![call.emit.graph.ty(id).count()], vec![1; call.emit.rank(x).saturating_sub(2)]].concat();
+        *parameter = call.emit.reshape(id, &shape)?;
+    }
+    let [gamma, beta, mean, variance] = parameters;
+    let epsilon = call.float("epsilon", DEFAULT_EPSILON)?;
+    let emit = &mut call.emit;
+    let variance = emit.with_rank(variance, emit.rank(x))?;
+    let variance = emit.with_scalar(Add, variance, epsilon)?;
+    let deviation = emit.activate(variance, Activation::Sqrt)?;
+    [(Sub, mean), (Div, deviation), (Mul, gamma), (Add, beta)]
+        .into_iter()
+        .try_fold(x, |y, (kind, term)| emit.binary(kind, y, term))
 }
 
 /// The first input with mean 0 and variance 1 over `axes`, then its mean and its deviation.
@@ -42,8 +65,30 @@ fn standardized(call: &mut Call<'_, '_>, axes: Vec<usize>) -> Result<[ValueId; 3
     Ok([emit.binary(Div, centred, deviation)?, mean, deviation])
 }
 
+/// A norm along `axis`, whose scale and shift are inputs 1 and 2. The shift is optional.
+fn norm(call: &Call<'_, '_>, axis: usize) -> Result<Norm, Fault> {
+    let scale = call.floats(1)?;
+    let shift = if call.optional(2).is_some() { call.floats(2)? } else { vec![0.0; scale.len()] };
+    Ok(Norm { axis, scale, shift, epsilon: call.float("epsilon", DEFAULT_EPSILON)? })
+}
+
 pub fn instance(call: &mut Call<'_, '_>) -> Lowered {
-    standardized_channels(call, (2..call.emit.rank(call.input(0)?)).collect())
+    let norm = norm(call, 1)?;
+    call.emit.add(Op::GroupNorm { groups: norm.scale.len(), norm }, &[call.input(0)?])
+}
+
+/// Before opset 21, the scale and shift have one entry for each group.
+pub fn group(call: &mut Call<'_, '_>) -> Lowered {
+    let x = call.input(0)?;
+    let groups = sizes(&[call.node.int("num_groups")?.ok_or_else(|| missing("num_groups"))?], "num_groups")?[0];
+    let mut norm = norm(call, 1)?;
+    if let (true, Some(&channels)) = (call.opset < 21 && norm.scale.len() == groups, call.emit.shape(x).get(1)) {
+        check_table_length(channels)?;
+        for values in [&mut norm.scale, &mut norm.shift] {
+            *values = values.iter().take(groups).flat_map(|&value| vec![value; channels / groups.max(1)]).collect();
+        }
+    }
+    call.emit.add(Op::GroupNorm { groups, norm }, &[x])
 }
 
 /// Standardizes, then applies inputs 1 and 2 as each channel's scale and shift.
@@ -54,7 +99,13 @@ fn standardized_channels(call: &mut Call<'_, '_>, axes: Vec<usize>) -> Lowered {
 
 pub fn layer(call: &mut Call<'_, '_>) -> Lowered {
     let x = call.input(0)?;
-    let [standard, mean, deviation] = standardized(call, (call.axis(x, -1)?..call.emit.rank(x)).collect())?;
+    let axis = call.axis(x, -1)?;
+    let normalised = &call.emit.shape(x)[axis..];
+    let is_vector = |&id: &ValueId| call.emit.graph.constant(id).is_some_and(|values| values.shape() == normalised);
+    if normalised.len() == 1 && call.node.outputs.len() == 1 && call.inputs.iter().skip(1).flatten().all(is_vector) {
+        return call.emit.add(Op::LayerNorm(norm(call, axis)?), &[x]);
+    }
+    let [standard, mean, deviation] = standardized(call, (axis..call.emit.rank(x)).collect())?;
     let one = call.emit.constant(Tensor::new([], vec![1f32]))?;
     call.later_outputs = vec![mean, call.emit.binary(Div, one, deviation)?];
     let scaled = call.emit.binary(Mul, standard, call.input(1)?)?;

@@ -10,21 +10,27 @@ pub enum Reduction {
     Mean,
     Sum,
     Max,
+    Min,
+    SumSquare,
     L2,
 }
 
 fn reduce(call: &mut Call<'_, '_>, x: ValueId, axes: &[usize], reduction: Reduction) -> Lowered {
     let x = call.plain(x)?;
     match reduction {
-        Reduction::L2 => {
+        Reduction::SumSquare => {
             let squares = call.emit.binary(BinaryKind::Mul, x, x)?;
-            let sum = reduce(call, squares, axes, Reduction::Sum)?;
+            reduce(call, squares, axes, Reduction::Sum)
+        }
+        Reduction::L2 => {
+            let sum = reduce(call, x, axes, Reduction::SumSquare)?;
             call.emit.activate(sum, Activation::Sqrt)
         }
         _ if axes.is_empty() => Ok(x),
         Reduction::Mean => call.emit.add(Op::Mean { axes: axes.to_vec(), rounding: Rounding::Float }, &[x]),
         Reduction::Sum => call.emit.sum(x, axes),
         Reduction::Max => call.emit.maximum(x, axes),
+        Reduction::Min => call.emit.minimum(x, axes),
     }
 }
 

@@ -1,7 +1,5 @@
 //! Elementwise arithmetic, activations and reductions.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
-
 use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Layout, Op, Quantization, Tensor, TensorType};
 use icbench_graph::{ValueId, Window};
 
@@ -62,23 +60,8 @@ pub fn squared_difference(emit: &mut Emitter, call: &Call) -> Lowered {
     })
 }
 
-/// `x * (1 + erf(x / √2)) / 2`, or with `tanh(√(2 / π) * (x + 0.044715 * x³))` for the error function.
 pub fn gelu(emit: &mut Emitter, call: &Call) -> Lowered {
-    call.in_float(emit, |emit, x| {
-        let step = if call.options.approximate {
-            let square = emit.binary(BinaryKind::Mul, x, x)?;
-            let cubic = emit.with_scalar(BinaryKind::Mul, square, 0.044715)?;
-            let factor = emit.with_scalar(BinaryKind::Add, cubic, 1.0)?;
-            let bent = emit.binary(BinaryKind::Mul, x, factor)?;
-            let scaled = emit.with_scalar(BinaryKind::Mul, bent, FRAC_2_SQRT_PI * FRAC_1_SQRT_2)?;
-            emit.activate(scaled, Activation::Tanh)?
-        } else {
-            let scaled = emit.with_scalar(BinaryKind::Mul, x, FRAC_1_SQRT_2)?;
-            emit.activate(scaled, Activation::Erf)?
-        };
-        let gate = emit.activate(step, Activation::HardSigmoid { alpha: 0.5, beta: 0.5 })?;
-        emit.binary(BinaryKind::Mul, x, gate)
-    })
+    activation(emit, call, if call.options.approximate { Activation::GeluTanh } else { Activation::Gelu })
 }
 
 #[derive(Clone, Copy)]

@@ -85,10 +85,10 @@ const RESULT: &str = "Result";
 #[rustfmt::skip]
 pub static FLAGS: &[Flag] = &[
     flag(MODEL, "model", "NAME|FILE",
-        "mobilenet-v1 (default), mobilenet-v2, mobilenet-v3-small, mobilenet-v3-large, resnet18, resnet50, \
-         a .tflite, .onnx or .armnn file, or a checkpoint as for --weights",
+        "mobilenet-v1 (default), mobilenet-v2, mobilenet-v3-small, mobilenet-v4-conv-small, efficientnet-b0, resnet50, \
+         convnext-atto, deit-tiny, vit-base and their families; a .tflite, .onnx or .armnn file; or a checkpoint",
         |s, v| ModelChoice::parse(v).map(|v| s.model = Some(v))),
-    flag(MODEL, "multiplier", "NUMBER", "Width of a MobileNet (default: what the weights say, else 1.0)",
+    flag(MODEL, "multiplier", "NUMBER", "Width of a built-in network (default: what the weights say, else 1.0)",
         |s, v| real(v, MULTIPLIERS).map(|v| s.multiplier = Some(v))),
     flag(MODEL, "resolution", "SIDE|HxW", "Size of the input, 32 to 4096 pixels (default: the model's, else measured, else 224)",
         |s, v| resolution(v).map(|v| s.resolution = Some(v))),

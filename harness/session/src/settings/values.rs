@@ -122,17 +122,6 @@ impl Named for bool {
     ];
 }
 
-impl Named for Architecture {
-    const NAMES: &[(&str, Self)] = &[
-        ("mobilenet-v1", Self::MobileNetV1),
-        ("mobilenet-v2", Self::MobileNetV2),
-        ("mobilenet-v3-small", Self::MobileNetV3Small),
-        ("mobilenet-v3-large", Self::MobileNetV3Large),
-        ("resnet18", Self::ResNet18),
-        ("resnet50", Self::ResNet50),
-    ];
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum ModelChoice {
     BuiltIn(Architecture),
@@ -147,7 +136,7 @@ impl ModelChoice {
             return Ok(Self::File(path(given)));
         }
         let is_checkpoint = path(given).is_dir() || matches!(Weights::parse(given), Weights::Hub(_));
-        match Architecture::parse(given) {
+        match given.to_string_lossy().parse::<Architecture>() {
             Ok(architecture) => Ok(Self::BuiltIn(architecture)),
             Err(_) if is_checkpoint => Ok(Self::Checkpoint(Weights::parse(given))),
             Err(cause) => {

@@ -42,7 +42,7 @@ mod tests {
         let lines = FILES.iter().filter(|(name, _)| is_tuned(name)).flat_map(|(_, text)| text.lines());
         let hash = icbench_engine::Scope::version_of(lines.map(str::trim).filter(|line| !line.starts_with("//")));
         assert_eq!(
-            hash, "d132cefdb12c19d6",
+            hash, "b62a85406ae7a1e8",
             "put the new hash here, and in KERNEL_VERSION if stored tuning is outdated"
         );
     }

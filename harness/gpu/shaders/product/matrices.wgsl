@@ -17,9 +17,9 @@ const STRIP_SIZE = 16u * STRIP_PITCH;
 const LEFT_ACROSS = CHUNK / LEFT_WIDTH;
 const LEFT_ITEMS = BLOCK_ROWS / RUN * LEFT_ACROSS;
 
-var<workgroup> shelf: array<vec4<f16>, STAGES * STAGE_SIZE>;
+var<workgroup> shared_tiles: array<vec4<f16>, STAGES * STAGE_SIZE>;
 // A matrix's layout in registers is opaque, so sums are written out through here, STRIP of each subgroup at a time.
-var<workgroup> outbox: array<vec4f, THREADS / SUBGROUP * STRIP_SIZE>;
+var<workgroup> shared_sums: array<vec4f, THREADS / SUBGROUP * STRIP_SIZE>;
 var<private> next_left: array<array<vec4u, RUN>, LEFT_ROUNDS>;
 // Where this subgroup's matrices start, in a chunk and in the block's columns.
 var<private> first_step: u32;
@@ -32,9 +32,9 @@ fn halves(values: vec4f) -> vec4u {
 
 // Puts the piece that is number `across` into the line that starts at `line`.
 fn put(line: u32, across: u32, width: u32, piece: vec4u) {
-    shelf[line + across * width] = bitcast<vec4<f16>>(piece.xy);
+    shared_tiles[line + across * width] = bitcast<vec4<f16>>(piece.xy);
     if width == 2u {
-        shelf[line + across * width + 1u] = bitcast<vec4<f16>>(piece.zw);
+        shared_tiles[line + across * width + 1u] = bitcast<vec4<f16>>(piece.zw);
     }
 }
 
@@ -47,7 +47,7 @@ fn fetch_left(chunk: u32, thread: u32) {
     }
 }
 
-fn shelve_left(stage: u32, thread: u32) {
+fn store_left(stage: u32, thread: u32) {
     for (var round = 0u; round < LEFT_ROUNDS; round++) { // unroll
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= LEFT_ITEMS || item < LEFT_ITEMS {
@@ -58,7 +58,7 @@ fn shelve_left(stage: u32, thread: u32) {
     }
 }
 
-// Emits the strip that this subgroup, and those with the rest of its depth, have just put in the outbox.
+// Emits the strip that this subgroup, and those with the rest of its depth, have just put in `shared_sums`.
 fn emit_strip(row: u32, column: u32, thread: u32) {
     const SHARERS = SUBGROUP * DEPTH_LANES;
     workgroupBarrier();
@@ -69,9 +69,9 @@ fn emit_strip(row: u32, column: u32, thread: u32) {
             let turn = item / STRIP_WIDTH;
             let line = select(turn, (turn & 12u) | ((turn >> 1u) & 1u) | ((turn << 1u) & 2u), STRIP == 1u);
             let first = thread / SHARERS * DEPTH_LANES * STRIP_SIZE + line * STRIP_PITCH + item % STRIP_WIDTH;
-            var total = outbox[first];
+            var total = shared_sums[first];
             for (var lane = 1u; lane < DEPTH_LANES; lane++) {
-                total += outbox[first + lane * STRIP_SIZE];
+                total += shared_sums[first + lane * STRIP_SIZE];
             }
             block_emit(row + line, column + item % STRIP_WIDTH, total);
         }
@@ -93,8 +93,8 @@ fn run(group: u32, thread: u32) {
         if STAGES == 1u && chunk > 0u {
             workgroupBarrier();
         }
-        shelve_right(stage, thread);
-        shelve_left(stage, thread);
+        store_right(stage, thread);
+        store_left(stage, thread);
         workgroupBarrier();
         if chunk + 1u < CHUNKS {
             fetch_right(chunk + 1u, thread);
@@ -107,7 +107,7 @@ fn run(group: u32, thread: u32) {
             }
             for (var row = 0u; row < TILE_ROWS; row++) { // unroll
                 let at = stage + (top_row + 16u * row) * LEFT_PITCH + 4u * (first_step + step);
-                let lefts = coopLoadT<Left>(&shelf[at], LEFT_PITCH);
+                let lefts = coopLoadT<Left>(&shared_tiles[at], LEFT_PITCH);
                 for (var column = 0u; column < TILE_COLUMNS; column++) { // unroll
                     let slot = row * TILE_COLUMNS + column;
                     sums[slot] = coopMultiplyAdd(lefts, rights[column], sums[slot]);
@@ -118,7 +118,7 @@ fn run(group: u32, thread: u32) {
     for (var row = 0u; row < TILE_ROWS; row++) { // unroll
         for (var strip = 0u; strip < STRIPS; strip++) { // unroll
             for (var i = 0u; i < STRIP; i++) { // unroll
-                coopStoreT(sums[row * TILE_COLUMNS + strip * STRIP + i], &outbox[subgroup * STRIP_SIZE + 4u * i], STRIP_PITCH);
+                coopStoreT(sums[row * TILE_COLUMNS + strip * STRIP + i], &shared_sums[subgroup * STRIP_SIZE + 4u * i], STRIP_PITCH);
             }
             emit_strip(top_row + 16u * row, 4u * (first_matrix + strip * STRIP), thread);
         }

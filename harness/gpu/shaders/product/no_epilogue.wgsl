@@ -1,2 +1,2 @@
 // The empty epilogue: nothing follows the product.
-fn conclude(thread: u32) {}
+fn epilogue(thread: u32) {}

@@ -22,7 +22,7 @@ fn start_right(thread: u32) {
 
 fn fetch_right(chunk: u32, thread: u32) {}
 
-fn shelve_right(stage: u32, thread: u32) {}
+fn store_right(stage: u32, thread: u32) {}
 
 fn take_right(chunk: u32, step: u32, column: u32) -> Right {
     let taken = next_right[step * TILE_COLUMNS + column];

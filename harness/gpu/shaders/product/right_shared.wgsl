@@ -20,7 +20,7 @@ fn fetch_right(chunk: u32, thread: u32) {
     }
 }
 
-fn shelve_right(stage: u32, thread: u32) {
+fn store_right(stage: u32, thread: u32) {
     for (var round = 0u; round < RIGHT_ROUNDS; round++) { // unroll
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= RIGHT_ITEMS || item < RIGHT_ITEMS {
@@ -31,5 +31,5 @@ fn shelve_right(stage: u32, thread: u32) {
 
 fn take_right(chunk: u32, step: u32, column: u32) -> Right {
     let line = chunk % STAGES * STAGE_SIZE + LEFT_SIZE + 16u * (first_step + step) * RIGHT_PITCH;
-    return coopLoadT<Right>(&shelf[line + 4u * (first_matrix + column)], RIGHT_PITCH);
+    return coopLoadT<Right>(&shared_tiles[line + 4u * (first_matrix + column)], RIGHT_PITCH);
 }

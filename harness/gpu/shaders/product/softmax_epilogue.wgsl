@@ -21,7 +21,7 @@ fn take_word(index: u32) -> u32 {
     return atomicExchange(&exchange[1u + index], 0u);
 }
 
-fn conclude(thread: u32) {
+fn epilogue(thread: u32) {
     storageBarrier();
     if thread == 0u {
         earlier = atomicAdd(&exchange[0], 1u);

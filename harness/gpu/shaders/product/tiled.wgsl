@@ -11,7 +11,7 @@ const STAGE_SIZE = LEFT_SIZE + select(0u, RIGHT_ITEMS, STAGED);
 const LEFT_ITEMS = BLOCK_ROWS / RUN * CHUNK;
 const RIGHT_ITEMS = 4u * CHUNK * BLOCK_COLUMNS;
 
-var<workgroup> shelf: array<Quad, SHELF_SIZE>;
+var<workgroup> shared_tiles: array<Quad, SHARED_SIZE>;
 var<private> lane_row: u32;
 var<private> lane_column: u32;
 var<private> lane_depth: u32;
@@ -38,12 +38,12 @@ fn fetch(chunk: u32, thread: u32) {
     }
 }
 
-fn shelve(stage: u32, thread: u32) {
+fn store_shared(stage: u32, thread: u32) {
     for (var round = 0u; round < LEFT_ROUNDS; round++) { // unroll
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= LEFT_ITEMS || item < LEFT_ITEMS {
             for (var i = 0u; i < RUN; i++) { // unroll
-                shelf[stage + (item / CHUNK * RUN + i) * LEFT_PITCH + item % CHUNK] = next_left[round][i];
+                shared_tiles[stage + (item / CHUNK * RUN + i) * LEFT_PITCH + item % CHUNK] = next_left[round][i];
             }
         }
     }
@@ -52,7 +52,7 @@ fn shelve(stage: u32, thread: u32) {
         if !STAGED {
             own_right[round] = next_right[round];
         } else if RIGHT_ITEMS % THREADS == 0u || item < RIGHT_ITEMS {
-            shelf[stage + LEFT_SIZE + item] = next_right[round];
+            shared_tiles[stage + LEFT_SIZE + item] = next_right[round];
         }
     }
 }
@@ -62,13 +62,13 @@ fn multiply(stage: u32) {
         let quad = lane_depth + step * DEPTH_LANES;
         var lefts: array<Quad, TILE_ROWS>;
         for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-            lefts[row] = shelf[stage + (lane_row + row * ROW_LANES) * LEFT_PITCH + quad];
+            lefts[row] = shared_tiles[stage + (lane_row + row * ROW_LANES) * LEFT_PITCH + quad];
         }
         for (var k = 0u; k < 4u; k++) { // unroll
             for (var column = 0u; column < TILE_COLUMNS; column++) { // unroll
                 var weights = own_right[((step * 4u + k) * TILE_COLUMNS + column) % RIGHT_ROUNDS];
                 if STAGED {
-                    weights = shelf[stage + LEFT_SIZE + (4u * quad + k) * BLOCK_COLUMNS + lane_column + column * COLUMN_LANES];
+                    weights = shared_tiles[stage + LEFT_SIZE + (4u * quad + k) * BLOCK_COLUMNS + lane_column + column * COLUMN_LANES];
                 }
                 for (var row = 0u; row < TILE_ROWS; row++) { // unroll
                     sums[row * TILE_COLUMNS + column] += weights * lefts[row][k];
@@ -84,13 +84,13 @@ fn fold_and_emit(thread: u32) {
     for (var round = 0u; round < FOLD_ROUNDS; round++) { // unroll
         workgroupBarrier();
         for (var i = 0u; i < FOLD; i++) { // unroll
-            shelf[(lane_depth * FOLD + i) * LANES + thread % LANES] = sums[round * FOLD + i];
+            shared_tiles[(lane_depth * FOLD + i) * LANES + thread % LANES] = sums[round * FOLD + i];
         }
         workgroupBarrier();
         for (var item = thread; item < FOLD * LANES; item += THREADS) {
             var total = Quad();
             for (var lane = 0u; lane < DEPTH_LANES; lane++) {
-                total += shelf[lane * FOLD * LANES + item];
+                total += shared_tiles[lane * FOLD * LANES + item];
             }
             let slot = round * FOLD + item / LANES;
             let row = item / COLUMN_LANES % ROW_LANES + slot / TILE_COLUMNS * ROW_LANES;
@@ -110,7 +110,7 @@ fn run(group: u32, thread: u32) {
         if STAGES == 1u && chunk > 0u {
             workgroupBarrier();
         }
-        shelve(stage, thread);
+        store_shared(stage, thread);
         workgroupBarrier();
         if chunk + 1u < CHUNKS {
             fetch(chunk + 1u, thread);
@@ -126,5 +126,5 @@ fn run(group: u32, thread: u32) {
             }
         }
     }
-    conclude(thread);
+    epilogue(thread);
 }

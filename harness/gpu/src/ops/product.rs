@@ -150,7 +150,7 @@ impl Product<'_> {
         self.ctx.view(mean.inputs[0]).length / (self.rows * self.depth)
     }
 
-    /// Brings in `left`, `right`, `emit` and `conclude`.
+    /// Brings in `left`, `right`, `emit` and `epilogue`.
     fn describe(&self, blocks: &Blocks) -> Builder {
         let builder = match &self.operands {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => nchw_operands(layer),

@@ -301,7 +301,11 @@ impl Blocks {
         let fold_rounds = if self.depth_lanes > 1 { self.tile_rows * self.tile_columns / fold } else { 0 };
         builder
             .constant("STAGED", self.is_staged())
-            .counts([("SHELF_SIZE", self.shared_bytes(limit_bytes) / 16), ("FOLD", fold), ("FOLD_ROUNDS", fold_rounds)])
+            .counts([
+                ("SHARED_SIZE", self.shared_bytes(limit_bytes) / 16),
+                ("FOLD", fold),
+                ("FOLD_ROUNDS", fold_rounds),
+            ])
             .files(["product/tiled"])
     }
 }

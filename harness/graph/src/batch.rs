@@ -1,7 +1,7 @@
 //! Changes a graph's batch size.
 
 use crate::passes::Rewriter;
-use crate::{Graph, GraphError, Node, Norm, Op, TensorType};
+use crate::{Graph, GraphError, Node, Norm, Op, TensorType, ValueId};
 
 impl Graph {
     /// The length of the first input's first axis.
@@ -43,9 +43,17 @@ impl Graph {
                 }
                 batched[node.output.index()] = true;
             }
-            rewriter.copy(node, op)?;
+            let mut inputs = rewriter.inputs_of(node)?;
+            if matches!(op, Op::Concat { .. }) && batched[node.output.index()] {
+                for (&id, new) in node.inputs.iter().zip(&mut inputs).filter(|(id, _)| !batched[id.index()]) {
+                    let share = self.ty(id).shape[0] / old;
+                    let repeat = Op::Gather { axis: 0, indices: (0..share).cycle().take(share * batch).collect() };
+                    *new = rewriter.new.add_folded(&self.value(id).name, repeat, &[*new], None)?;
+                }
+            }
+            rewriter.copy_with(node, op, &inputs)?;
         }
-        let per_image = |id: &&crate::ValueId| batched[id.index()] && self.ty(**id).shape[0] == old;
+        let per_image = |id: &&ValueId| batched[id.index()] && self.ty(**id).shape[0] == old;
         let unbatched_probe = self.probes().iter().find(|id| !batched[id.index()]);
         if let Some(&id) = self.outputs().iter().find(|id| !per_image(id)).or(unbatched_probe) {
             return Err(refuse(&self.value(id).name, "this output does not have one row for each image"));
@@ -67,7 +75,7 @@ impl Graph {
             Op::Transpose { perm } => return (perm[0] != 0).then_some("it moves the batch axis"),
             // Its bias repeats along the batch, so a constant one serves any number of images if it serves one.
             Op::Attention(_) => {
-                let fits = |(position, id): (usize, &crate::ValueId)| match (position, batched[id.index()]) {
+                let fits = |(position, id): (usize, &ValueId)| match (position, batched[id.index()]) {
                     (3, false) => (output[0] / batch).is_multiple_of(self.ty(*id).shape[0]),
                     (_, varies) => varies && self.ty(*id).shape[0] == output[0],
                 };
@@ -93,9 +101,16 @@ impl Graph {
         if works_along_batch {
             return Some("it works along the batch axis");
         }
+        // Such as a class token, which every image gets.
+        let is_same_for_all = |id: ValueId| {
+            let Some(constant) = self.constant(id) else { return false };
+            let share = constant.bytes().len() / batch;
+            constant.bytes().chunks(share).all(|part| *part == constant.bytes()[..share])
+        };
         let broadcasts = matches!(node.op, Op::Binary { .. } | Op::MatMul);
         node.inputs.iter().find_map(|&id| match (batched[id.index()], self.ty(id).shape[0]) {
             (true, rows) if rows != output[0] => Some("it repeats the images along the batch axis"),
+            (false, _) if matches!(node.op, Op::Concat { .. }) && is_same_for_all(id) => None,
             (false, rows) if rows > 1 || !broadcasts => Some("one of its inputs is a constant made for that batch"),
             _ => None,
         })

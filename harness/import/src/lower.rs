@@ -118,6 +118,25 @@ impl Emitter<'_> {
         self.binary(BinaryKind::Div, one, root)
     }
 
+    /// The powers that normalisation layers and GELU are written with.
+    pub fn power(&mut self, x: ValueId, exponent: &Tensor) -> Lowered {
+        let x = self.with_rank(x, exponent.shape().len())?;
+        match exponent.to_real()[..] {
+            [-1.0] => {
+                let one = self.constant(Tensor::new([], vec![1.0f32]))?;
+                self.binary(BinaryKind::Div, one, x)
+            }
+            [-0.5] => self.reciprocal_root(x),
+            [0.5] => self.add(Op::Unary(Activation::Sqrt), &[x]),
+            [power @ (1.0 | 2.0 | 3.0 | 4.0)] => {
+                (1..power as u8).try_fold(x, |product, _| self.binary(BinaryKind::Mul, product, x))
+            }
+            _ => {
+                Err(Fault::unsupported("an exponent other than a single -1, -0.5, 0.5, 1, 2, 3 or 4 is not supported"))
+            }
+        }
+    }
+
     /// `activation` of the floats `x`, which adds no node for the identity.
     pub fn activate(&mut self, x: ValueId, activation: Activation) -> Lowered {
         if activation == Activation::Identity { Ok(x) } else { self.step(Op::Unary(activation), &[x], None) }

@@ -19,7 +19,7 @@ from onnx.backend.test.case.node import collect_testcases
 from runtime_cases import Case, runtime_cases
 
 # Every input of these is data. Of any other operator only the first is: the rest are weights, shapes or settings.
-ALL_DATA = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "PRelu", "MatMul", "Concat"}
+ALL_DATA = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "PRelu", "MatMul", "Einsum", "Concat"}
 # These only ever compute shapes.
 NO_DATA = {"ConstantOfShape", "Range", "ReduceProd", "Mod", "Equal", "Less", "Greater", "Where"}
 # And these position encodings and masks.

@@ -178,11 +178,12 @@ pub fn fold_into_consumer(context: &Context, node: &Candidate) -> Option<Replace
     let graph = context.graph();
     context.sole_producer(node.inputs[0])?;
     let affine = Affine::producing(graph, node.inputs[0]).filter(|affine| affine.is_linear_by_channel(conv.layout))?;
-    let source = graph.origin(affine.input)?;
-    let is_input = Affine::of(graph, &source.op, &source.inputs).is_some();
+    let source = graph.producer(affine.input)?;
+    let may_be_input =
+        matches!(source.op, Op::Transpose { .. } | Op::Cast) || Affine::producing(graph, affine.input).is_some();
     let pads = conv.window.pad_before != [0, 0] || conv.window.pad_after != [0, 0];
     let shifts = affine.terms.iter().any(|&(_, shift)| shift != 0.0);
-    if is_input || (pads && shifts) || graph.ty(affine.input).dtype() != DType::F32 {
+    if may_be_input || (pads && shifts) || graph.ty(affine.input).dtype() != DType::F32 {
         return None;
     }
     context.may_copy(conv.weights.ty().bytes())?;

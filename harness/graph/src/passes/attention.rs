@@ -1,18 +1,20 @@
-//! Rules that recognise attention, and let it read its heads where they were computed.
+//! Recognises attention in two matrix products around a softmax.
 
-use super::affine::{Affine, constant_operand};
+use super::affine::constant_operand;
+use super::heads::origins;
 use super::order::natural;
 use super::polynomial::arithmetic;
 use super::rule::{Candidate, Context, Replacement};
-use super::view::{View, stride_of};
-use crate::{Attention, BinaryKind, Graph, Heads, Node, Op, Tensor, TensorType, ValueId, eval};
+use crate::{Attention, BinaryKind, Graph, Heads, Node, Op, Tensor, ValueId, eval};
 
-/// The most nodes between the product of queries and keys and its softmax, or between a projection and its heads.
+/// The most nodes between the product of queries and keys and its softmax.
 const MAX_STEPS: usize = 12;
 
 /// What a softmax is given: `scale * product + biases`.
 struct Scores<'a> {
     product: &'a Node,
+    /// The product is that of keys and queries, and is then transposed, as Keras has it.
+    transposed: bool,
     scale: f32,
     biases: Vec<Bias<'a>>,
 }
@@ -32,6 +34,12 @@ impl Bias<'_> {
     }
 }
 
+fn matrix_transpose(rank: usize) -> Op {
+    let mut perm = natural(rank);
+    perm.swap(rank - 2, rank - 1);
+    Op::Transpose { perm }
+}
+
 /// Follows `weights` back through a softmax over its last axis to a matrix product.
 fn scores<'a>(context: &'a Context, weights: ValueId) -> Option<Scores<'a>> {
     let graph = context.graph();
@@ -45,7 +53,13 @@ fn scores<'a>(context: &'a Context, weights: ValueId) -> Option<Scores<'a>> {
         let shape = context.shape(id);
         let node = context.sole_producer(id).filter(|_| shape.ends_with(matrix))?;
         id = match &node.op {
-            Op::MatMul => return scale.is_finite().then_some(Scores { product: node, scale, biases }),
+            _ if !scale.is_finite() => return None,
+            Op::MatMul => return Some(Scores { product: node, transposed: false, scale, biases }),
+            op if *op == matrix_transpose(shape.len()) => {
+                let product = context.sole_producer_before_reshape(node.inputs[0])?;
+                let fits = product.op == Op::MatMul && context.shape(product.output).ends_with(&[matrix[1], matrix[0]]);
+                return fits.then_some(Scores { product, transposed: true, scale, biases });
+            }
             Op::Reshape { .. } => node.inputs[0],
             op => {
                 let kind = arithmetic(op)?;
@@ -89,23 +103,25 @@ fn summed(context: &Context, biases: &[Bias], [batch, heads, queries, keys]: [us
 pub fn recognise(context: &Context, node: &Candidate) -> Option<Replacement> {
     (node.op == Op::MatMul).then_some(())?;
     let rank = context.shape(node.inputs[0]).len();
-    let mut perm = natural(rank);
-    perm.swap(rank - 2, rank - 1);
-    let swap = Op::Transpose { perm };
-    let flipped = context.sole_producer(node.inputs[1]).filter(|transpose| transpose.op == swap);
+    let flipped = context.sole_producer(node.inputs[1]).filter(|transpose| transpose.op == matrix_transpose(rank));
     let (scores, value, is_flipped) = match scores(context, node.inputs[0]) {
         Some(scores) => (scores, node.inputs[1], false),
         None => (scores(context, flipped?.inputs[0])?, node.inputs[0], true),
     };
-    let &[query, key] = &scores.product.inputs[..] else { return None };
-    let (stack, &[queries, depth]) = context.shape(query).split_last_chunk()?;
-    let (key_stack, &[_, keys]) = context.shape(key).split_last_chunk()?;
-    let (value_stack, value_matrix) = context.shape(value).split_last_chunk::<2>()?;
-    let value_depth = value_matrix[usize::from(!is_flipped)];
+    let query = scores.product.inputs[usize::from(scores.transposed)];
+    let key = scores.product.inputs[usize::from(!scores.transposed)];
+    // An operand's leading axes, tokens and depth.
+    let sizes = |x: ValueId, tokens_last: bool| {
+        let (stack, &[rows, columns]) = context.shape(x).split_last_chunk()?;
+        Some(if tokens_last { (stack, columns, rows) } else { (stack, rows, columns) })
+    };
+    let (stack, queries, depth) = sizes(query, scores.transposed)?;
+    let (key_stack, keys, _) = sizes(key, !scores.transposed)?;
+    let (value_stack, _, value_depth) = sizes(value, is_flipped)?;
     let output = context.output_shape(node)?;
     (output[..rank - 2] == *stack && key_stack == value_stack).then_some(())?;
 
-    let heads = head_count(context.graph(), query);
+    let heads = head_count(context.graph(), query, scores.transposed);
     let batch = stack.iter().product::<usize>() / heads;
     let key_heads = match (stack, key_stack) {
         _ if stack == key_stack => heads,
@@ -120,8 +136,8 @@ pub fn recognise(context: &Context, node: &Candidate) -> Option<Replacement> {
         node.reshape(node.fed(Op::Transpose { perm }, [node.reshape(x, &shape)]), &[batch, tokens, heads * depth])
     };
     let mut inputs = vec![
-        as_tokens(query, [heads, queries, depth], false),
-        as_tokens(key, [key_heads, keys, depth], true),
+        as_tokens(query, [heads, queries, depth], scores.transposed),
+        as_tokens(key, [key_heads, keys, depth], !scores.transposed),
         as_tokens(value, [key_heads, keys, value_depth], is_flipped),
     ];
     if !scores.biases.is_empty() {
@@ -135,7 +151,7 @@ pub fn recognise(context: &Context, node: &Candidate) -> Option<Replacement> {
 }
 
 /// How many of the matrices of `query` are heads of one row of the batch. Any divisor would give the same answer.
-fn head_count(graph: &Graph, query: ValueId) -> usize {
+fn head_count(graph: &Graph, query: ValueId, tokens_last: bool) -> usize {
     match graph.ty(query).shape[..] {
         [.., _, heads, _, _] => heads,
         // The batch and the heads share an axis. Heads lie closer together than tokens do.
@@ -144,89 +160,11 @@ fn head_count(graph: &Graph, query: ValueId) -> usize {
                 let axes = origin.view.axes()?;
                 axes[0]
                     .last()
-                    .zip(axes[1].last())
+                    .zip(axes[1 + usize::from(tokens_last)].last())
                     .filter(|(head, token)| head.stride < token.stride)
                     .map(|(head, _)| head.length)
             })
             .unwrap_or(1),
         _ => 1,
     }
-}
-
-/// A value as `factor` times a view of `source`.
-struct Origin {
-    source: ValueId,
-    view: View,
-    factor: f32,
-}
-
-/// The earlier values that `id` is a multiple of a view of, farthest first. Those that it only reshapes are left out.
-fn origins(graph: &Graph, id: ValueId) -> impl Iterator<Item = Origin> {
-    // Each node on the way, nearest first, with its variable input and its factor if it multiplies.
-    let mut steps: Vec<(&Node, ValueId, Option<f32>)> = Vec::new();
-    while let Some(node) = graph.producer(steps.last().map_or(id, |step| step.1)).filter(|_| steps.len() < MAX_STEPS) {
-        steps.push(match (&node.op, Affine::of(graph, &node.op, &node.inputs)) {
-            (Op::Reshape { .. } | Op::Transpose { .. } | Op::Slice { .. } | Op::Gather { .. }, _) => {
-                (node, node.inputs[0], None)
-            }
-            (Op::Binary { .. }, Some(affine)) if affine.factor().is_some() => (node, affine.input, affine.factor()),
-            _ => break,
-        });
-    }
-    let reshapes = steps.iter().take_while(|(node, ..)| matches!(node.op, Op::Reshape { .. })).count();
-    (reshapes..steps.len()).rev().filter_map(move |last| {
-        let source = steps[last].1;
-        let mut moves = steps[..=last].iter().rev().filter(|(.., factor)| factor.is_none());
-        let view = moves.try_fold(View::of(graph.ty(source)), |view, (node, ..)| view.after(&node.op))?;
-        Some(Origin { source, view, factor: steps[..=last].iter().filter_map(|step| step.2).product() })
-    })
-}
-
-/// The channels of `source` taken as tokens, and where the heads of `view`, `[batch, tokens, heads, depth]`, lie in them.
-fn heads_in(source: &TensorType, view: &View) -> Option<(usize, Heads)> {
-    let &[batch, tokens, heads, depth] = &view.shape[..] else { return None };
-    let strides: Vec<usize> = view.axes()?.iter().map(|runs| stride_of(runs)).collect::<Option<_>>()?;
-    let channels = source.count() / (batch * tokens);
-    let found = Heads { offset: view.offset, stride: if heads == 1 { depth } else { strides[2] } };
-    let wanted = [tokens * channels, channels, found.stride, 1];
-    let fits = (0..4).all(|axis| view.shape[axis] == 1 || strides[axis] == wanted[axis])
-        && batch * tokens * channels == source.count()
-        && found.start(heads - 1) + depth <= channels;
-    fits.then_some((channels, found))
-}
-
-/// Attention reads past the slices, transposes and factors that prepare an operand.
-pub fn read_in_place(context: &Context, node: &Candidate) -> Option<Replacement> {
-    let Op::Attention(mut attention) = node.op else { return None };
-    let Attention { heads, key_heads, depth, value_depth, .. } = attention;
-    let graph = context.graph();
-    let mut inputs: Vec<Replacement> = node.inputs.iter().map(|&id| id.into()).collect();
-    let mut changed = false;
-    let operands = [
-        (&mut attention.query, heads, depth),
-        (&mut attention.key, key_heads, depth),
-        (&mut attention.value, key_heads, value_depth),
-    ];
-    for (position, (place, count, depth)) in operands.into_iter().enumerate() {
-        let &[batch, tokens, channels] = context.shape(node.inputs[position]) else { return None };
-        if *place != (Heads { offset: 0, stride: depth }) || channels != count * depth {
-            continue;
-        }
-        let is_value = position == 2;
-        let found = origins(graph, node.inputs[position])
-            .filter(
-                |origin| if is_value { origin.factor == 1.0 } else { (attention.scale * origin.factor).is_finite() },
-            )
-            .find_map(|Origin { source, view, factor }| {
-                let view = View { shape: vec![batch, tokens, count, depth], ..view };
-                Some((source, factor, heads_in(graph.ty(source), &view)?))
-            });
-        if let Some((source, factor, (channels, heads))) = found {
-            inputs[position] = node.reshape(source, &[batch, tokens, channels]);
-            *place = heads;
-            attention.scale *= factor;
-            changed = true;
-        }
-    }
-    changed.then(|| node.fed(Op::Attention(attention), inputs))
 }

@@ -8,6 +8,9 @@ use crate::{DType, MAX_RANK, Op, Tensor, TensorType, eval};
 /// A gather is quick when it moves at least this many neighbouring elements at a time.
 const MIN_BLOCK: usize = 16;
 
+/// The most inputs that merging may give a concatenation.
+const MAX_PARTS: usize = 64;
+
 /// A binary operator broadcasts by itself, so an operand need not be repeated first.
 pub fn drop_broadcast(context: &Context, node: &Candidate) -> Option<Replacement> {
     let Op::Binary { .. } = node.op else { return None };
@@ -20,6 +23,18 @@ pub fn drop_broadcast(context: &Context, node: &Candidate) -> Option<Replacement
         node.inputs[position] = repeat.inputs[0];
         Some(Replacement::Node(node))
     })
+}
+
+/// A concatenation takes the parts of another along the same axis.
+pub fn merge_concats(context: &Context, node: &Candidate) -> Option<Replacement> {
+    let Op::Concat { .. } = node.op else { return None };
+    let mut parts = Vec::new();
+    for id in &node.inputs {
+        let inner = context.sole_producer(*id).filter(|inner| inner.op == node.op);
+        parts.extend(inner.map_or(std::slice::from_ref(id), |inner| &inner.inputs));
+    }
+    (parts != node.inputs && parts.len() <= MAX_PARTS)
+        .then(|| Replacement::Node(node.replaced(node.op.clone(), &parts)))
 }
 
 /// Two transposes with a reshape between them are one, over finer axes.

@@ -2,26 +2,14 @@
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
-use super::polynomial::{Polynomial, arithmetic, operands};
+use super::polynomial::{Polynomial, ancestors, arithmetic, operands};
 use super::rule::{Candidate, Context, Replacement, near};
 use super::tidy::global_pool;
 use crate::{Activation, BinaryKind, Graph, Node, Norm, Op, PoolKind, ValueId};
 
-/// The most steps of arithmetic between a GELU's input and its curve.
-const ARGUMENT_STEPS: usize = 7;
-
 /// The nodes other than arithmetic that `inputs` are made of.
 fn sources<'a>(graph: &'a Graph, inputs: &[ValueId]) -> impl Iterator<Item = &'a Node> + use<'a> {
     operands(graph, inputs).into_iter().filter_map(|id| graph.producer(id))
-}
-
-/// `id`, and the values that arithmetic made it from, along each node's first variable input.
-fn ancestors(graph: &Graph, id: ValueId) -> impl Iterator<Item = ValueId> {
-    let earlier = |&id: &ValueId| {
-        let node = graph.producer(id).filter(|node| arithmetic(&node.op).is_some())?;
-        node.inputs.iter().copied().find(|&input| graph.constant(input).is_none())
-    };
-    std::iter::successors(Some(id), earlier).take(ARGUMENT_STEPS)
 }
 
 /// GELU with `erf` or `tanh`, and `x * sigmoid(k * x)`, which is a SiLU between two factors.

@@ -120,6 +120,16 @@ impl Converter<'_> {
             {
                 (natural(input.shape.len()), op.clone())
             }
+            Op::LayerNorm(norm) | Op::GroupNorm { norm, .. } if target == Layout::Nhwc => {
+                let mut order = self.preferred_order(node)?;
+                if order.iter().rfind(|&&axis| input.shape[axis] > 1) != Some(&norm.axis) {
+                    // The layers after a norm want its channels last, and can share this transpose.
+                    order =
+                        natural(order.len()).into_iter().filter(|&axis| axis != norm.axis).chain([norm.axis]).collect();
+                }
+                let op = reordered(&node.op, &order);
+                (order, op)
+            }
             op => {
                 let order = self.preferred_order(node)?;
                 let op = reordered(op, &order);

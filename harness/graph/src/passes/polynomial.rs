@@ -50,6 +50,15 @@ pub fn operands(graph: &Graph, inputs: &[ValueId]) -> Vec<ValueId> {
     found
 }
 
+/// `id`, and the values that arithmetic made it from, along each node's first variable input.
+pub fn ancestors(graph: &Graph, id: ValueId) -> impl Iterator<Item = ValueId> {
+    let earlier = |&id: &ValueId| {
+        let node = graph.producer(id).filter(|node| arithmetic(&node.op).is_some())?;
+        node.inputs.iter().copied().find(|&input| graph.constant(input).is_none())
+    };
+    std::iter::successors(Some(id), earlier).take(MAX_DEPTH)
+}
+
 impl Polynomial {
     pub fn term(coefficient: f32, powers: &[(ValueId, i32)]) -> Self {
         Self::default().plus_term(powers.iter().copied().collect(), coefficient)

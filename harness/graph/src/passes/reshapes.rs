@@ -3,6 +3,7 @@
 //! Reshapes then meet and cancel, and a linear layer on tokens gets next to its bias, activation and residual.
 
 use super::affine::Affine;
+use super::polynomial::ancestors;
 use super::rule::{Candidate, Context, Replacement};
 use crate::{Activation, BinaryKind, Conv, Layout, Norm, Op, TensorType, ValueId, Window};
 
@@ -44,6 +45,15 @@ pub fn sink_past_elementwise(context: &Context, node: &Candidate) -> Option<Repl
     Some(node.reshape(node.fed(op, inputs), context.shape(reshaped)))
 }
 
+/// Arithmetic on a mean that has lost its reduced axes. It gets them back, as a norm is recognised by them.
+pub fn sink_past_statistic(context: &Context, node: &Candidate) -> Option<Replacement> {
+    let graph = context.graph();
+    let x =
+        node.inputs.iter().find_map(|&id| unreshaped(context, id)).filter(|_| matches!(node.op, Op::Binary { .. }))?;
+    ancestors(graph, x).filter_map(|id| graph.producer(id)).find(|node| matches!(node.op, Op::Mean { .. }))?;
+    sink_past_elementwise(context, node)
+}
+
 /// Arithmetic on two reshapes from one shape, or a sum that a convolution can take as its residual.
 pub fn sink_past_pair(context: &Context, node: &Candidate) -> Option<Replacement> {
     let (Op::Binary { kind, .. }, &[a, b]) = (&node.op, &node.inputs[..]) else { return None };
@@ -67,13 +77,15 @@ pub fn sink_past_pointwise(context: &Context, node: &Candidate) -> Option<Replac
     let x = unreshaped(context, node.inputs[0]).filter(|_| node.is_float())?;
     let axis = conv.layout.channel_axis();
     let reshaped = context.shape(node.inputs[0]);
-    let mut image = match (context.shape(x), conv.layout) {
-        (&[batch, tokens, channels], Layout::Nhwc) => vec![batch, 1, tokens, channels],
-        (shape @ [_, _, _, _], _) => shape.to_vec(),
+    let source = context.shape(x);
+    let rows = reshaped.iter().product::<usize>() / reshaped[axis];
+    let mut image = match conv.layout {
+        Layout::Nchw if source.len() == 4 && source[..2] == reshaped[..2] => source.to_vec(),
+        Layout::Nhwc if source.len() == 4 && source[3] == reshaped[3] => source.to_vec(),
+        Layout::Nhwc if rows.is_multiple_of(*source.first()?) => vec![source[0], 1, rows / source[0], reshaped[3]],
         _ => return None,
     };
-    let same_channels = image[axis] == reshaped[axis] && (conv.layout == Layout::Nhwc || image[0] == reshaped[0]);
-    (conv.window == Window::new([1, 1], [1, 1]) && same_channels && image != reshaped).then_some(())?;
+    (conv.window == Window::new([1, 1], [1, 1]) && image != reshaped).then_some(())?;
     let mut inputs = vec![node.reshape(x, &image)];
     image[axis] = conv.weights.shape()[0];
     inputs.extend(node.inputs.get(1).map(|&residual| node.reshape(residual, &image)));

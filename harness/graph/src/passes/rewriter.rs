@@ -52,8 +52,14 @@ impl<'a> Rewriter<'a> {
 
     /// Adds `op` in the place of `node`, with the same inputs and element type.
     pub fn copy(&mut self, node: &Node, op: Op) -> Result<ValueId, GraphError> {
-        let (inputs, value) = (self.inputs_of(node)?, self.old.value(node.output));
-        let new = self.new.add_as(&node.name, op, &inputs, value.ty.element.clone())?;
+        let inputs = self.inputs_of(node)?;
+        self.copy_with(node, op, &inputs)
+    }
+
+    /// As [`Rewriter::copy`], with other inputs from the new graph.
+    pub fn copy_with(&mut self, node: &Node, op: Op, inputs: &[ValueId]) -> Result<ValueId, GraphError> {
+        let value = self.old.value(node.output);
+        let new = self.new.add_as(&node.name, op, inputs, value.ty.element.clone())?;
         self.new.rename(new, &value.name);
         self.set(node.output, new);
         Ok(new)

@@ -3,6 +3,8 @@
 //! A rule sees a node that is about to be added, and may add others instead. It never edits a node: one whose
 //! result is no longer read is pruned afterwards. So counting readers decides only what is worthwhile, not what is right.
 
+use std::collections::{HashMap, HashSet};
+
 use super::rewriter::Rewriter;
 use crate::{
     Activation, BinaryKind, DType, Element, Graph, GraphError, Layout, Node, Op, Rounding, Tensor, ValueId, infer,
@@ -95,6 +97,10 @@ pub struct Context<'a> {
     pub rewriter: Rewriter<'a>,
     /// How many readers each new value has, or more, with those of its reshapes. A value beyond the end has one.
     pub readers: Vec<usize>,
+    /// The new values that nothing but slices read, and no more than once over.
+    pub only_sliced: HashSet<ValueId>,
+    /// The reshapes of floats so far, by their input and shape.
+    reshapes: HashMap<(ValueId, Vec<usize>), ValueId>,
     pub changed: bool,
     /// The layout of every convolution and pool, once that is settled.
     pub layout: Option<Layout>,
@@ -107,6 +113,8 @@ impl<'a> Context<'a> {
         Ok(Self {
             rewriter: Rewriter::with_same_inputs(old)?,
             readers: Vec::new(),
+            only_sliced: HashSet::new(),
+            reshapes: HashMap::new(),
             changed: false,
             layout,
             spare_bytes,
@@ -115,6 +123,22 @@ impl<'a> Context<'a> {
 
     pub fn graph(&self) -> &Graph {
         &self.rewriter.new
+    }
+
+    /// Adds `node` as it is, unless an equal reshape is there already.
+    pub fn add(&mut self, node: Candidate) -> Result<ValueId, GraphError> {
+        let key = match &node.op {
+            Op::Reshape { shape } if node.is_float() => Some((node.inputs[0], shape.clone())),
+            _ => None,
+        };
+        if let Some(&equal) = key.as_ref().and_then(|key| self.reshapes.get(key)) {
+            self.readers.resize(self.graph().value_count(), 1);
+            self.readers[equal.index()] += 1;
+            return Ok(equal);
+        }
+        let new = self.rewriter.new.add_folded(&node.name, node.op, &node.inputs, Some(node.element))?;
+        self.reshapes.extend(key.map(|key| (key, new)));
+        Ok(new)
     }
 
     /// The node that computes `id`, if nothing else reads its result.

@@ -2,7 +2,7 @@
 
 use super::rewriter::prune;
 use super::rule::{Candidate, Context, Replacement};
-use super::{affine, attention, branches, copies, depthwise, formulas, fuse, reshapes, tidy};
+use super::{affine, attention, branches, copies, depthwise, formulas, fuse, heads, linear, reshapes, tidy};
 use crate::{DType, Graph, GraphError, Layout, Op, ValueId};
 
 /// How many rules may follow from one node in one round.
@@ -25,6 +25,7 @@ struct Rules {
 const RECOGNITION: Rules = Rules {
     everywhere: &[tidy::remove_identity, tidy::merge_moves, copies::drop_broadcast],
     among_floats: &[
+        reshapes::sink_past_statistic,
         formulas::recognise_gelu,
         formulas::recognise_norm,
         formulas::recognise_l2_pool,
@@ -40,6 +41,7 @@ const SIMPLIFICATION: Rules = Rules {
         tidy::merge_moves,
         tidy::gather_for_shuffle,
         tidy::gather_less,
+        copies::merge_concats,
         tidy::pool_for_mean,
         tidy::absorb_padding,
         tidy::absorb_flattening,
@@ -56,13 +58,24 @@ const SIMPLIFICATION: Rules = Rules {
         reshapes::sink_past_pointwise,
         reshapes::ungroup_norm,
     ],
-    among_floats: &[affine::fold_into_norm, affine::fold_into_consumer, branches::merge, attention::read_in_place],
+    among_floats: &[
+        affine::fold_into_norm,
+        affine::fold_into_consumer,
+        branches::merge,
+        heads::read_in_place,
+        linear::for_constant_matrix,
+    ],
 };
 
 /// These depend on the order of the axes in memory, or would keep it from changing.
 const AFTER_LAYOUT: Rules = Rules {
     everywhere: &[copies::merge_transposes, copies::gather_for_roll, copies::merge_into_gather],
-    among_floats: &[depthwise::for_padded_average, depthwise::for_activated_affine, depthwise::for_scaled_branch],
+    among_floats: &[
+        depthwise::for_padded_average,
+        depthwise::for_activated_affine,
+        depthwise::for_scaled_branch,
+        linear::split_by_slices,
+    ],
 };
 
 /// Recognises norms, GELU and attention, folds constants and batch norms, fuses activations, residual additions and
@@ -100,6 +113,24 @@ fn reaches_quantized(graph: &Graph) -> Vec<bool> {
     reaches
 }
 
+/// For each value, whether nothing but slices read it, perhaps after a reshape, and no more than once over.
+fn only_sliced(graph: &Graph, uses: &[usize]) -> Vec<bool> {
+    let mut slices = vec![0; graph.value_count()];
+    let mut elements = vec![0usize; graph.value_count()];
+    for node in graph.nodes().iter().rev() {
+        let (input, output) = (node.inputs[0].index(), node.output.index());
+        let read = match node.op {
+            Op::Slice { .. } | Op::Gather { .. } => graph.ty(node.output).count(),
+            Op::Reshape { .. } if slices[output] == uses[output] => elements[output],
+            _ => continue,
+        };
+        slices[input] += 1;
+        elements[input] = elements[input].saturating_add(read);
+    }
+    let holds = |id: ValueId| slices[id.index()] == uses[id.index()] && elements[id.index()] <= graph.ty(id).count();
+    graph.value_ids().map(holds).collect()
+}
+
 /// One round. The result may have dead nodes. The flag says whether anything changed.
 fn simplify(graph: &Graph, rules: &[Rules], layout: Option<Layout>) -> Result<(Graph, bool), GraphError> {
     let everywhere: Vec<Rule> = rules.iter().flat_map(|rules| rules.everywhere).copied().collect();
@@ -107,6 +138,7 @@ fn simplify(graph: &Graph, rules: &[Rules], layout: Option<Layout>) -> Result<(G
     let mut context = Context::new(graph, layout)?;
     let uses = graph.use_counts();
     let reaches_quantized = reaches_quantized(graph);
+    let only_sliced = only_sliced(graph, &uses);
     for node in graph.nodes() {
         let inputs = context.rewriter.inputs_of(node)?;
         let element = graph.ty(node.output).element.clone();
@@ -120,6 +152,7 @@ fn simplify(graph: &Graph, rules: &[Rules], layout: Option<Layout>) -> Result<(G
             context.readers[id.index()] += uses[node.output.index()] - 1;
         }
         if new.index() >= first_new {
+            context.only_sliced.extend(only_sliced[node.output.index()].then_some(new));
             context.rewriter.new.rename(new, &graph.value(node.output).name);
         }
         context.rewriter.set(node.output, new);
@@ -131,7 +164,7 @@ fn add(context: &mut Context, rules: &[Rule], node: Candidate, depth: usize) -> 
     let variable = node.inputs.iter().any(|&id| context.graph().constant(id).is_none());
     let tried = if variable && depth < MAX_DEPTH { rules } else { &[] };
     let Some(replacement) = tried.iter().find_map(|rule| rule(context, &node)) else {
-        return context.rewriter.new.add_folded(&node.name, node.op, &node.inputs, Some(node.element));
+        return context.add(node);
     };
     context.changed = true;
     add_replacement(context, rules, replacement, &node.name, depth + 1)

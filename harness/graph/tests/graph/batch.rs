@@ -65,3 +65,13 @@ fn a_graph_that_mixes_images_is_refused_with_the_node_and_the_reason() {
         assert!(graph.with_batch(2).is_ok());
     }
 }
+
+#[test]
+fn every_image_gets_a_class_token() {
+    let mut chain = Chain::new(&[1, 3, 4]);
+    let token = chain.graph.add_constant("token", crate::common::floats(&mut chain.rng, &[1, 1, 4])).unwrap();
+    let graph = chain.add(Op::Concat { axis: 1 }, &[token, chain.last]).finish();
+    let four = graph.with_batch(4).unwrap();
+    assert_batches(&graph, &four, "more");
+    assert_batches(&four.with_batch(2).unwrap(), &four, "fewer");
+}

@@ -5,4 +5,5 @@ mod networks;
 mod operators;
 mod passes;
 mod random;
+mod spellings;
 mod structure;

@@ -1,7 +1,9 @@
 //! The passes keep the answers of random graphs.
 
 use icbench_graph::passes::{optimize, to_layout};
-use icbench_graph::{Activation, BinaryKind, Graph, Layout, Op, Padding, PoolKind, Rounding, Tap, ValueId, Window};
+use icbench_graph::{
+    Activation, BinaryKind, Graph, Layout, Norm, Op, Padding, PoolKind, Rounding, Tap, ValueId, Window,
+};
 
 use crate::batch::assert_batches;
 use crate::common::{Chain, assert_equivalent, binary, floats, pool, random_conv};
@@ -24,17 +26,18 @@ fn grow(chain: &mut Chain, earlier: &[ValueId]) {
         Activation::Clamp { min: -2.0, max: -0.5 },
         Activation::Sigmoid,
         Activation::HardSwish,
+        Activation::Gelu,
     ];
     let mut order = vec![0, 1, 2, 3];
     rng.shuffle(&mut order[axis.min(1)..]);
     let on_axis = |value: usize| (0..4).map(|index| if index == axis { value } else { 0 }).collect::<Vec<_>>();
-    match rng.u8(..22) {
+    match rng.u8(..27) {
         0..=3 => {
             let channels = if rng.bool() { dims.c } else { rng.usize(1..4) };
             chain.then(random_conv(&mut rng, [dims.c, channels], window, layout))
         }
         4 => chain.then(pool([PoolKind::Max, PoolKind::Average][rng.usize(..2)], window, layout)),
-        5..=7 => chain.then(Op::Unary(activations[rng.usize(..5)])),
+        5..=7 => chain.then(Op::Unary(activations[rng.usize(..6)])),
         8 => chain.with_number(kind, [3.0, 1.0 / 6.0, -0.5, 0.0][rng.usize(..4)]),
         9 => chain.with_vector(kind, axis),
         10 => {
@@ -55,6 +58,20 @@ fn grow(chain: &mut Chain, earlier: &[ValueId]) {
             after: on_axis(1),
             value: [0.0, 0.0, 1.0][rng.usize(..3)],
         }),
+        20 | 21 => {
+            let [scale, shift] = [(); 2].map(|()| floats(&mut rng, &[length]).to_real());
+            let norm = Norm { axis, scale, shift, epsilon: 0.1 };
+            let groups = if rng.bool() { 1 } else { length };
+            chain.then(if axis > 0 && rng.bool() { Op::GroupNorm { groups, norm } } else { Op::LayerNorm(norm) })
+        }
+        22 | 23 => {
+            let mut joined = shape.clone();
+            let neighbour = rng.usize(..4);
+            joined[axis] = 1;
+            joined[neighbour] *= length;
+            chain.reshape(&joined)
+        }
+        24 => chain.then(random_conv(&mut rng, [dims.c, dims.c], Window::new([1, 1], [1, 1]), layout)),
         19 => chain.add(Op::Concat { axis }, &[twin, chain.last]),
         _ => {
             let mut sliced = shape.clone();

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod attention;
 mod constants;
+mod einsum;
 mod folded;
 mod linear;
 mod movement;
@@ -44,6 +45,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "LpPool" => window::lp_pool,
         "Gemm" => linear::gemm,
         "MatMul" => linear::mat_mul,
+        "Einsum" => einsum::einsum,
         "Attention" => attention::attention,
 
         "Add" => |call| arithmetic::binary(call, BinaryKind::Add),

@@ -56,6 +56,7 @@ pub fn rule<'a>(kind: &str) -> Option<Rule<Call<'a>>> {
         "NEG" => |e, c| c.in_float(e, |e, x| e.with_scalar(BinaryKind::Mul, x, -1.0)),
         "SQUARE" => |e, c| c.in_float(e, |e, x| e.binary(BinaryKind::Mul, x, x)),
         "RSQRT" => |e, c| c.in_float(e, |e, x| e.reciprocal_root(x)),
+        "POW" => |e, c| c.in_float(e, |e, x| e.power(x, e.known(c.input(1)?, "the exponent")?.as_ref())),
         "GELU" => arithmetic::gelu,
         "MEAN" => |e, c| reduce(e, c, Reduction::Mean),
         "SUM" => |e, c| reduce(e, c, Reduction::Sum),

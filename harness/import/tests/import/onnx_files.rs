@@ -108,13 +108,13 @@ fn one_message_lists_every_unsupported_node_that_is_needed() {
         node("Pad", &["x", "x"], "a", "name: 'pad'"),
         node("Relu", &["a"], "b", ""),
         node("Fancy", &["b"], "c", "domain: 'org.example'"),
-        node("Cos", &["c"], "y", ""),
+        node("Det", &["c"], "y", ""),
         node("Sin", &["x"], "unused", ""),
     ];
     let expected = "m: icbench cannot run 3 of the model's 5 operations:\n  \
         pad (Pad): \"x\" must be a constant, or follow from shapes\n  \
         c (org.example.Fancy): this operator is not supported\n  \
-        y (Cos): this operator is not supported";
+        y (Det): this operator is not supported";
     assert_eq!(refusal(&text(&[&input("x", &["2"]), &nodes.concat()])), expected);
 }
 

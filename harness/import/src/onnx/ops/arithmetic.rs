@@ -48,21 +48,13 @@ pub fn reciprocal(call: &mut Call<'_, '_>) -> Lowered {
     call.emit.binary(Div, one, call.input(0)?)
 }
 
-/// The powers that normalisation layers and GELU are written with.
 pub fn pow(call: &mut Call<'_, '_>) -> Lowered {
     let (x, exponent) = (call.input(0)?, call.constant(1)?);
     if call.emit.graph.constant(x).is_some() {
         return constants::power(call);
     }
-    call.inputs[0] = Some(call.emit.with_rank(x, exponent.shape().len())?);
-    let x = call.input(0)?;
-    match exponent.to_real()[..] {
-        [-0.5] => call.emit.reciprocal_root(x),
-        [0.5] => call.unary(Activation::Sqrt),
-        [-1.0] => reciprocal(call),
-        [power @ (1.0 | 2.0 | 3.0 | 4.0)] => (1..power as u8).try_fold(x, |product, _| combine(call, Mul, product, x)),
-        _ => unsupported("an exponent other than a single -1, -0.5, 0.5, 1, 2, 3 or 4"),
-    }
+    let x = call.plain(x)?;
+    call.emit.power(x, &exponent)
 }
 
 pub fn cast(call: &mut Call<'_, '_>) -> Lowered {

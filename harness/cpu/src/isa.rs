@@ -78,6 +78,8 @@ impl WinogradKernels {
 pub struct Isa {
     pub name: &'static str,
     pub lanes: usize,
+    /// Whether a multiply-add rounds once.
+    pub fused: bool,
     pub tiles: Tiles,
     /// Multiplies `i16` pairs, which serves any quantization.
     pub pairs: IntegerKernels,
@@ -163,6 +165,7 @@ impl Isa {
         Self {
             name,
             lanes: S::LANES,
+            fused: S::FUSED,
             tiles,
             pairs: IntegerKernels::new(simd, pairs),
             quads: None,

@@ -55,6 +55,8 @@ pub type Entry<Args> = unsafe fn(&Args);
 pub trait Simd: Copy + 'static {
     const LANES: usize;
     const DOT: Dot;
+    /// Whether [`Simd::mul_add`] rounds once.
+    const FUSED: bool = true;
     type V: Copy;
 
     fn entry<K: Kernel>(self) -> Entry<K::Args>;

@@ -1,8 +1,11 @@
 //! Brings integer sums to the output's scale, bit for bit as [`icbench_graph::quant`] defines it.
 
+mod line;
+
 use icbench_graph::quant::{BinaryParams, Multiplier, Operand, Output};
 use icbench_graph::{BinaryKind, Rounding};
 
+use self::line::Line;
 use super::elementwise::{Pairing, Side};
 use crate::simd::{Kernel, MAX_LANES, Simd};
 
@@ -99,11 +102,12 @@ fn round_within<S: Simd>(s: S, steps: S::V, shifted: [S::V; 2]) -> S::V {
     s.int_min(s.int_max(s.add(steps, s.splat(ROUNDER)), shifted[0]), shifted[1])
 }
 
-/// [`Rounding::Float`], which is short enough for a kernel to apply while its sums are still in registers.
+/// Rounding by a [`Line`], which is short enough for a kernel to apply while its sums are still in registers.
 #[derive(Clone, Copy)]
 pub struct Epilogue {
-    /// Each channel's multiplier, from the kernel's first, in whole vectors.
-    factors: *const f32,
+    /// Each channel's, from the kernel's first, in whole vectors.
+    slopes: *const f32,
+    offsets: *const f32,
     shifted: [f32; 2],
     zero_point: i32,
 }
@@ -111,9 +115,9 @@ pub struct Epilogue {
 impl Epilogue {
     #[inline(always)]
     unsafe fn round<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
-        // SAFETY: the caller names one of its channels, and the factors have a spare vector.
-        let factor = unsafe { s.load(self.factors.add(column)) };
-        round_within(s, s.mul(sum, factor), [s.splat(self.shifted[0]), s.splat(self.shifted[1])])
+        // SAFETY: the caller names one of its channels, and the lines have a spare vector.
+        let steps = unsafe { s.mul_add(sum, s.load(self.slopes.add(column)), s.load(self.offsets.add(column))) };
+        round_within(s, steps, [s.splat(self.shifted[0]), s.splat(self.shifted[1])])
     }
 
     /// From `i32` sums to `f32` steps from the zero point.
@@ -141,6 +145,8 @@ impl Epilogue {
 pub struct Scaling {
     multipliers: Vec<Multiplier>,
     factors: Factors<Vec<i32>>,
+    /// The slopes and the offsets, if every channel has a [`Line`].
+    lines: Option<[Vec<f32>; 2]>,
     /// Added to sums that could not hold it exactly.
     late_bias: Option<Vec<i32>>,
     output: Output,
@@ -149,7 +155,10 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    pub fn new(multipliers: &[Multiplier], late_bias: Option<&[i32]>, output: Output) -> Self {
+    /// `fused` says whether the kernels' multiply-add rounds once.
+    pub fn new(multipliers: &[Multiplier], late_bias: Option<&[i32]>, output: Output, fused: bool) -> Self {
+        let lines = lines(multipliers, output, fused);
+        let terms = |lines: &[Line], term: fn(&Line) -> f32| lines.iter().map(term).chain([0.0; MAX_LANES]).collect();
         let column = |field: fn(Factors<i32>) -> i32| {
             multipliers.iter().map(|&multiplier| field(Factors::of(multiplier))).chain([0; MAX_LANES]).collect()
         };
@@ -162,6 +171,7 @@ impl Scaling {
                 right: column(|f| f.right),
                 last: column(|f| f.last),
             },
+            lines: lines.map(|lines| [terms(&lines, |line| line.slope), terms(&lines, |line| line.offset)]),
             late_bias: late_bias.map(|bias| [bias, &[0; MAX_LANES]].concat()),
             output,
             plain: output.min >= output.zero_point && multipliers.iter().all(|m| m.shift < -1 || m.mantissa == 0),
@@ -170,12 +180,27 @@ impl Scaling {
 
     /// The same for the channels from `first` on, if a kernel can do it. It points into `self`.
     pub fn epilogue(&self, first: usize) -> Option<Epilogue> {
-        (self.multipliers[0].rounding == Rounding::Float && self.late_bias.is_none()).then(|| Epilogue {
-            factors: self.factors.real[first..].as_ptr().cast(),
-            shifted: shifted_range(self.output),
-            zero_point: self.output.zero_point,
-        })
+        self.by_lines(first).filter(|_| self.late_bias.is_none())
     }
+
+    fn by_lines(&self, first: usize) -> Option<Epilogue> {
+        let [slopes, offsets] = self.lines.as_ref()?.each_ref().map(|terms| terms[first..].as_ptr());
+        Some(Epilogue { slopes, offsets, shifted: shifted_range(self.output), zero_point: self.output.zero_point })
+    }
+}
+
+/// A line for each multiplier, if all have one.
+fn lines(multipliers: &[Multiplier], output: Output, fused: bool) -> Option<Vec<Line>> {
+    let range = [output.min, output.max].map(|bound| bound - output.zero_point);
+    let mut lines = Vec::new();
+    for same in multipliers.chunk_by(|a, b| a == b) {
+        let line = match same[0].rounding {
+            Rounding::Float => Line { slope: same[0].real, offset: 0.0 },
+            Rounding::Double | Rounding::Single => Line::fit(same[0], range, fused)?,
+        };
+        lines.resize(lines.len() + same.len(), line);
+    }
+    Some(lines)
 }
 
 /// Rescales rows of sums, in place if both pointers are the same. Strides are in elements.
@@ -208,10 +233,10 @@ impl Kernel for Requantize {
         unsafe {
             let scaling = &*p.scaling;
             match scaling.multipliers[0].rounding {
-                Rounding::Float => p.by_format::<S, FLOAT>(s),
+                _ if scaling.lines.is_some() => p.by_format::<S, FLOAT>(s),
                 Rounding::Double if scaling.plain => p.by_format::<S, PLAIN>(s),
                 Rounding::Double => p.by_format::<S, DOUBLE>(s),
-                Rounding::Single => p.one_by_one(),
+                Rounding::Single | Rounding::Float => p.one_by_one(),
             }
         }
     }
@@ -267,6 +292,7 @@ impl Requantize {
                 right: s.load(at(&all.right)),
                 last: s.load(at(&all.last)),
             };
+            let lines = scaling.by_lines(channel);
             let late = FROM_FLOATS && scaling.late_bias.is_some();
             let bias = if let Some(bias) = &scaling.late_bias { s.load(at(bias)) } else { s.splat(0.0) };
             for row in 0..self.rows {
@@ -275,9 +301,10 @@ impl Requantize {
                 if FROM_FLOATS && !exact_float {
                     sum = s.int_add(s.round(sum), bias);
                 }
-                let steps = if MODE == FLOAT {
-                    let sum = if exact_float { sum } else { s.float(sum) };
-                    let shifted = limits.round_float(s, s.mul(sum, factors.real));
+                let steps = if MODE == FLOAT
+                    && let Some(lines) = lines
+                {
+                    let shifted = lines.round(s, if exact_float { sum } else { s.float(sum) }, 0);
                     if TO_FLOATS { s.sub(shifted, s.splat(ROUNDER)) } else { shifted }
                 } else {
                     let steps = match MODE {

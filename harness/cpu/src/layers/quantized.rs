@@ -56,7 +56,11 @@ impl Rescale {
         to_floats: bool,
     ) -> Self {
         let params = ConvParams::new(conv, input, output);
-        Self { isa, scaling: Arc::new(Scaling::new(&params.multipliers, late_bias, params.output)), to_floats }
+        Self {
+            isa,
+            scaling: Arc::new(Scaling::new(&params.multipliers, late_bias, params.output, isa.fused)),
+            to_floats,
+        }
     }
 
     pub fn epilogue(&self, first_channel: usize) -> Option<Epilogue> {

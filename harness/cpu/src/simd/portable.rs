@@ -32,6 +32,7 @@ unsafe fn enter<K: Kernel>(args: &K::Args) {
 impl Simd for Portable {
     const LANES: usize = 4;
     const DOT: Dot = Dot::Pairs;
+    const FUSED: bool = false;
     type V = V;
 
     fn entry<K: Kernel>(self) -> Entry<K::Args> {

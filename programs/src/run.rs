@@ -26,7 +26,7 @@ Examples:
   icbench run --multiplier 0.5 --resolution 160 --threads 1
   icbench run --backend gpu --batch-size 64 --dataset synthetic
   icbench run --model classifier.tflite --dataset imagenet/val
-  icbench run --weights hf:timm/resnet18.a1_in1k --dataset cat.jpg
+  icbench run --weights hf:timm/mobilenetv2_100.ra_in1k --dataset cat.jpg
   icbench run --profile --trace trace.json
   icbench run --from results/runs/earlier.json";
 

@@ -22,7 +22,7 @@ fn bad_usage_exits_2_and_names_the_setting() {
         ("--trace a.json --output a.json", &["--trace", "--output"]),
         ("--tuning-file a.json --output a.json", &["--tuning-file", "--output"]),
         ("--trace -", &["--trace needs a file"]),
-        ("--model hf:timm/resnet18", &["--weights"]),
+        ("--model hf:timm/resnet18 --weights hf:timm/resnet50", &["--weights"]),
         ("--weights a.tflite", &["a.tflite", "--model"]),
         ("--frobnicate", &["--frobnicate"]),
     ] {

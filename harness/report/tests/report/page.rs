@@ -121,7 +121,7 @@ fn mistaken(images: &[&str]) -> Value {
 
 #[test]
 fn each_thumbnail_is_made_once_and_from_within_the_dataset() {
-    let run = mistaken(&["owl/1.jpg", "../../private.jpg", "/private.jpg"]);
+    let run = mistaken(&["val/owl/1.jpg", "../../private.jpg", "/private.jpg"]);
     let folder = Folder::of([run.clone(), run.with("key", "net gpu")]);
     let asked = Mutex::new(Vec::new());
     let make = |path: &Path| {

@@ -175,14 +175,16 @@ impl<'a> Trial<'a> {
         Ok(false)
     }
 
-    /// The top-1 of `way`, and that of a way which does far better on the whole sample, if the race could not part them.
+    /// The top-1 of `way` and of a rival that does far better, if the sample ran out before the race could part them.
     pub fn far_better_rival(&self, way: Preprocessing, hypothesis: usize) -> Option<[f64; 2]> {
-        let hits = |way| self.grades(way, hypothesis, SAMPLE).filter(|grade| grade.is_hit).count();
-        let mut finishers = self.tried.iter().filter(|tried| tried.grades.len() == self.sample.len());
-        let best = finishers.clone().map(|tried| hits(tried.way)).max()?;
-        let is_far = best >= hits(way) + (self.sample.len() / 10).max(2);
-        (is_far && finishers.any(|tried| tried.way == way))
-            .then(|| [hits(way), best].map(|hits| hits as f64 / self.sample.len() as f64))
+        let size = self.sample.len();
+        let hits = |way| self.grades(way, hypothesis, size).filter(|grade| grade.is_hit).count();
+        let merits = |way| Vec::from_iter(self.grades(way, hypothesis, size).map(|grade| -grade.log_rank));
+        let finishers = self.tried.iter().filter(|tried| tried.grades.len() == size).map(|tried| tried.way);
+        let is_ahead = |&rival: &Preprocessing| lead(&merits(rival), &merits(way)) >= SLIGHT;
+        let best = finishers.clone().filter(is_ahead).map(hits).max()?;
+        let is_far = best >= hits(way) + (size / 10).max(2) && finishers.into_iter().any(|finisher| finisher == way);
+        is_far.then(|| [hits(way), best].map(|hits| hits as f64 / size as f64))
     }
 
     /// Whether all `ways` get the same images right.

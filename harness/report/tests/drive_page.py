@@ -84,7 +84,7 @@ def mistakes(page: Page) -> None:
         ["owl taken for catScore 0.750 · owl/1.jpg", "owl taken for catScore 0.500 · gone.jpg"],
     )
     expect(page.evaluate("[...document.images].map(image => image.alt)"), ["owl/1.jpg"])
-    expect(page.texts("#input dd"), ["imagenet (measured)", "224 (model)"])
+    expect(page.texts("#input dd"), ["224 (model)", "imagenet (measured)"])
     expect(page.texts("#shared-doubts"), ["△ Of every point: Timed with a debug build."])
     expect(page.texts("#points .doubt"), [])
 

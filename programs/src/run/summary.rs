@@ -140,7 +140,9 @@ fn answers(Record { verification, .. }: &Record) -> String {
 
 fn accuracy(record: &Record) -> Option<String> {
     if record.model.weights == WeightsKind::Seeded {
-        return Some("none with seeded weights; for trained ones, try --weights hf:timm/mobilenetv2_100.ra_in1k".into());
+        return Some(
+            "none with seeded weights; for trained ones, try --weights hf:timm/mobilenetv2_100.ra_in1k".into(),
+        );
     }
     if let Some(cause) = &record.no_accuracy {
         return Some(format!("none: {cause}"));

@@ -3,10 +3,10 @@
 mod fixture;
 mod labels;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::fixture::*;
-use crate::support::{Finished, Sandbox, has_warning};
+use crate::support::{Finished, Sandbox, has_warning, number};
 
 fn caffe([red, green, blue]: Colour) -> [f32; 3] {
     [f32::from(blue) - 103.939, f32::from(green) - 116.779, f32::from(red) - 123.68]
@@ -270,6 +270,10 @@ fn how_a_run_is_timed_does_not_change_what_is_measured() {
 #[test]
 #[ignore = "needs the test data"]
 fn a_checkpoint_and_its_exports_give_the_same_predictions_needs_data() {
+    fn top_fives(result: &Value) -> impl Iterator<Item = &Value> {
+        result["predictions"].as_array().unwrap().iter().flat_map(|image| image["top5"].as_array().unwrap())
+    }
+    let classes = |result: &Value| Vec::from_iter(top_fives(result).map(|entry| entry["class"].clone()));
     let sandbox = Sandbox::new();
     for checkpoint in ["timm_mobilenetv3_small_050", "transformers_mobilenet_v2_0.35", "ck_mobilenet_v1_0.25_224"] {
         let weights = format!("--weights data:checkpoints/{checkpoint}");
@@ -280,7 +284,10 @@ fn a_checkpoint_and_its_exports_give_the_same_predictions_needs_data() {
             for field in ["preprocess", "normalize", "channel_order", "exact_size"] {
                 assert_eq!(exported["config"][field], original["config"][field], "{checkpoint} as {file}");
             }
-            assert_eq!(exported["predictions"], original["predictions"], "{checkpoint} as {file}");
+            // TFLite spells a hard sigmoid in steps, which round differently.
+            assert_eq!(classes(&exported), classes(&original), "{checkpoint} as {file}");
+            let scores = top_fives(&exported).zip(top_fives(&original));
+            assert!(scores.into_iter().all(|(a, b)| (number(&a["score"]) - number(&b["score"])).abs() < 1e-4));
         }
     }
 }

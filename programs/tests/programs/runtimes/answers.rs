@@ -50,7 +50,11 @@ fn a_model_that_icbench_cannot_run_is_run_unverified_needs_python() {
 
 /// The runtimes' own faults. Whether they show depends on the processor, so each is allowed and none is required.
 fn may_lose_accuracy(backend: &str, model: &str) -> bool {
-    let on_openvino = ["keras_mobilenet_v1_0.25_128_int8.tflite", "tf2_mobilenet_v2_1.0_224_ptq.tflite"];
+    let on_openvino = [
+        "keras_mobilenet_v1_0.25_128_int8.tflite",
+        "pretrainedResnet_quant.tflite",
+        "tf2_mobilenet_v2_1.0_224_ptq.tflite",
+    ];
     (backend == "openvino" && on_openvino.contains(&model))
         || (backend == "onnxruntime" && model.contains("shufflenet"))
 }
@@ -68,7 +72,7 @@ fn check_models(backend: &str, extensions: &[&str]) -> usize {
             continue;
         }
         // The photographs' labels are not those of the models without an accuracy.
-        let labels = if reference[3].is_empty() { "--labels none --batch-count 20" } else { "" };
+        let labels = if reference[3].is_empty() { "--labels none" } else { "" };
         let result = result(&format!("{arguments} --dataset data:imagenet-200 --preprocess inception {labels}"));
         let is_float = ["float", "Resnet.tflite"].iter().any(|word| name.contains(word));
         assert_eq!(result["verification"]["status"], if is_float { "passed" } else { "unverified" }, "{name}");

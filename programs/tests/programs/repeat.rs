@@ -81,3 +81,16 @@ fn a_checkpoints_own_preprocessing_is_repeated_needs_data() {
     let again = sandbox.result("--from first.json");
     assert_eq!((changes(&again), &again["predictions"]), (vec![], &first["predictions"]));
 }
+
+#[test]
+fn a_model_that_has_only_moved_keeps_its_settings_and_no_result_names_the_home_folder() {
+    let sandbox = Sandbox::new();
+    write_model(&sandbox, [2, 4], [1.0; 3], None);
+    let first = sandbox.result("--model model.onnx --normalize unit --preprocess ck --tuning rapid");
+    assert!(!first.to_string().contains(sandbox.path("").to_str().unwrap()), "{}", first["config"]);
+    sandbox.write("first.json", first.to_string());
+    std::fs::rename(sandbox.path("model.onnx"), sandbox.path("moved.onnx")).unwrap();
+    let again = sandbox.result("--from first.json --model moved.onnx");
+    assert_eq!([&again["config"]["normalize"], &again["config"]["preprocess"]], ["unit", "ck"]);
+    assert_eq!(again["predictions"], first["predictions"]);
+}

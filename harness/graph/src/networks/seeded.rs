@@ -18,11 +18,12 @@ pub struct Seeded {
 impl Seeded {
     pub fn new(architecture: Architecture) -> Self {
         // Hard-swish and SiLU halve small values, so they would fade from layer to layer. On large ones they act as
-        // rectifiers. In the deepest networks, the shortcuts make up for part of that.
+        // rectifiers. In the deeper networks, the shortcuts make up for part of that.
         let level = match architecture {
             Architecture::MobileNetV3Small | Architecture::MobileNetV3Large => 8.0,
             Architecture::EfficientNetV2M | Architecture::EfficientNetV2L => 2.0,
-            _ if architecture.has_silu() => 4.0,
+            Architecture::EfficientNetV2S | Architecture::EfficientNetV2RwT | Architecture::EfficientNetV2RwS => 4.0,
+            _ if architecture.has_silu() => 8.0,
             _ => 1.0,
         };
         Self { state: 1, architecture, level }

@@ -8,7 +8,7 @@ mod messages;
 use std::collections::{HashMap, HashSet};
 
 use icbench_graph::{
-    Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Norm, Op, Pool, PoolKind, Tensor, ValueId, Window,
+    Activation, BinaryKind, Conv, DType, Graph, Layout, Node, Norm, Op, Pool, PoolKind, Tensor, ValueId, Window, passes,
 };
 
 use super::schema::{entry, graph, model, opset};
@@ -26,7 +26,11 @@ const IR_VERSION: i64 = 8;
 
 /// The `.onnx` file of a built-in network, optimized or not. Shapes are static, and `stated` is in its metadata.
 pub fn write(source: &Graph, name: &str, stated: &Stated) -> Result<Vec<u8>, Fault> {
-    let source = &attention::spelled_out(source)?;
+    // In NCHW, tokens would keep their channels first between the attentions.
+    let has_tokens = source.nodes().iter().any(|node| matches!(node.op, Op::Attention(_)));
+    let respelled =
+        has_tokens.then(|| attention::spelled_out(&passes::to_layout(source, Layout::Nhwc)?)).transpose()?;
+    let source = respelled.as_ref().unwrap_or(source);
     let mut export = Export::new(source);
     for node in source.nodes() {
         let refusal = |reason| format!("{} ({}) cannot be written as ONNX: {reason}", node.name, node.op.name());

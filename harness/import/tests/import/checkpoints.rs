@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use icbench_graph::networks::{Architecture, Network};
+use icbench_graph::networks::{Architecture, Network, PaddingStyle};
 use icbench_graph::{Graph, Layout};
 use icbench_import::checkpoint::Checkpoint;
 use icbench_import::{CropScale, Filter, Geometry, ImportError, Normalization};
@@ -160,7 +160,7 @@ fn fortran_order_changes_the_hash_but_not_the_weights_and_other_files_change_nei
 #[ignore = "needs ICBENCH_TEST_DATA"]
 fn a_config_that_describes_another_network_is_refused_needs_data() {
     for (name, changes, cause) in [
-        (TIMM, json!({"architecture": "vit_base_patch16_224"}), "\"vit_base_patch16_224\" is not a built-in network"),
+        (TIMM, json!({"architecture": "repvit_m1"}), "\"repvit_m1\" is not a built-in network"),
         (TIMM, json!({"architecture": "mobilenetv3_small_100"}), "blocks.0.0.conv_pw.weight has shape [8, 16, 1, 1]"),
         (TIMM, json!({"model_args": {"act_layer": "gelu"}}), "\"act_layer\" is not supported"),
         (TIMM, json!({"num_classes": "ten"}), "config.json: the model is damaged: num_classes: invalid type"),
@@ -183,6 +183,73 @@ fn a_weight_that_the_network_has_no_place_for_is_refused_needs_data() {
     tensors.push(("blocks.4.3.conv_dw.weight".into(), tensors[0].1.clone()));
     fs::write(path, safetensors::serialize(tensors, None).unwrap()).unwrap();
     assert!(refusal(folder.path()).ends_with("\"blocks.4.3.conv_dw.weight\" has no place in mobilenet-v3-small"));
+}
+
+/// The network of a checkpoint with that config and no weights.
+fn described(config: &Value) -> Result<Network, String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
+    fs::write(folder.path().join("model.safetensors"), b"\x02\0\0\0\0\0\0\0{}").unwrap();
+    let checkpoint = Checkpoint::from_folder(folder.path()).map_err(|error| error.to_string())?;
+    Ok(checkpoint.description.network)
+}
+
+#[test]
+fn a_config_gives_the_width_the_padding_and_the_size_of_the_positions() {
+    use Architecture::{DeitBaseDistilled, EfficientNetLite2, MobileNetV4ConvSmall, ResNet34, VitSmall};
+    let at = |side, architecture| Network {
+        resolution: [side; 2],
+        trained_resolution: [side; 2],
+        ..Network::new(architecture)
+    };
+    for (config, expected) in [
+        (
+            json!({"architecture": "mobilenetv4_conv_small_050", "num_classes": 7}),
+            Network { multiplier: 0.5, classes: 7, ..Network::new(MobileNetV4ConvSmall) },
+        ),
+        (
+            json!({"architecture": "tf_efficientnet_lite2"}),
+            Network { padding: PaddingStyle::Same, epsilon: 1e-3, ..Network::new(EfficientNetLite2) },
+        ),
+        (json!({"architecture": "deit_base_distilled_patch16_384"}), at(384, DeitBaseDistilled)),
+        (
+            json!({"architecture": "vit_small_patch16_224", "model_args": {"img_size": 96}, "input_size": [3, 96, 96]}),
+            at(96, VitSmall),
+        ),
+        (
+            json!({"model_type": "vit", "num_attention_heads": 6, "hidden_size": 384, "image_size": 64}),
+            Network { classes: 2, epsilon: 1e-12, ..at(64, VitSmall) },
+        ),
+        (
+            json!({"model_type": "resnet", "layer_type": "basic", "depths": [3, 4, 6, 3]}),
+            Network { classes: 2, ..Network::new(ResNet34) },
+        ),
+    ] {
+        assert_eq!(described(&config), Ok(expected), "{config}");
+    }
+}
+
+/// These have the weights of a built-in network, or nearly, but compute something else.
+#[test]
+fn a_near_relative_of_a_built_in_network_is_refused() {
+    let vit = "vit_tiny_patch16_224";
+    for (config, cause) in [
+        (json!({"architecture": "mobilenetv4_conv_aa_large"}), "is not a built-in network"),
+        (json!({"architecture": "efficientnet_b0_gn"}), "is not a built-in network"),
+        (json!({"architecture": "vit_base_patch16_clip_224"}), "is not a built-in network"),
+        (json!({"architecture": "tf_convnext_atto"}), "is not a built-in network"),
+        (json!({"architecture": "convnext_atto", "global_pool": "max"}), "global_pool is \"max\""),
+        (json!({"architecture": "convnext_atto", "model_args": {"norm_eps": 0.1}}), "\"norm_eps\" is not supported"),
+        (json!({"architecture": vit, "global_pool": "avg"}), "only \"token\" is supported"),
+        (json!({"architecture": vit, "model_args": {"num_heads": 6}}), "\"num_heads\" is not supported"),
+        (json!({"architecture": vit, "model_args": {"img_size": 0}}), "the resolution must be"),
+        (json!({"model_type": "vit", "num_attention_heads": 6, "hidden_size": 768}), "hidden_size is 768"),
+        (json!({"model_type": "vit", "hidden_act": "quick_gelu"}), "hidden_act is"),
+        (json!({"model_type": "vit", "patch_size": 14}), "no built-in ViT has 12 heads and patches of 14"),
+    ] {
+        let message = described(&config).unwrap_err();
+        assert!(message.contains(cause), "{message}");
+    }
 }
 
 #[test]

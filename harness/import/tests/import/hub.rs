@@ -267,3 +267,11 @@ fn resnet50_gives_timms_logits_under_either_librarys_names_needs_hub() {
     assert!(matches!(description.stated.geometry, Some(Geometry::CentreCrop { scale: CropScale::ShortSide(256), .. })));
     assert_eq!(description.stated.class_names.unwrap()[1], "goldfish, Carassius auratus");
 }
+
+#[test]
+#[ignore = "needs the Hugging Face hub"]
+fn mobilenet_v4_and_deit_give_timms_logits_needs_hub() {
+    for name in ["mobilenetv4_conv_small.e2400_r224_in1k", "deit_tiny_patch16_224.fb_in1k"] {
+        check_against_timm(&format!("timm/{name}"), &format!("{name}.npy"));
+    }
+}

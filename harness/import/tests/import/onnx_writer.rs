@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use icbench_graph::networks::{Architecture, Network};
-use icbench_graph::{Graph, Layout, Tensor, passes};
+use icbench_graph::{Graph, Layout, Node, Tensor, passes};
 use icbench_import::{Format, ReadOptions, Stated, onnx, parse};
 
 use crate::images::{answer, ramps};
@@ -12,15 +12,59 @@ use crate::support::{difference, python};
 
 const SIDE: usize = 49;
 
-/// Every architecture, and one in the layout that ONNX lacks, with an input for each.
+/// A network with each kind of block.
+pub const SAMPLE: [Architecture; 11] = [
+    Architecture::MobileNetV1,
+    Architecture::MobileNetV2,
+    Architecture::MobileNetV3Small,
+    Architecture::MobileNetV4HybridLarge,
+    Architecture::EfficientNetV2B0,
+    Architecture::ResNet18,
+    Architecture::ResNet50,
+    Architecture::ConvNextAtto,
+    Architecture::ConvNextV2Atto,
+    Architecture::VitSmall,
+    Architecture::DeitSmallDistilled,
+];
+
+/// The sample, and some of it in the layout that ONNX lacks, with an input for each.
 fn networks() -> impl Iterator<Item = (String, Graph, Tensor)> {
-    let planar = Architecture::ALL.map(|architecture| (architecture, Layout::Nchw));
-    planar.into_iter().chain([(Architecture::ResNet18, Layout::Nhwc)]).map(|(architecture, layout)| {
+    let planar = SAMPLE.map(|architecture| (architecture, Layout::Nchw));
+    let interleaved = [Architecture::ResNet18, Architecture::VitSmall].map(|architecture| (architecture, Layout::Nhwc));
+    planar.into_iter().chain(interleaved).map(|(architecture, layout)| {
         let network =
             Network { multiplier: 0.25, resolution: [SIDE; 2], layout, classes: 10, ..Network::new(architecture) };
         let input = ramps(SIDE).transposed(&Layout::Nchw.permutation_to(layout));
         (format!("{architecture}-{layout}"), network.seeded().unwrap(), input)
     })
+}
+
+/// The operators that do any work, in alphabetical order.
+///
+/// Beside layer norms, arithmetic on one value for each channel is left out: a response norm's and the mean of two
+/// classifiers have several equal spellings.
+pub fn operators(graph: &Graph) -> Vec<&'static str> {
+    let has_layer_norms = graph.nodes().iter().any(|node| node.op.name() == "LayerNorm");
+    let is_one_pixel = |shape: &[usize]| shape[1..shape.len() - 1].iter().all(|&length| length == 1);
+    let counts = |node: &&Node| match node.op.name() {
+        "Reshape" => false,
+        "Mul" | "Add" | "ScaleShift" if has_layer_norms => !is_one_pixel(&graph.ty(node.output).shape),
+        _ => true,
+    };
+    let mut names: Vec<_> = graph.nodes().iter().filter(counts).map(|node| node.op.name()).collect();
+    names.sort_unstable();
+    names
+}
+
+#[test]
+fn tokens_are_transposed_only_at_the_ends_and_into_heads() {
+    let network = Network { multiplier: 0.5, resolution: [32; 2], ..Network::new(Architecture::VitTiny) };
+    let graph = passes::to_layout_with_input(&network.seeded().unwrap(), Layout::Nchw, Layout::Nhwc).unwrap();
+    let bytes = onnx::write(&graph, "vit", &Stated::default()).unwrap();
+    let read = parse(Format::Onnx, &bytes, Path::new("vit.onnx"), &ReadOptions::default()).unwrap();
+    let count = |kind: &str| read.operations.iter().filter(|operation| operation.kind == kind).count();
+    assert_eq!([count("LayerNormalization"), count("MatMul")], [25, 12 * 6 + 1]);
+    assert!(count("Transpose") <= 12 * 4 + 4, "{}", count("Transpose"));
 }
 
 #[test]
@@ -29,9 +73,11 @@ fn a_written_network_reads_back_with_the_same_answers_and_work() {
         let bytes = onnx::write(&graph, &name, &Stated::default()).unwrap();
         let read = parse(Format::Onnx, &bytes, Path::new(&name), &ReadOptions::default()).unwrap().graph;
         let [read, graph] = [read, graph].map(|graph| passes::to_layout(&graph, Layout::Nhwc).unwrap());
-        let kinds = |graph: &Graph| graph.nodes().iter().map(|node| node.op.name()).collect::<Vec<_>>();
-        assert_eq!((kinds(&read), read.macs()), (kinds(&graph), graph.macs()), "{name}");
-        assert_eq!(answer(&read, input.clone()), answer(&graph, input), "{name}");
+        assert_eq!((operators(&read), read.macs()), (operators(&graph), graph.macs()), "{name}");
+        let [theirs, ours] = [&read, &graph].map(|graph| answer(graph, input.clone()));
+        // Attention is written with its scale on the queries, and the L2 pool with a factor, which round differently.
+        let is_exact = !operators(&graph).iter().any(|name| ["Attention", "L2Pool"].contains(name));
+        assert!(if is_exact { theirs == ours } else { difference(&theirs, &ours) < 1e-5 }, "{name}");
     }
 }
 

@@ -6,10 +6,11 @@ use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{DType, Graph, Layout, Op, Tensor, TensorType, eval, passes};
 use icbench_import::{Format, ReadOptions, Stated, parse, tflite};
 
+use crate::onnx_writer::{SAMPLE, operators};
 use crate::support::{difference, python};
 
 fn small(architecture: Architecture) -> Network {
-    Network { resolution: [64; 2], batch: 2, ..Network::new(architecture) }
+    Network { multiplier: 0.25, resolution: [64; 2], batch: 2, ..Network::new(architecture) }
 }
 
 fn image(graph: &Graph) -> Tensor {
@@ -24,10 +25,9 @@ fn read_back(graph: &Graph) -> Graph {
 
 #[test]
 fn a_network_that_is_read_back_optimizes_to_the_same_operators() {
-    for architecture in Architecture::ALL {
+    for architecture in SAMPLE {
         let graph = small(architecture).seeded().unwrap();
         let copy = passes::optimize(&read_back(&graph)).unwrap();
-        let operators = |graph: &Graph| graph.nodes().iter().map(|node| node.op.name()).collect::<Vec<_>>();
         assert_eq!(operators(&copy), operators(&graph), "{architecture:?}");
         assert_eq!(copy.macs(), graph.macs(), "{architecture:?}");
     }
@@ -35,7 +35,7 @@ fn a_network_that_is_read_back_optimizes_to_the_same_operators() {
 
 #[test]
 fn a_network_in_either_layout_is_written_for_nhwc_images() {
-    let network = Network { multiplier: 0.25, ..small(Architecture::MobileNetV1) };
+    let network = small(Architecture::MobileNetV1);
     let graph = network.seeded().unwrap();
     let run = |graph: &Graph| eval::run(graph, &[image(graph)]).outputs.remove(0);
     for layout in [Layout::Nhwc, Layout::Nchw] {
@@ -60,14 +60,14 @@ fn litert_runs_each_network_wholly_on_xnnpack_with_our_answers_needs_python() {
     let folder = tempfile::tempdir().unwrap();
     let path =
         |architecture: Architecture, suffix: &str| folder.path().join(format!("{}{suffix}", architecture.name()));
-    let expected = Architecture::ALL.map(|architecture| {
+    let expected = SAMPLE.map(|architecture| {
         let graph = small(architecture).seeded().unwrap();
         std::fs::write(path(architecture, ""), tflite::write(&graph, &Stated::default()).unwrap()).unwrap();
         std::fs::write(path(architecture, ".in"), image(&graph).bytes()).unwrap();
         eval::run(&graph, &[image(&graph)]).outputs.remove(0)
     });
-    assert_eq!(python("litert.py", &Architecture::ALL.map(|each| path(each, ""))), "delegated\n".repeat(6));
-    for (architecture, ours) in Architecture::ALL.into_iter().zip(expected) {
+    assert_eq!(python("litert.py", &SAMPLE.map(|each| path(each, ""))), "delegated\n".repeat(SAMPLE.len()));
+    for (architecture, ours) in SAMPLE.into_iter().zip(expected) {
         let theirs =
             Tensor::from_bytes(ours.ty().clone(), &std::fs::read(path(architecture, ".out")).unwrap()).unwrap();
         let error = difference(&ours, &theirs);

@@ -26,6 +26,8 @@ NO_DATA = {"ConstantOfShape", "Range", "ReduceProd", "Mod", "Equal", "Less", "Gr
 NO_DATA |= {"LessOrEqual", "GreaterOrEqual", "And", "Or", "Xor", "Not", "IsNaN", "Round", "Sign", "CumSum", "Trilu"}
 NO_DATA |= {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"}
 NO_DATA |= {"GatherElements", "ScatterND"}
+# What ONNX's own test runner allows an answer that was computed in bfloat16.
+BFLOAT16_RTOL = 2**-6
 HELD_AS = {"float16": "float32", "bfloat16": "float32", "float64": "float32", "bool": "uint8"}
 
 
@@ -52,7 +54,9 @@ def node_cases() -> Iterator[Case]:
         live = len(inputs) if operator in ALL_DATA else 0 if operator in NO_DATA else 1
         for info, value in list(zip(graph.input, inputs, strict=True))[live:]:
             graph.initializer.append(numpy_helper.from_array(value, info.name))
-        yield Case(case.name, case.model, inputs[:live], outputs, rtol=case.rtol, atol=case.atol)
+        is_bfloat16 = any(output.dtype.name == "bfloat16" for output in outputs)
+        rtol = max(case.rtol, BFLOAT16_RTOL) if is_bfloat16 else case.rtol
+        yield Case(case.name, case.model, inputs[:live], outputs, rtol=rtol, atol=case.atol)
 
 
 def main(group: str, folder: Path) -> None:

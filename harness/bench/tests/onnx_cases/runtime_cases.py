@@ -112,6 +112,35 @@ def windows() -> Iterator[Case]:
         yield answered(f"{shape}: {body}", model)
 
 
+def einsums() -> Iterator[Case]:
+    for equation, shape in [
+        ("bhid,bhjd->bhij", (2, 3, 6, 5)),
+        ("aecd,abcd->acbe", (2, 7, 4, 5)),
+        ("abcd,cde->abe", (4, 5, 3)),
+        ("...c, cd -> d...", (5, 2)),
+        ("...ij,...jk->...ik", (1, 3, 5, 2)),
+        ("abcd,e->eadcb", (2,)),
+    ]:
+        yield answered(
+            equation, build(13, (2, 3, 4, 5), f'y = Einsum<equation = "{equation}">(x, w)', w=normal(*shape))
+        )
+
+
+def keras_layer_norm() -> Case:
+    """A batch norm over `[1, tokens, channels, 1]`, with statistics that the graph computes."""
+    body = """
+        planes = Reshape(x, tall) mean = ReduceMean<axes = [0, 2, 3]>(planes) centred = Sub(planes, mean)
+        sums = ReduceSumSquare<axes = [0, 2, 3], keepdims = 0>(centred) variance = Div(sums, count)
+        means = Squeeze(mean) standard = BatchNormalization<epsilon = 0.001>(planes, ones, zeros, means, variance)
+        tokens = Reshape(standard, wide) scaled = Mul(tokens, gamma) y = Add(scaled, beta)
+    """
+    shapes = {"tall": np.array([1, 6, 8, 1]), "wide": np.array([2, 3, 8])}
+    neutral = {"ones": np.ones(6, "f4"), "zeros": np.zeros(6, "f4"), "count": np.array(8, "f4")}
+    return answered(
+        "Keras's layer norm", build(13, (2, 3, 8), body, **shapes, **neutral, gamma=normal(8), beta=normal(8))
+    )
+
+
 def shape_arithmetic() -> Case:
     """PyTorch's `view(n, 2, c // 2, -1)`, and a dense layer on what comes out."""
     body = """
@@ -178,3 +207,5 @@ def runtime_cases() -> Iterator[Case]:
     yield shape_arithmetic()
     yield standardized_weights()
     yield from quantized()
+    yield from einsums()
+    yield keras_layer_norm()

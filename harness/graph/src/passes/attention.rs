@@ -82,7 +82,8 @@ fn scores<'a>(context: &'a Context, weights: ValueId) -> Option<Scores<'a>> {
 /// The sum of `biases` for scores of `[batch, heads, queries, keys]`, with as few windows and heads as will do.
 fn summed(context: &Context, biases: &[Bias], [batch, heads, queries, keys]: [usize; 4]) -> Option<Tensor> {
     let periods: Vec<usize> = biases.iter().map(|bias| bias.period().iter().product()).collect();
-    let holds_all = |shape: &[usize; 4]| periods.iter().all(|&period| shape.iter().product::<usize>() % period == 0);
+    let holds_all =
+        |shape: &[usize; 4]| periods.iter().all(|&period| shape.iter().product::<usize>().is_multiple_of(period));
     let longest = periods.iter().max()?.div_ceil(heads * queries * keys);
     let shape = [[1, 1], [longest, heads], [batch, heads]]
         .map(|[windows, heads]| [windows, heads, queries, keys])
@@ -97,6 +98,21 @@ fn summed(context: &Context, biases: &[Bias], [batch, heads, queries, keys]: [us
         sum.iter_mut().zip(period.values::<f32>()?.iter().cycle()).for_each(|(sum, term)| *sum += bias.factor * term);
     }
     Some(Tensor::new(shape, sum))
+}
+
+/// A product times one factor for each matrix, as in Swin V2, scales its left operand instead if that is no larger.
+///
+/// What is left of the scores can then be recognised.
+pub fn scale_operand(context: &Context, node: &Candidate) -> Option<Replacement> {
+    (arithmetic(&node.op)? == BinaryKind::Mul).then_some(())?;
+    let graph = context.graph();
+    let (scores, factors, constant_first) = constant_operand(graph, &node.inputs)?;
+    let product = context.sole_producer(scores).filter(|product| product.op == Op::MatMul)?;
+    let &[left, right] = &product.inputs[..] else { return None };
+    let by_matrix = factors.shape().ends_with(&[1, 1]) && factors.ty().count() > 1;
+    (by_matrix && graph.ty(left).count() <= graph.ty(scores).count()).then_some(())?;
+    let scaled = node.binary(BinaryKind::Mul, left, node.inputs[usize::from(!constant_first)]);
+    Some(node.fed(Op::MatMul, [scaled, right.into()]))
 }
 
 /// `softmax(query * key) * value`, or its transpose, with constant factors and biases before the softmax.

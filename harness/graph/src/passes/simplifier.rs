@@ -31,6 +31,7 @@ const RECOGNITION: Rules = Rules {
         formulas::recognise_l2_pool,
         formulas::recognise_l2_normalize,
         formulas::factor_out_operand,
+        attention::scale_operand,
         attention::recognise,
     ],
 };

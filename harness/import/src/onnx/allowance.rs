@@ -46,7 +46,12 @@ impl Allowance {
 
     pub fn compute(&mut self, bytes: usize) -> Result<(), Fault> {
         self.computed += bytes;
-        if self.computed > COMPUTED_BYTES {
+        self.check_room(0)
+    }
+
+    /// Refuses work on a constant before it is done, if a result of at least `bytes` could not be kept.
+    pub fn check_room(&self, bytes: usize) -> Result<(), Fault> {
+        if self.computed + bytes > COMPUTED_BYTES {
             return Err(Fault::unsupported("the constants that the model computes are over the limit of 4 MiB"));
         }
         Ok(())

@@ -62,7 +62,6 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "Ceil" => arithmetic::ceil,
         "Reciprocal" => arithmetic::reciprocal,
         "Cast" => arithmetic::cast,
-        "CastLike" => arithmetic::cast_like,
         "Clip" => arithmetic::clip,
         "Gelu" => arithmetic::gelu,
         "Mish" => arithmetic::mish,

@@ -109,6 +109,8 @@ def arithmetic(t: str) -> Cases:
         yield one("ELU", [given(t, [2000])], result(t, 0.04))
         for approximate in [False, True]:
             yield one("GELU", [given(t, [2000])], result(t), options("Gelu", approximate=approximate))
+    if t == F32:
+        yield one("POW", [given(t, IMAGE), Tensor(F32, np.array(3, F32), constant=True)], result(t))
     if t != F32:
         yield one("DEQUANTIZE", [given(t, IMAGE)], result(F32))
         for source in [given(F32, IMAGE), given(U8, IMAGE, 0.031), given(I8, IMAGE), given(I8, IMAGE, 0.07, -9)]:

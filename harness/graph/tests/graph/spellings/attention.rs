@@ -142,3 +142,19 @@ fn attention_reads_its_projections_in_place() {
         [vec!["Attention", "Conv"], vec!["Conv"; layers]].concat()
     });
 }
+
+#[test]
+fn a_scale_for_each_head_goes_to_the_queries() {
+    check(|s| {
+        let x = s.start(&[2, TOKENS, 3, 4]);
+        let heads = s.at(x).transpose(&[0, 2, 1, 3]).last;
+        let key = swapped(s, heads);
+        let scores = s.node(Op::MatMul, &[heads, key]);
+        let shape = s.or_slip([1, 3, 1, 1], [1, 3, 1, TOKENS]);
+        let factors = s.constant(&shape);
+        let scaled = s.binary(Mul, scores, factors);
+        let weights = s.node(Op::Softmax { axis: 3, beta: 1.0 }, &[scaled]);
+        s.chain.add(Op::MatMul, &[weights, heads]).transpose(&[0, 2, 1, 3]);
+        vec!["Mul", "Attention"]
+    });
+}

@@ -67,18 +67,7 @@ pub fn cast(call: &mut Call<'_, '_>) -> Lowered {
         // Holding the result as `f32` would skip a rounding that shows in the third digit.
         return unsupported("a cast to BFLOAT16");
     }
-    cast_to(call, x, dtype(code)?)
-}
-
-/// Booleans are held as bytes, so a cast to bytes might be one to booleans.
-pub fn cast_like(call: &mut Call<'_, '_>) -> Lowered {
-    match call.emit.element(call.input(1)?).dtype {
-        DType::U8 => unsupported("a cast to the type of bytes or booleans"),
-        to => cast_to(call, call.input(0)?, to),
-    }
-}
-
-fn cast_to(call: &mut Call<'_, '_>, x: ValueId, to: DType) -> Lowered {
+    let to = dtype(code)?;
     let from = call.emit.graph.ty(x).clone();
     if to == from.dtype() {
         Ok(x)

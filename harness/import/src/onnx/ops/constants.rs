@@ -94,6 +94,7 @@ fn operands<const N: usize>(call: &mut Call<'_, '_>) -> Result<[Arc<Tensor>; N],
         widest = broadcast(&mut call.emit, widest, &shape)?;
     }
     let (shape, first) = (call.emit.shape(widest), call.known(widest)?);
+    call.allowance.check_room(first.ty().count())?;
     let mut operands = std::array::from_fn(|_| first.clone());
     for (index, operand) in operands.iter_mut().enumerate().skip(1) {
         let input = call.input(index)?;

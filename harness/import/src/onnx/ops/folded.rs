@@ -12,7 +12,9 @@ use crate::lower::{self, Lowered};
 
 /// The first input.
 fn operand(call: &Call<'_, '_>) -> Result<Arc<Tensor>, Fault> {
-    call.emit.graph.value(call.input(0)?).constant.clone().map_or_else(|| unsupported("this operator"), Ok)
+    let Some(x) = call.emit.graph.value(call.input(0)?).constant.clone() else { return unsupported("this operator") };
+    call.allowance.check_room(x.ty().count())?;
+    Ok(x)
 }
 
 pub fn map(call: &mut Call<'_, '_>, function: fn(f64) -> f64) -> Lowered {

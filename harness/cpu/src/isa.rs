@@ -11,7 +11,9 @@ use crate::kernels::movement::{CopyRows, Move, Panels, Transpose, TransposedPane
 use crate::kernels::operand::{Convert, RowSums};
 use crate::kernels::peak::{MultiplyAdds, Read};
 use crate::kernels::planar::{Pick, Plane, PlaneWindow, RowMeans};
-use crate::kernels::reduce::{ColumnMeans, Moments, Normalize, NormalizeColumns, NormalizeRows, Softmax};
+use crate::kernels::reduce::{
+    ColumnMeans, Moments, Normalize, NormalizeColumns, NormalizeRows, Softmax, SoftmaxColumns, UnitColumns,
+};
 use crate::kernels::requantize::{QuantizedArithmetic, Requantize};
 use crate::kernels::window::{AnyWindow, Sweep, fold};
 use crate::kernels::winograd::{InputTransform, OutputTransform, TileInput, TileOutput};
@@ -105,6 +107,8 @@ pub struct Isa {
     pub activate: Entry<Activate>,
     pub arithmetic: Entry<Arithmetic>,
     pub softmax: Entry<Softmax>,
+    pub softmax_columns: Entry<Softmax>,
+    pub unit_columns: Entry<UnitColumns>,
     pub convert: Entry<Convert>,
     pub requantize: Entry<Requantize>,
     pub quantized_arithmetic: Entry<QuantizedArithmetic>,
@@ -190,6 +194,8 @@ impl Isa {
             activate: simd.entry::<Activate>(),
             arithmetic: simd.entry::<Arithmetic>(),
             softmax: simd.entry::<Softmax>(),
+            softmax_columns: simd.entry::<SoftmaxColumns>(),
+            unit_columns: simd.entry::<UnitColumns>(),
             convert: simd.entry::<Convert>(),
             requantize: simd.entry::<Requantize>(),
             quantized_arithmetic: simd.entry::<QuantizedArithmetic>(),

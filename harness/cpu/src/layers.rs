@@ -3,12 +3,12 @@
 //! In NHWC a [`Layer`] computes any rectangle of output rows and channels from the input rows under it, which lets a
 //! chain of them run depth first. NCHW layers, in [`planar`], work a plane at a time.
 
-mod batched;
 mod dense;
 mod integer;
 mod multiply;
 pub mod planar;
 mod quantized;
+mod small_product;
 mod sweep;
 mod winograd;
 
@@ -19,6 +19,7 @@ use icbench_graph::{Activation, DType, Dims, Graph, Layout, Node, Op, Window};
 pub use self::dense::with_wider_groups;
 pub use self::multiply::{Multiply, Tiling};
 pub use self::quantized::Widen;
+pub use self::small_product::{Operands, SmallProduct};
 pub use self::winograd::Winograd;
 use crate::footprint::{Area, Footprint};
 use crate::isa::Isa;

@@ -1,5 +1,6 @@
 //! Every operator but convolution and float pooling. Each makes the tasks of one step.
 
+mod attention;
 mod axis;
 mod binary;
 mod convert;
@@ -47,7 +48,7 @@ pub fn tasks(op: &Op, node: &PlacedNode) -> Vec<Task> {
         Op::Pool(pool) => reduce::byte_pool(node, pool),
         Op::Mean { axes, rounding } => reduce::mean(node, axes, *rounding),
         Op::MatMul => product::matrix_product(node),
-        Op::Attention(attention) => product::attention(node, attention),
+        Op::Attention(attention) => attention::tasks(node, attention),
         Op::LayerNorm(norm) => norm::layer_norm(node, norm.clone()),
         Op::GroupNorm { groups, norm } => norm::group_norm(node, *groups, norm.clone()),
         Op::Binary { kind, activation, rounding } => binary::arithmetic(node, *kind, *activation, *rounding),

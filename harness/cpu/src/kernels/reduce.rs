@@ -192,43 +192,128 @@ impl Kernel for Softmax {
 
     #[inline(always)]
     unsafe fn run<S: Simd>(s: S, p: &Self) {
-        let p = *p;
-        let sign = s.splat(p.beta.signum());
+        // SAFETY: the kernel contract, passed on.
+        unsafe { if p.beta == 1.0 { p.rows::<S, false>(s) } else { p.rows::<S, true>(s) } }
+    }
+}
+
+impl Softmax {
+    #[inline(always)]
+    unsafe fn rows<S: Simd, const SCALED: bool>(self, s: S) {
+        let sign = if SCALED { self.beta.signum() } else { 1.0 };
         let lowest = s.splat(f32::NEG_INFINITY);
-        // Each pass takes a few rows, so that the next row need not wait for this one's sum.
-        for first in (0..p.rows).step_by(CHAINS) {
-            let rows = CHAINS.min(p.rows - first);
-            let mut peaks = [0.0; CHAINS];
-            let mut shares = [0.0; CHAINS];
+        for first in (0..self.rows).step_by(CHAINS) {
+            // The last row is repeated to fill the last group. So all of a group's loads come before its stores.
+            let starts: [usize; CHAINS] = std::array::from_fn(|row| (first + row).min(self.rows - 1) * self.stride);
+            let mut peaks = [lowest; CHAINS];
+            let mut totals = [s.splat(0.0); CHAINS];
+            // The last vector stays in registers until it is final, since loading a partial store is slow.
+            let mut terms = [s.splat(0.0); CHAINS];
+            let last = (self.columns - 1) / S::LANES * S::LANES;
             // SAFETY: only the `columns` of a row are touched.
             unsafe {
-                for r in 0..rows {
-                    let mut peak = lowest;
-                    each_vector!(p.columns, |column, lanes| {
-                        let x = s.mul(s.load_up_to(p.input.add((first + r) * p.stride + column), lanes), sign);
-                        peak = s.max(peak, s.xor(s.keep_first(s.xor(x, lowest), lanes), lowest));
-                    });
-                    peaks[r] = s.largest(peak) * p.beta.signum();
+                each_vector!(self.columns, |column, lanes| {
+                    for r in 0..CHAINS {
+                        let x = s.load_up_to(self.input.add(starts[r] + column), lanes);
+                        let x = if SCALED { s.mul(x, s.splat(sign)) } else { x };
+                        peaks[r] = s.max(peaks[r], s.xor(s.keep_first(s.xor(x, lowest), lanes), lowest));
+                    }
+                });
+                for r in 0..CHAINS {
+                    peaks[r] = s.splat(s.largest(peaks[r]) * sign);
                 }
-                for r in 0..rows {
-                    let mut total = s.splat(0.0);
-                    each_vector!(p.columns, |column, lanes| {
-                        let at = (first + r) * p.stride + column;
-                        let below = s.sub(s.load_up_to(p.input.add(at), lanes), s.splat(peaks[r]));
-                        let exponent = s.keep_first(s.mul(below, s.splat(p.beta)), lanes);
-                        let term = exp_in_range(s, s.max(s.splat(p.least_exponent), exponent));
-                        s.store_up_to(p.out.add(at), term, lanes);
-                        total = s.add(total, s.keep_first(term, lanes));
-                    });
-                    shares[r] = s.sum(total).recip();
+                each_vector!(self.columns, |column, lanes| {
+                    for r in 0..CHAINS {
+                        let below = s.sub(s.load_up_to(self.input.add(starts[r] + column), lanes), peaks[r]);
+                        let exponent = if SCALED { s.mul(below, s.splat(self.beta)) } else { below };
+                        terms[r] = exp_in_range(s, s.max(s.splat(self.least_exponent), s.keep_first(exponent, lanes)));
+                        totals[r] = s.add(totals[r], s.keep_first(terms[r], lanes));
+                    }
+                    if column < last {
+                        for r in 0..CHAINS {
+                            s.store(self.out.add(starts[r] + column), terms[r]);
+                        }
+                    }
+                });
+                let mut shares = totals;
+                for r in 0..CHAINS {
+                    shares[r] = s.splat(s.sum(totals[r]).recip());
+                    s.store_up_to(self.out.add(starts[r] + last), s.mul(terms[r], shares[r]), self.columns - last);
                 }
-                for r in 0..rows {
-                    each_vector!(p.columns, |column, lanes| {
-                        let at = p.out.add((first + r) * p.stride + column);
-                        s.store_up_to(at, s.mul(s.load_up_to(at, lanes), s.splat(shares[r])), lanes);
-                    });
+                for column in (0..last).step_by(S::LANES) {
+                    for r in 0..CHAINS {
+                        terms[r] = s.load(self.out.add(starts[r] + column));
+                    }
+                    for r in 0..CHAINS {
+                        s.store(self.out.add(starts[r] + column), s.mul(terms[r], shares[r]));
+                    }
                 }
             }
         }
+    }
+}
+
+/// Softmax of each column, into other memory.
+pub struct SoftmaxColumns;
+
+impl Kernel for SoftmaxColumns {
+    type Args = Softmax;
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(s: S, p: &Softmax) {
+        let p = *p;
+        let sign = s.splat(p.beta.signum());
+        // SAFETY: only the `columns` of a row are touched.
+        each_vector!(p.columns, |column, lanes| unsafe {
+            let places = (0..p.rows).map(|row| row * p.stride + column);
+            let mut peak = s.splat(f32::NEG_INFINITY);
+            for at in places.clone() {
+                peak = s.max(peak, s.mul(s.load_up_to(p.input.add(at), lanes), sign));
+            }
+            let peak = s.mul(peak, sign);
+            let mut total = s.splat(0.0);
+            for at in places.clone() {
+                let exponent = s.mul(s.sub(s.load_up_to(p.input.add(at), lanes), peak), s.splat(p.beta));
+                let term = exp_in_range(s, s.max(s.splat(p.least_exponent), exponent));
+                s.store_up_to(p.out.add(at), term, lanes);
+                total = s.add(total, term);
+            }
+            let share = s.div(s.splat(1.0), total);
+            for at in places {
+                s.store_up_to(p.out.add(at), s.mul(s.load_up_to(p.out.add(at), lanes), share), lanes);
+            }
+        });
+    }
+}
+
+/// Divides each column of dense rows by its length, or by `epsilon` if that is more, into other memory.
+#[derive(Clone, Copy)]
+pub struct UnitColumns {
+    pub input: *const f32,
+    pub out: *mut f32,
+    pub rows: usize,
+    pub columns: usize,
+    pub epsilon: f32,
+}
+
+impl Kernel for UnitColumns {
+    type Args = Self;
+
+    #[inline(always)]
+    unsafe fn run<S: Simd>(s: S, p: &Self) {
+        let p = *p;
+        // SAFETY: only the `columns` of a row are touched.
+        each_vector!(p.columns, |column, lanes| unsafe {
+            let places = (0..p.rows).map(|row| row * p.columns + column);
+            let mut squares = s.splat(0.0);
+            for at in places.clone() {
+                let x = s.load_up_to(p.input.add(at), lanes);
+                squares = s.mul_add(x, x, squares);
+            }
+            let length = s.max(s.splat(p.epsilon), s.sqrt(squares));
+            for at in places {
+                s.store_up_to(p.out.add(at), s.div(s.load_up_to(p.input.add(at), lanes), length), lanes);
+            }
+        });
     }
 }

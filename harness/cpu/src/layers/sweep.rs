@@ -127,12 +127,20 @@ pub fn split_activations(activations: &[Activation], has_residual: bool) -> ((f3
 
 /// Adds the residual to a sweep's output, and applies the activations that its kernel could not.
 pub fn finish(isa: &Isa, out: Matrix, residual: Option<Matrix>, activations: &[Activation], memory: &Memory) {
-    for (row, residual) in residual.iter().flat_map(|residual| (0..out.height()).map(move |row| (row, residual))) {
-        let [out, residual] = [out, *residual].map(|matrix| matrix.row(row));
-        let sides = [out, residual].map(|side| Side { data: memory.at(side), row_stride: 0, repeats: false });
-        let pairing = Pairing { sides, out: memory.at(out), rows: 1, columns: out.width() };
-        // SAFETY: the caller's checked footprint; both rows have the same width.
-        unsafe { (isa.arithmetic)(&Arithmetic { kind: BinaryKind::Add, pairing, bounds: UNBOUNDED }) }
+    if let Some(residual) = residual {
+        // The kernel's output is dense.
+        let rows = if out.is_dense() { out.height() } else { 1 };
+        for first in (0..out.height()).step_by(rows) {
+            let side = |all: Matrix| Side { data: memory.at(all.row(first)), row_stride: all.stride(), repeats: false };
+            let pairing = Pairing {
+                sides: [out, residual].map(side),
+                out: memory.at(out.row(first)),
+                rows,
+                columns: out.width(),
+            };
+            // SAFETY: the caller's checked footprint; both matrices have the same shape.
+            unsafe { (isa.arithmetic)(&Arithmetic { kind: BinaryKind::Add, pairing, bounds: UNBOUNDED }) }
+        }
     }
     activations.iter().for_each(|&activation| activate(isa, activation, out, memory));
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use icbench_graph::{Activation, Conv};
 
-use super::batched::{Batch, emit_products};
 use super::dense::{interleave, pack_bias};
+use super::small_product::{Operands, emit_batch};
 use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
 use crate::footprint::{Area, Footprint};
 use crate::isa::{Isa, WinogradKernels};
@@ -64,8 +64,9 @@ impl Transformed {
         Points { data: memory.at(data), tiles, channels, tile_stride, point_stride: data.stride() }
     }
 
-    fn batch(self) -> Batch {
-        Batch { first: self.data.row(0).in_rows_of(self.tile_stride), stride: self.data.stride() }
+    /// The first point's matrix.
+    fn first(self) -> Matrix {
+        self.data.row(0).in_rows_of(self.tile_stride)
     }
 }
 
@@ -164,10 +165,11 @@ impl Winograd {
         let output = self.traits.geometry.output;
         let vectors = channels.len().div_ceil(isa.lanes);
         let first_row = group * (self.weights.height() / self.groups) + channels.start / isa.lanes * points(side);
-        let first = self.weights.rows(first_row..first_row + vectors);
+        let weights = self.weights.rows(first_row..first_row + vectors);
         let sums = Transformed::new(side, input.tiles, vectors * isa.lanes, task);
-        let operands = [input.batch(), Batch { first, stride: first.count() }];
-        emit_products(isa, piece.tiling, points(side), operands, sums.batch(), task);
+        let first = Operands { a: input.first(), b: weights, addend: None, out: sums.first() };
+        let strides = [input.data.stride(), weights.count(), sums.data.stride()];
+        emit_batch(isa, piece.tiling, first, points(side), strides, task);
 
         let start = group * (output.c / self.groups) + channels.start - piece.channels.start;
         let own = |matrix: Matrix| matrix.columns(start..start + channels.len());

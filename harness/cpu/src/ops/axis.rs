@@ -7,9 +7,10 @@ use bytemuck::Pod;
 use icbench_graph::quant::SoftmaxParams;
 use icbench_graph::{DType, Tap};
 
+use super::norm::moments;
 use super::{PlacedNode, stored, with_type};
 use crate::kernels::math::LEAST_EXPONENT;
-use crate::kernels::reduce::Softmax;
+use crate::kernels::reduce::{Softmax, UnitColumns};
 use crate::program::Task;
 
 /// The elements of a tensor along an axis, at one index of all the others.
@@ -39,9 +40,17 @@ pub fn lrn(node: &PlacedNode, axis: usize, [before, after]: [usize; 2], alpha: f
 }
 
 pub fn l2_normalize(node: &PlacedNode, axis: usize, epsilon: f32) -> Vec<Task> {
-    map_lanes(node, axis, move |x: Lane<f32>, y| {
-        let norm = (x.clone().map(|x| f64::from(x).powi(2)).sum::<f64>().sqrt() as f32).max(epsilon);
-        y.zip(x).for_each(|(y, x)| *y = x / norm);
+    let isa = node.isa;
+    let [outer, rows, columns] = node.around(axis);
+    node.map_rows(outer, move |x: &[f32], y: &mut [f32]| {
+        if columns > 1 {
+            let args = UnitColumns { input: x.as_ptr(), out: y.as_mut_ptr(), rows, columns, epsilon };
+            // SAFETY: both are slices of these rows.
+            return unsafe { (isa.unit_columns)(&args) };
+        }
+        let [mean, variance] = moments(isa, x, rows, rows, 0.0);
+        let length = ((variance + mean * mean) * rows as f32).sqrt().max(epsilon);
+        y.iter_mut().zip(x).for_each(|(y, x)| *y = x / length);
     })
 }
 
@@ -79,26 +88,25 @@ pub fn softmax(node: &PlacedNode, axis: usize, beta: f32) -> Vec<Task> {
             y.zip(distances()).for_each(|(y, below)| *y = params.apply(below, sum) as u8);
         });
     }
-    if inner == 1 {
-        // It reads each element three times.
-        return node.fill_rows(outer, 3 * input.count(), move |rows, x: &[f32], y: &mut [f32]| {
-            let args = Softmax {
-                input: x[rows.start * length..rows.end * length].as_ptr(),
-                out: y.as_mut_ptr(),
-                rows: rows.len(),
-                columns: length,
-                stride: length,
-                beta,
-                least_exponent: LEAST_EXPONENT,
-            };
-            // SAFETY: both are slices of these rows.
-            unsafe { (isa.softmax)(&args) }
-        });
-    }
-    map_lanes(node, axis, move |x: Lane<f32>, y| {
-        let peak = x.clone().map(|x| x * beta).fold(f32::NEG_INFINITY, f32::max);
-        let terms = || x.clone().map(|x| (x * beta - peak).exp());
-        let sum: f32 = terms().sum();
-        y.zip(terms()).for_each(|(y, term)| *y = term / sum);
+    // It reads each element three times.
+    node.fill_rows(outer, 3 * input.count(), move |part, x: &[f32], y: &mut [f32]| {
+        let x = &x[part.start * length * inner..part.end * length * inner];
+        let args = |x: &[f32], y: &mut [f32], columns: usize| Softmax {
+            input: x.as_ptr(),
+            out: y.as_mut_ptr(),
+            rows: y.len() / columns,
+            columns,
+            stride: columns,
+            beta,
+            least_exponent: LEAST_EXPONENT,
+        };
+        if inner == 1 {
+            // SAFETY: both are slices of one length.
+            return unsafe { (isa.softmax)(&args(x, y, length)) };
+        }
+        for (x, y) in x.chunks(length * inner).zip(y.chunks_mut(length * inner)) {
+            // SAFETY: both are slices of one length.
+            unsafe { (isa.softmax_columns)(&args(x, y, inner)) };
+        }
     })
 }

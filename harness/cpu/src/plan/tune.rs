@@ -60,7 +60,7 @@ impl Plan {
         if depth == 0 {
             return vec![usual];
         }
-        let depths = [usual.depth, 128, 256, 512].into_iter().filter(|&limit| limit == usual.depth || limit < depth);
+        let depths = [usual.depth, 256, 512, 128].into_iter().filter(|&limit| limit == usual.depth || limit < depth);
         depths.flat_map(|depth| self.isa.tiles.widths.iter().map(move |&width| Tiling { width, depth })).collect()
     }
 

@@ -119,6 +119,7 @@ pub fn shared() -> Vec<Case> {
         operators(&shape, &[Op::Transpose { perm: vec![0, 3, 2, 1] }]),
         operators(&shape, &[Op::Transpose { perm: vec![0, 2, 1, 3] }]),
         operators(&shape, &[Op::Softmax { axis: 3, beta: -0.5 }]),
+        operators(&shape, &[Op::Softmax { axis: 2, beta: 1.0 }]),
         product(&[2, 19, 150], &[2, 150, 141]),
         product(&[5, 70, 33], &[1, 33, 69]),
     ];
@@ -126,6 +127,7 @@ pub fn shared() -> Vec<Case> {
         let (scale, shift) = terms(axis);
         let norm = icbench_graph::Norm { axis, scale: scale.clone(), shift: shift.clone(), epsilon: 1e-5 };
         cases.push(operators(&shape, &[Op::ScaleShift { axis, scale, shift }, Op::Unary(Activation::RELU)]));
+        cases.push(operators(&shape, &[Op::L2Normalize { axis, epsilon: 1e-12 }]));
         cases.push(operators(&shape, &[Op::LayerNorm(norm.clone())]));
         cases.push(operators(&shape, &[Op::GroupNorm { groups: if axis == 1 { shape[1] } else { 1 }, norm }]));
         cases.push(operators(&shape, &[Op::Mean { axes: vec![axis], rounding: Rounding::Float }]));

@@ -24,6 +24,7 @@ macro_rules! each_vector {
     }};
 }
 
+pub mod clamp;
 pub mod depthwise;
 pub mod elementwise;
 pub mod gemm;

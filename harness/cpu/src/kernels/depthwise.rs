@@ -1,5 +1,6 @@
 //! Depthwise convolution in NHWC that slides along a row, so that each input is loaded once per row of taps.
 
+use super::clamp::clamp_all;
 use super::window::{Line, Sweep};
 use crate::simd::{Kernel, Simd};
 
@@ -77,9 +78,11 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Slide<SIZE, ST
                 }
                 return;
             }
-            let (low, high, mut out) = (s.splat(p.bounds.0), s.splat(p.bounds.1), p.out.add(first));
+            let mut sums = [sums];
+            clamp_all(s, &mut sums, p.bounds);
+            let mut out = p.out.add(first);
             for pixel in 0..PIXELS {
-                s.store_up_to(out, s.clamp(sums[pixel], low, high), lanes);
+                s.store_up_to(out, sums[0][pixel], lanes);
                 out = out.wrapping_add(p.out_stride);
             }
         }

@@ -4,6 +4,7 @@
 //! word of each row of `a`: a float, or the two or four integers of [`Simd::dot`]. `a` is read where it lies. `b` is
 //! packed by vector column, so one packing serves every tile shape and every split between threads.
 
+use super::clamp::clamp_all;
 use super::requantize::Epilogue;
 use crate::simd::{Kernel, Simd};
 
@@ -161,7 +162,6 @@ impl<const ROWS: usize, const VECTORS: usize, const INTEGER: bool> Tile<ROWS, VE
     /// `last` is the number of lanes of the last vector.
     #[inline(always)]
     unsafe fn store<S: Simd>(s: S, p: &Product, first_row: usize, mut sums: [[S::V; VECTORS]; ROWS], last: usize) {
-        let (low, high) = (s.splat(p.bounds.0), s.splat(p.bounds.1));
         let (out, out_stride) = (p.out, p.out_stride);
         let lanes = |v: usize| if v + 1 == VECTORS { last } else { S::LANES };
         if !p.addend.is_null() {
@@ -181,11 +181,13 @@ impl<const ROWS: usize, const VECTORS: usize, const INTEGER: bool> Tile<ROWS, VE
                 }
             }
         }
+        if !INTEGER {
+            clamp_all(s, &mut sums, p.bounds);
+        }
         for r in 0..ROWS {
             for v in 0..VECTORS {
-                let sum = if INTEGER { sums[r][v] } else { s.clamp(sums[r][v], low, high) };
                 // SAFETY: only the `columns` of a row of the output are written.
-                unsafe { s.store_up_to(out.add((first_row + r) * out_stride + v * S::LANES), sum, lanes(v)) };
+                unsafe { s.store_up_to(out.add((first_row + r) * out_stride + v * S::LANES), sums[r][v], lanes(v)) };
             }
         }
     }

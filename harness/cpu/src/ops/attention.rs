@@ -66,12 +66,13 @@ pub fn tasks(node: &PlacedNode, attention: &Attention) -> Vec<Task> {
                     Operands { a: query.rows(rows.clone()), b: key, addend, out: scores },
                     Operands { a: scores, b: value, addend: None, out: out.rows(rows.clone()) },
                 ];
-                let ahead_bytes = (rows.len() * query_bytes).div_ceil(2);
                 let products = by_height.entry(rows.len()).or_insert_with(|| {
-                    Arc::new(operands.map(|operands| SmallProduct::new(isa, tiling, operands, ahead_bytes)))
+                    let bytes = [rows.len() * query_bytes, addend.map_or(0, Matrix::bytes)];
+                    Arc::new([0, 1].map(|index| SmallProduct::new(isa, tiling, operands[index], bytes[index])))
                 });
-                let start = (row + 1) * window_bytes + (head * queries + rows.start) * query_bytes;
-                let ahead = (node.inputs[1].data, [start, start + ahead_bytes]);
+                let next_window = (row + 1) * window_bytes + (head * queries + rows.start) * query_bytes;
+                let next_bias = addend.map_or((scores, 0), |addend| (addend, addend.bytes()));
+                let ahead = [(node.inputs[1].data, next_window), next_bias];
                 emit_block(isa, Arc::clone(products), operands, ahead, task);
                 task.scratch.release(mark);
             }
@@ -79,18 +80,18 @@ pub fn tasks(node: &PlacedNode, attention: &Attention) -> Vec<Task> {
     })
 }
 
-/// Adds the call that scores some queries and weighs the values. Each product prefetches from its offset in a tensor.
+/// Adds the call that scores some queries and weighs the values. Each product prefetches from some bytes after a matrix's start.
 fn emit_block(
     isa: &'static Isa,
     products: Arc<[SmallProduct; 2]>,
     [scoring, weighing]: [Operands; 2],
-    (tensor, offsets): (Matrix, [usize; 2]),
+    ahead: [(Matrix, usize); 2],
     task: &mut Task,
 ) {
     let scores = scoring.out;
     let footprint = Footprint::writing(weighing.out).and_writing(scores).reading([scoring.a, scoring.b, weighing.b]);
     task.push(footprint.reading(scoring.addend), move |memory| {
-        let ahead = offsets.map(|offset| memory.at::<u8>(tensor).wrapping_add(offset));
+        let ahead = ahead.map(|(matrix, bytes)| memory.at::<u8>(matrix).wrapping_add(bytes));
         let softmax = Softmax {
             input: memory.at(scores),
             out: memory.at(scores),

@@ -80,8 +80,12 @@ impl Chain {
     fn fusions(&self, threads: usize) -> Vec<Schedule> {
         let weight_bytes: usize = self.stages.iter().map(|stage| stage.traits().weight_bytes).sum();
         // Threads that share rows all read every weight.
-        let weights_dominate = threads > 1 && weight_bytes > 4 * self.input.bytes();
-        let likely = if weights_dominate { [Fusion::Channel, Fusion::Chain] } else { [Fusion::Chain, Fusion::Channel] };
+        let weights_dominate = weight_bytes > 4 * self.input.bytes();
+        // Such as one row of tokens, or a global pool. Dense pointwise layers alone are cut at any pixel.
+        let out = self.stages[self.stages.len() - 1].traits().geometry.output;
+        let few_rows = out.n * out.h < threads && self.stages.iter().any(|stage| stage.traits().channelwise);
+        let by_channel = threads > 1 && (weights_dominate || few_rows);
+        let likely = if by_channel { [Fusion::Channel, Fusion::Chain] } else { [Fusion::Chain, Fusion::Channel] };
         let algorithm = if self.winograd.is_some() { Algorithm::Winograd } else { Algorithm::Direct };
         let mut distinct: Vec<Schedule> = Vec::new();
         for fusion in likely.into_iter().chain([Fusion::Block, Fusion::None]) {

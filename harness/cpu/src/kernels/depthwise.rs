@@ -70,9 +70,7 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Slide<SIZE, ST
             }
             let first = (y * p.out_width + x) * p.out_stride + vector * S::LANES;
             if let Some(epilogue) = p.epilogue.filter(|_| lanes == S::LANES) {
-                for pixel in 0..PIXELS {
-                    sums[pixel] = epilogue.bytes(s, sums[pixel], vector * S::LANES);
-                }
+                epilogue.apply::<S, PIXELS, true>(s, &mut sums, vector * S::LANES);
                 for pixel in 0..PIXELS {
                     s.store_bytes(p.out.cast::<u8>().add(first + pixel * p.out_stride), sums[pixel]);
                 }

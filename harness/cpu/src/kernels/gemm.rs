@@ -175,9 +175,14 @@ impl<const ROWS: usize, const VECTORS: usize, const INTEGER: bool> Tile<ROWS, VE
         }
         if INTEGER && let Some(epilogue) = p.epilogue {
             for v in 0..VECTORS {
+                let mut column = [s.splat(0.0); ROWS];
                 for r in 0..ROWS {
-                    // SAFETY: each vector begins at one of the product's columns.
-                    sums[r][v] = unsafe { epilogue.steps(s, sums[r][v], v * S::LANES) };
+                    column[r] = s.float(sums[r][v]);
+                }
+                // SAFETY: each vector begins at one of the product's columns.
+                unsafe { epilogue.apply::<S, ROWS, false>(s, &mut column, v * S::LANES) };
+                for r in 0..ROWS {
+                    sums[r][v] = column[r];
                 }
             }
         }

@@ -1,11 +1,12 @@
 //! Brings integer sums to the output's scale, bit for bit as [`icbench_graph::quant`] defines it.
 
+mod epilogue;
 mod line;
 
 use icbench_graph::quant::{BinaryParams, Multiplier, Operand, Output};
 use icbench_graph::{BinaryKind, Rounding};
 
-use self::line::Line;
+pub use self::epilogue::{Epilogue, Lines};
 use super::elementwise::{Pairing, Side};
 use crate::simd::{Kernel, MAX_LANES, Simd};
 
@@ -83,9 +84,10 @@ impl<V: Copy> Limits<V> {
         s.int_min(s.int_max(steps, self.ints[0]), self.ints[1])
     }
 
+    /// Rounds and clamps `steps`, and gives that plus [`ROUNDER`]: a float whose low byte is the rounded integer's.
     #[inline(always)]
     fn round_float<S: Simd<V = V>>(self, s: S, steps: V) -> V {
-        round_within(s, steps, self.shifted)
+        s.int_min(s.int_max(s.add(steps, s.splat(ROUNDER)), self.shifted[0]), self.shifted[1])
     }
 }
 
@@ -94,59 +96,11 @@ fn shifted_range(output: Output) -> [f32; 2] {
     [output.min, output.max].map(|bound| (bound - output.zero_point) as f32 + ROUNDER)
 }
 
-/// Rounds and clamps `steps`, and gives that plus [`ROUNDER`]: a float whose low byte is the rounded integer's.
-///
-/// The bounds are positive, so comparing bits orders any float against them, and spares the float adders.
-#[inline(always)]
-fn round_within<S: Simd>(s: S, steps: S::V, shifted: [S::V; 2]) -> S::V {
-    s.int_min(s.int_max(s.add(steps, s.splat(ROUNDER)), shifted[0]), shifted[1])
-}
-
-/// Rounding by a [`Line`], which is short enough for a kernel to apply while its sums are still in registers.
-#[derive(Clone, Copy)]
-pub struct Epilogue {
-    /// Each channel's, from the kernel's first, in whole vectors.
-    slopes: *const f32,
-    offsets: *const f32,
-    shifted: [f32; 2],
-    zero_point: i32,
-}
-
-impl Epilogue {
-    #[inline(always)]
-    unsafe fn round<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
-        // SAFETY: the caller names one of its channels, and the lines have a spare vector.
-        let steps = unsafe { s.mul_add(sum, s.load(self.slopes.add(column)), s.load(self.offsets.add(column))) };
-        round_within(s, steps, [s.splat(self.shifted[0]), s.splat(self.shifted[1])])
-    }
-
-    /// From `i32` sums to `f32` steps from the zero point.
-    ///
-    /// # Safety
-    /// `column` is one of the channels that the epilogue was made for.
-    #[inline(always)]
-    pub unsafe fn steps<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
-        // SAFETY: passed on from the caller.
-        s.sub(unsafe { self.round(s, s.float(sum), column) }, s.splat(ROUNDER))
-    }
-
-    /// From `f32` sums to lanes whose low byte is the stored value.
-    ///
-    /// # Safety
-    /// As for [`Epilogue::steps`].
-    #[inline(always)]
-    pub unsafe fn bytes<S: Simd>(self, s: S, sum: S::V, column: usize) -> S::V {
-        // SAFETY: passed on from the caller.
-        s.int_add(unsafe { self.round(s, sum, column) }, s.splat_int(self.zero_point))
-    }
-}
-
 /// The rescaling of each channel of a convolution, in columns that vectors can load.
 pub struct Scaling {
     multipliers: Vec<Multiplier>,
     factors: Factors<Vec<i32>>,
-    /// The slopes and the offsets, if every channel has a [`Line`].
-    lines: Option<[Vec<f32>; 2]>,
+    lines: Option<Lines>,
     /// Added to sums that could not hold it exactly.
     late_bias: Option<Vec<i32>>,
     output: Output,
@@ -155,10 +109,7 @@ pub struct Scaling {
 }
 
 impl Scaling {
-    /// `fused` says whether the kernels' multiply-add rounds once.
-    pub fn new(multipliers: &[Multiplier], late_bias: Option<&[i32]>, output: Output, fused: bool) -> Self {
-        let lines = lines(multipliers, output, fused);
-        let terms = |lines: &[Line], term: fn(&Line) -> f32| lines.iter().map(term).chain([0.0; MAX_LANES]).collect();
+    pub fn new(multipliers: &[Multiplier], lines: Option<Lines>, late_bias: Option<&[i32]>, output: Output) -> Self {
         let column = |field: fn(Factors<i32>) -> i32| {
             multipliers.iter().map(|&multiplier| field(Factors::of(multiplier))).chain([0; MAX_LANES]).collect()
         };
@@ -171,7 +122,7 @@ impl Scaling {
                 right: column(|f| f.right),
                 last: column(|f| f.last),
             },
-            lines: lines.map(|lines| [terms(&lines, |line| line.slope), terms(&lines, |line| line.offset)]),
+            lines,
             late_bias: late_bias.map(|bias| [bias, &[0; MAX_LANES]].concat()),
             output,
             plain: output.min >= output.zero_point && multipliers.iter().all(|m| m.shift < -1 || m.mantissa == 0),
@@ -180,27 +131,8 @@ impl Scaling {
 
     /// The same for the channels from `first` on, if a kernel can do it. It points into `self`.
     pub fn epilogue(&self, first: usize) -> Option<Epilogue> {
-        self.by_lines(first).filter(|_| self.late_bias.is_none())
+        self.lines.as_ref().filter(|_| self.late_bias.is_none()).map(|lines| lines.epilogue(first))
     }
-
-    fn by_lines(&self, first: usize) -> Option<Epilogue> {
-        let [slopes, offsets] = self.lines.as_ref()?.each_ref().map(|terms| terms[first..].as_ptr());
-        Some(Epilogue { slopes, offsets, shifted: shifted_range(self.output), zero_point: self.output.zero_point })
-    }
-}
-
-/// A line for each multiplier, if all have one.
-fn lines(multipliers: &[Multiplier], output: Output, fused: bool) -> Option<Vec<Line>> {
-    let range = [output.min, output.max].map(|bound| bound - output.zero_point);
-    let mut lines = Vec::new();
-    for same in multipliers.chunk_by(|a, b| a == b) {
-        let line = match same[0].rounding {
-            Rounding::Float => Line { slope: same[0].real, offset: 0.0 },
-            Rounding::Double | Rounding::Single => Line::fit(same[0], range, fused)?,
-        };
-        lines.resize(lines.len() + same.len(), line);
-    }
-    Some(lines)
 }
 
 /// Rescales rows of sums, in place if both pointers are the same. Strides are in elements.
@@ -292,7 +224,7 @@ impl Requantize {
                 right: s.load(at(&all.right)),
                 last: s.load(at(&all.last)),
             };
-            let lines = scaling.by_lines(channel);
+            let lines = scaling.lines.as_ref().filter(|_| MODE == FLOAT).map(|lines| lines.epilogue(channel));
             let late = FROM_FLOATS && scaling.late_bias.is_some();
             let bias = if let Some(bias) = &scaling.late_bias { s.load(at(bias)) } else { s.splat(0.0) };
             for row in 0..self.rows {
@@ -301,24 +233,26 @@ impl Requantize {
                 if FROM_FLOATS && !exact_float {
                     sum = s.int_add(s.round(sum), bias);
                 }
-                let steps = if MODE == FLOAT
-                    && let Some(lines) = lines
-                {
-                    let shifted = lines.round(s, if exact_float { sum } else { s.float(sum) }, 0);
-                    if TO_FLOATS { s.sub(shifted, s.splat(ROUNDER)) } else { shifted }
+                let mut result = [sum];
+                if let Some(lines) = lines {
+                    result[0] = if exact_float { sum } else { s.float(sum) };
+                    match TO_FLOATS {
+                        true => lines.apply::<S, 1, false>(s, &mut result, 0),
+                        false => lines.apply::<S, 1, true>(s, &mut result, 0),
+                    }
                 } else {
                     let steps = match MODE {
                         PLAIN => round_twice_above_zero(s, sum, factors),
                         _ => round_twice(s, sum, factors),
                     };
                     let steps = limits.clamp_int(s, steps);
-                    if TO_FLOATS { s.float(steps) } else { steps }
-                };
+                    result[0] = if TO_FLOATS { s.float(steps) } else { s.int_add(steps, limits.zero_point) };
+                }
                 let at = row * self.out_stride + column;
                 if TO_FLOATS {
-                    s.store_up_to(self.out.cast::<f32>().add(at), steps, lanes);
+                    s.store_up_to(self.out.cast::<f32>().add(at), result[0], lanes);
                 } else {
-                    s.store_bytes_up_to(self.out.add(at), s.int_add(steps, limits.zero_point), lanes);
+                    s.store_bytes_up_to(self.out.add(at), result[0], lanes);
                 }
             }
         }

@@ -11,7 +11,7 @@ use super::{Geometry, Layer, Piece, Traits};
 use crate::footprint::Footprint;
 use crate::isa::Isa;
 use crate::kernels::operand::{Convert, Form};
-use crate::kernels::requantize::{Epilogue, Requantize, Scaling};
+use crate::kernels::requantize::{Epilogue, Lines, Requantize, Scaling};
 use crate::memory::{Matrix, Memory};
 use crate::program::Task;
 
@@ -31,6 +31,21 @@ pub fn centred_weights(conv: &Conv) -> Vec<i16> {
         centred.extend(row.iter().map(|&byte| if signed { i16::from(byte as i8) } else { i16::from(byte) } - zero));
     }
     centred
+}
+
+/// Bounds on each channel's sum, whatever the input.
+fn sum_ranges(conv: &Conv) -> Vec<[i32; 2]> {
+    let biases = conv.bias.values::<i32>().unwrap_or_default();
+    let weights = centred_weights(conv);
+    let range = |(&bias, weights): (&i32, &[i16])| {
+        let reach = 255 * weights.iter().map(|weight| i64::from(weight.abs())).sum::<i64>();
+        match [-reach, reach].map(|end| i32::try_from(i64::from(bias) + end)) {
+            [Ok(least), Ok(greatest)] => [least, greatest],
+            // The sum may wrap around.
+            _ => [i32::MIN, i32::MAX],
+        }
+    };
+    biases.iter().zip(weights.chunks(weights.len() / biases.len())).map(range).collect()
 }
 
 /// The bit that makes a tensor's bytes unsigned, and its zero point after that.
@@ -55,12 +70,9 @@ impl Rescale {
         late_bias: Option<&[i32]>,
         to_floats: bool,
     ) -> Self {
-        let params = ConvParams::new(conv, input, output);
-        Self {
-            isa,
-            scaling: Arc::new(Scaling::new(&params.multipliers, late_bias, params.output, isa.fused)),
-            to_floats,
-        }
+        let ConvParams { multipliers, output, .. } = ConvParams::new(conv, input, output);
+        let lines = Lines::new(&multipliers, &sum_ranges(conv), output, isa.fused);
+        Self { isa, scaling: Arc::new(Scaling::new(&multipliers, lines, late_bias, output)), to_floats }
     }
 
     pub fn epilogue(&self, first_channel: usize) -> Option<Epilogue> {

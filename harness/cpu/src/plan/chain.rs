@@ -120,9 +120,13 @@ impl Group for Chain {
             }
             all.extend(fusions.iter().map(|&fused| Schedule { split: Split::Fixed, ..fused }));
         }
+        // A large network is offered few candidates, and for a lone layer the split matters more than the strip.
+        let splits = |&fused| [Split::Rows, Split::Channels].map(|split| Schedule { split, ..fused });
+        if threads > 1 && fusions.len() == 1 {
+            all.extend(splits(&usual));
+        }
         all.extend([-1, 1, -2, 3].map(|scale| Schedule { scale, ..usual }));
-        if threads > 1 {
-            let splits = |&fused| [Split::Rows, Split::Channels].map(|split| Schedule { split, ..fused });
+        if threads > 1 && fusions.len() > 1 {
             all.extend(fusions.iter().rev().flat_map(splits));
         }
         all.extend(fusions[1..].iter().flat_map(|&fused| [-1, 1].map(|scale| Schedule { scale, ..fused })));

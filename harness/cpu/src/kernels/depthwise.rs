@@ -1,5 +1,6 @@
 //! Depthwise convolution in NHWC that slides along a row, so that each input is loaded once per row of taps.
 
+use super::clamp::clamp_all;
 use super::window::{Line, Sweep};
 use crate::simd::{Kernel, Simd};
 
@@ -69,17 +70,17 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Slide<SIZE, ST
             }
             let first = (y * p.out_width + x) * p.out_stride + vector * S::LANES;
             if let Some(epilogue) = p.epilogue.filter(|_| lanes == S::LANES) {
-                for pixel in 0..PIXELS {
-                    sums[pixel] = epilogue.bytes(s, sums[pixel], vector * S::LANES);
-                }
+                epilogue.apply::<S, PIXELS, true>(s, &mut sums, vector * S::LANES);
                 for pixel in 0..PIXELS {
                     s.store_bytes(p.out.cast::<u8>().add(first + pixel * p.out_stride), sums[pixel]);
                 }
                 return;
             }
-            let (low, high, mut out) = (s.splat(p.bounds.0), s.splat(p.bounds.1), p.out.add(first));
+            let mut sums = [sums];
+            clamp_all(s, &mut sums, p.bounds);
+            let mut out = p.out.add(first);
             for pixel in 0..PIXELS {
-                s.store_up_to(out, s.clamp(sums[pixel], low, high), lanes);
+                s.store_up_to(out, sums[0][pixel], lanes);
                 out = out.wrapping_add(p.out_stride);
             }
         }

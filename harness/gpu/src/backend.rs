@@ -1,6 +1,7 @@
 //! The back end as the engine sees it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use icbench_engine::{
     Backend, DeviceInfo, EngineError, Limits, ModelSource, Options, Precision, Prepared, Tuner, require_support,
@@ -48,11 +49,13 @@ pub fn adapters() -> Vec<Adapter> {
 /// One open adapter.
 pub struct GpuBackend {
     gpu: Arc<Gpu>,
+    /// Whether the last model was prepared in `f16`, whose limit is that of the cooperative matrices.
+    in_half: AtomicBool,
 }
 
 impl GpuBackend {
     pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
-        Ok(Self { gpu: Arc::new(Gpu::open(options)?) })
+        Ok(Self { gpu: Arc::new(Gpu::open(options)?), in_half: AtomicBool::new(false) })
     }
 
     /// For tests: destroys the device, as a driver reset would.
@@ -96,10 +99,12 @@ impl Backend for GpuBackend {
             let name = &self.gpu.info.name;
             return Err(EngineError::Unsupported(format!("the GPU {name} has no f16 shaders; use --precision f32")));
         }
+        self.in_half.store(options.precision == Precision::F16, Ordering::Relaxed);
         Ok(Arc::new(PreparedModel::new(&self.gpu, graph, options.precision, tuner)?))
     }
 
     fn measure_limits(&self) -> Option<Limits> {
-        clocks::limits(&self.gpu).ok()
+        let matrix_lanes = self.gpu.caps.matrix_lanes.filter(|_| self.in_half.load(Ordering::Relaxed));
+        clocks::limits(&self.gpu, matrix_lanes).ok()
     }
 }

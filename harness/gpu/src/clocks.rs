@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use icbench_engine::{DeviceKind, EngineError, Limits};
 
-use crate::device::{Dispatch, Gpu, Timeline};
+use crate::device::{Dispatch, Gpu, MATRIX_SIDE, Timeline};
 use crate::kernel::{Access, Builder, Format, View};
 
 const THREADS: usize = 256;
@@ -92,8 +92,9 @@ impl<'a> Clocks<'a> {
     }
 }
 
-/// The rates of a kernel that only multiplies and adds in `f32`, and of one that only copies.
-pub fn limits(gpu: &Gpu) -> Result<Limits, EngineError> {
+/// The rates of a kernel that only multiplies and adds, and of one that only copies. The former works on cooperative
+/// matrices if there are `matrix_lanes`, and else in `f32`.
+pub fn limits(gpu: &Gpu, matrix_lanes: Option<u32>) -> Result<Limits, EngineError> {
     let (groups, bytes) = match gpu.caps.software {
         true => (GROUPS / 64, 8 << 20),
         false => (GROUPS * 4, gpu.caps.max_tensor_bytes().min(256 << 20) as usize),
@@ -101,9 +102,12 @@ pub fn limits(gpu: &Gpu) -> Result<Limits, EngineError> {
     let copy = Builder::copy(bytes / 4, 0, 0).for_groups(bytes / (16 * THREADS), THREADS);
     let buffers = [gpu.storage(bytes as u64)?, gpu.storage(bytes as u64)?];
     let copy = copy.bind_to(gpu, buffers.iter().map(wgpu::Buffer::as_entire_buffer_binding))?;
-    let multiply_adds = (groups * THREADS) as f64 * (ROUNDS * 64) as f64;
+    let (work, multiply_adds) = match matrix_lanes {
+        Some(lanes) => products(gpu, groups / 8, lanes as usize)?,
+        None => (arithmetic(gpu, groups)?, (groups * THREADS) as f64 * (ROUNDS * 64) as f64),
+    };
     Ok(Limits {
-        macs_per_second: multiply_adds / best_time(gpu, &arithmetic(gpu, groups)?)?.as_secs_f64(),
+        macs_per_second: multiply_adds / best_time(gpu, &work)?.as_secs_f64(),
         bytes_per_second: 2.0 * bytes as f64 / best_time(gpu, &copy)?.as_secs_f64(),
     })
 }
@@ -113,6 +117,23 @@ fn arithmetic(gpu: &Gpu, groups: usize) -> Result<Dispatch, EngineError> {
     let buffer = gpu.storage(y.bytes() as u64)?;
     let builder = Builder::new(Format::F32).write("y", y, Access::Quad).counts([("ROUNDS", ROUNDS)]);
     builder.files(["tuning/arithmetic"]).for_groups(groups, THREADS).bind_to(gpu, [buffer.as_entire_buffer_binding()])
+}
+
+/// A dispatch of cooperative products, and its multiply-adds.
+fn products(gpu: &Gpu, groups: usize, lanes: usize) -> Result<(Dispatch, f64), EngineError> {
+    const PRODUCT_ROUNDS: usize = 1024;
+    let side = MATRIX_SIDE as usize;
+    let y = View::given(Format::F32, groups * THREADS / lanes * 8 * side * side);
+    let multiply_adds = y.length as f64 * (side * PRODUCT_ROUNDS) as f64;
+    let buffer = gpu.storage(y.bytes() as u64)?;
+    let kernel = Builder::new(Format::F32)
+        .enable("f16")
+        .enable("wgpu_cooperative_matrix")
+        .write("y", y, Access::Quad)
+        .counts([("ROUNDS", PRODUCT_ROUNDS), ("SUBGROUP", lanes)])
+        .files(["tuning/products"])
+        .for_groups(groups, THREADS);
+    Ok((kernel.bind_to(gpu, [buffer.as_entire_buffer_binding()])?, multiply_adds))
 }
 
 fn best_time(gpu: &Gpu, dispatch: &Dispatch) -> Result<Duration, EngineError> {

@@ -72,6 +72,11 @@ impl<'a> Context<'a> {
         &self.graph.ty(id).shape
     }
 
+    /// The threads of a subgroup, if products can run on cooperative matrices.
+    pub fn matrix_lanes(&self) -> Option<usize> {
+        self.caps.matrix_lanes.filter(|_| self.precision == Precision::F16).map(|lanes| lanes as usize)
+    }
+
     /// Whether a workgroup may have that many threads and that much memory.
     pub fn allows(&self, threads: usize, shared_bytes: usize) -> bool {
         let limits = &self.caps.limits;

@@ -102,7 +102,7 @@ impl Gpu {
         let pipelines = Pipelines::new(&device, folder, checked);
         let timeout = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
         Ok(Self {
-            programs: caps.replay.then(|| vulkan::Programs::new(&device, folder, checked)).flatten(),
+            programs: caps.replay.then(|| vulkan::Programs::new(&adapter, &device, folder, checked)).flatten(),
             counter: TimestampCounter {
                 nanoseconds_per_tick: f64::from(queue.get_timestamp_period()),
                 valid_bits: vulkan::timestamp_bits(&adapter).unwrap_or(u64::BITS),

@@ -1,5 +1,6 @@
 //! From nodes to kernels.
 
+mod attention;
 mod bottleneck;
 mod depthwise;
 mod elementwise;
@@ -9,6 +10,7 @@ mod movement;
 mod pool;
 mod product;
 mod rows;
+mod squeeze;
 mod stem;
 #[cfg(test)]
 mod tests;
@@ -67,11 +69,17 @@ impl<'a> Stage<'a> {
         let kernel = match &node.op {
             Op::Conv(conv) => return Self::convolution(&Rc::new(Layer::new(ctx, node, conv, None))),
             Op::MatMul => return Self::tuned(&[node], product::matmul(ctx, node)),
+            Op::Attention(attention) => return Self::tuned(&[node], attention::Attend { ctx, node, attention }),
+            _ if squeeze::is_squeeze(ctx, node) => {
+                return Self::tuned(&[node], squeeze::Squeeze::mean(ctx, node));
+            }
             Op::Reshape { .. } => return fixed(Vec::new()),
             Op::Concat { axis } => return fixed(movement::concat(ctx, node, *axis)),
             Op::Pool(pool) => pool::pool(ctx, node, pool),
             Op::Mean { axes, rounding } => rows::mean(ctx, node, axes, *rounding),
             Op::Softmax { axis, beta } => rows::softmax(ctx, node, *axis, *beta),
+            Op::LayerNorm(norm) => rows::norm(ctx, node, norm, None),
+            Op::GroupNorm { groups, norm } => rows::norm(ctx, node, norm, Some(*groups)),
             Op::L2Normalize { axis, epsilon } => rows::l2_normalize(ctx, node, *axis, *epsilon),
             Op::Binary { kind, activation, rounding } => elementwise::binary(ctx, node, *kind, *activation, *rounding),
             Op::Unary(activation) => elementwise::unary(ctx, node, *activation),

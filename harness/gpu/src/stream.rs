@@ -2,16 +2,21 @@
 
 mod port;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use icbench_engine::{DeviceTimes, EngineError, LayerTime, Stream};
-use icbench_graph::Tensor;
+use icbench_graph::{Tensor, ValueId};
 
 use self::port::{Direction, Port};
 use crate::device::{Dispatch, Replay, Timeline};
 use crate::kernel::{Kernel, Operand, View};
 use crate::model::Model;
+
+/// A kernel writes an output of up to this size straight to the host, which saves a dispatch. Its scattered stores
+/// would take longer than that for a larger one.
+const MAX_DIRECT_BYTES: usize = 16 << 10;
 
 /// The dispatches for one part of the batch.
 struct Part {
@@ -74,23 +79,28 @@ impl GpuStream {
 
         let host = inputs.first().and_then(Port::pinned);
         let overlap = model.overlap.as_ref().filter(|_| host.is_some());
+        let direct = |(view, port): (&View, &Port)| Some((direct_output(&model, view)?, port.pinned()?.clone()));
+        let direct: HashMap<_, _> = model.outputs.iter().zip(&outputs).filter_map(direct).collect();
+        let is_copied = |view: &View| !matches!(view.operand, Operand::Value(id) if direct.contains_key(&id));
+        let copied: Vec<_> = outputs.iter().zip(&model.outputs).filter(|(_, view)| is_copied(view)).collect();
         let mut parts = Vec::new();
         for (index, buffers) in buffers.iter().enumerate() {
-            let transfers = |ports: &[Port], max_bytes| -> Result<Vec<_>, EngineError> {
-                ports.iter().filter_map(|port| port.transfer(gpu, index, max_bytes).transpose()).collect()
+            let uploads = |max_bytes| -> Result<Vec<_>, EngineError> {
+                inputs.iter().filter_map(|port| port.transfer(gpu, index, max_bytes).transpose()).collect()
             };
-            let bind =
-                |kernel: &Kernel| kernel.bind(gpu, host.as_slice(), |id| Ok(buffers[model.memory.slots[&id]].clone()));
+            let buffer_of = |id| Ok(direct.get(&id).unwrap_or(&buffers[model.memory.slots[&id]]).clone());
+            let bind = |kernel: &Kernel| kernel.bind(gpu, host.as_slice(), buffer_of);
             let layers: Vec<_> = model.kernels().map(bind).collect::<Result<_, _>>()?;
-            let plain_upload = transfers(&inputs, usize::MAX)?;
+            let plain_upload = uploads(usize::MAX)?;
             let (upload, compute) = match overlap {
                 Some(overlap) => {
                     let prefix: Vec<_> = overlap.kernels.iter().map(bind).collect::<Result<_, _>>()?;
-                    (transfers(&inputs, overlap.first_bytes)?, [&prefix, &layers[overlap.prefix..]].concat())
+                    (uploads(overlap.first_bytes)?, [&prefix, &layers[overlap.prefix..]].concat())
                 }
                 None => (plain_upload.clone(), layers.clone()),
             };
-            let readback = transfers(&outputs, usize::MAX)?;
+            let readback = copied.iter().filter_map(|(port, _)| port.transfer(gpu, index, usize::MAX).transpose());
+            let readback = readback.collect::<Result<_, _>>()?;
             parts.push(Part { upload, compute, readback, plain_upload, layers });
         }
         let sections: Vec<_> = parts.iter().flat_map(Part::sections).collect();
@@ -175,6 +185,17 @@ impl GpuStream {
             readback: self.outputs.iter().all(|port| port.pinned().is_some()).then(|| sum(2)),
         }
     }
+}
+
+/// The value of `output`, if it is small and nothing on the device needs it. Bytes are stored with atomics, which a bus
+/// may lack.
+fn direct_output(model: &Model, output: &View) -> Option<ValueId> {
+    let Operand::Value(id) = output.operand else { return None };
+    let exposed = model.inputs.iter().chain(&model.outputs).chain(&model.probes);
+    let roles = exposed.filter(|view| matches!(view.operand, Operand::Value(other) if other == id)).count();
+    let is_read = model.kernels().flat_map(Kernel::values).any(|value| value == (id, false));
+    let suits = output.format.is_float() && output.bytes() <= MAX_DIRECT_BYTES;
+    (suits && model.parts == 1 && roles == 1 && !is_read).then_some(id)
 }
 
 /// The planned buffers for each part. Parts share all but their probes, which must outlast the run.

@@ -76,6 +76,11 @@ pub trait Task {
     /// Where a search starts.
     fn presets(&self) -> Vec<Tiling>;
 
+    /// A tiling that needs no experimental feature and compiles quickly, to check those that do need one.
+    fn plain_tiling(&self) -> Option<Tiling> {
+        None
+    }
+
     /// A rough time in clock cycles, good for ordering tilings; `None` if this one cannot be used.
     fn estimate(&self, tiling: &Tiling) -> Option<f64>;
 

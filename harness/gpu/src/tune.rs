@@ -4,7 +4,7 @@ mod measure;
 mod overlap;
 mod test_bench;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use icbench_engine::{EngineError, Notice, Scope, Tuner, TuningLevel};
@@ -22,6 +22,9 @@ use crate::task::{Task, Tiling};
 /// What starting a dispatch costs, in the cycles of [`Task::estimate`].
 const DISPATCH_CYCLES: f64 = 5600.0;
 
+/// The cycles of [`Task::estimate`] in a second.
+const CLOCK_RATE: f64 = 1.75e9;
+
 /// Refining gains less than this factor, so a fusion plan that is this much slower than another is not refined.
 const MAX_REFINEMENT_GAIN: f64 = 1.2;
 
@@ -31,20 +34,42 @@ const REFINEMENT_SHARE: f64 = 0.3;
 
 /// How far a tuning level searches.
 struct SearchLimits {
-    /// How many presets are timed in the first round.
-    presets: usize,
+    /// The first round, which times presets.
+    presets: Quota,
     /// How many more rounds time the best tiling against its neighbours.
     refinements: u32,
-    neighbours: usize,
+    neighbours: Quota,
     seconds: u64,
+}
+
+/// How many new tilings a round times. The counts end a search, and the time budget only cuts short a slow host's.
+#[derive(Clone, Copy)]
+struct Quota {
+    per_task: usize,
+    per_round: usize,
+}
+
+impl Quota {
+    /// For a task that takes this share of the network's time.
+    fn for_share(self, share: f64) -> usize {
+        self.per_task.min((self.per_round as f64 * share).round() as usize)
+    }
 }
 
 impl SearchLimits {
     fn of(level: TuningLevel) -> Self {
+        let quota = |per_task, per_round| Quota { per_task, per_round };
         match level {
-            TuningLevel::None | TuningLevel::Rapid => Self { presets: 6, refinements: 2, neighbours: 6, seconds: 11 },
-            TuningLevel::Normal => Self { presets: 12, refinements: 4, neighbours: 14, seconds: 78 },
-            TuningLevel::Exhaustive => Self { presets: usize::MAX, refinements: 6, neighbours: 40, seconds: 900 },
+            TuningLevel::None | TuningLevel::Rapid => {
+                Self { presets: quota(12, 160), refinements: 2, neighbours: quota(10, 70), seconds: 11 }
+            }
+            TuningLevel::Normal => {
+                Self { presets: quota(24, 800), refinements: 4, neighbours: quota(16, 400), seconds: 78 }
+            }
+            TuningLevel::Exhaustive => {
+                let all = usize::MAX;
+                Self { presets: quota(all, all), refinements: 6, neighbours: quota(40, all), seconds: 900 }
+            }
         }
     }
 }
@@ -104,10 +129,12 @@ fn search_tilings(
         }
     }
     for round in 0..=limits.refinements {
-        let competitive = competitive_tasks(segments, &searches);
+        let shares = time_shares(segments, &searches, round > 0);
+        let share = |search: &Search| shares.get(&search.key).copied().unwrap_or(0.0);
+        // If time runs out, it does so for the tasks that matter least.
+        searches.sort_by(|a, b| share(b).total_cmp(&share(a)));
         let mut active: Vec<_> = searches.iter_mut().filter(|search| !search.finished).collect();
-        let proposals: Vec<_> =
-            active.iter().map(|search| search.propose(limits, round, competitive.contains(&search.key))).collect();
+        let proposals: Vec<_> = active.iter().map(|search| search.propose(limits, round, share(search))).collect();
         // Only the last round's choice has the plain key, under which the next run finds it.
         let suffix = if round < limits.refinements { format!(" (round {round})") } else { String::new() };
         let sets = active.iter().zip(&proposals).map(|(search, tilings)| search.candidates(tilings, &suffix));
@@ -131,7 +158,7 @@ struct Search<'a> {
     best: Tiling,
     /// The last measured time of `best`.
     time: Option<Duration>,
-    /// The best preset that needs no experimental feature. Every candidate must give its output.
+    /// A tiling that needs no experimental feature. Every candidate must give its output.
     reference: Tiling,
     tried: Vec<Tiling>,
     finished: bool,
@@ -143,7 +170,8 @@ impl<'a> Search<'a> {
         let key = task.key();
         let presets = task.ranked(task.presets());
         let default = &presets[0];
-        let reference = presets.iter().find(|tiling| !tiling.family.experimental).unwrap_or(default).clone();
+        let best_plain = || presets.iter().find(|tiling| !tiling.family.experimental).unwrap_or(default).clone();
+        let reference = task.plain_tiling().filter(|_| default.family.experimental).unwrap_or_else(best_plain);
         let parse = |text| presets.iter().find_map(|preset| preset.parse_sibling(text));
         let stored = tuner.stored(scope, &key).and_then(parse).filter(|tiling| task.estimate(tiling).is_some());
         if let Some(stored) = &stored {
@@ -155,16 +183,24 @@ impl<'a> Search<'a> {
         Ok(Self { task, key, output, best, time: None, reference, tried: Vec::new(), finished })
     }
 
+    /// The time of the best tiling so far: as measured, or else as estimated.
+    fn seconds(&self) -> f64 {
+        let estimate = || (DISPATCH_CYCLES + self.task.estimate(&self.best).unwrap_or(0.0)) / CLOCK_RATE;
+        self.time.map_or_else(estimate, |time| time.as_secs_f64())
+    }
+
     /// The tilings to time in one round: the best so far, presets or its untried neighbours, and the reference.
-    fn propose(&self, limits: &SearchLimits, round: u32, is_competitive: bool) -> Vec<Tiling> {
+    fn propose(&self, limits: &SearchLimits, round: u32, share: f64) -> Vec<Tiling> {
         let mut tilings = vec![self.best.clone()];
         if round == 0 {
-            tilings.extend(self.task.ranked(self.task.presets()).into_iter().take(limits.presets).skip(1));
-        } else if is_competitive {
+            let count = limits.presets.for_share(share).max(1);
+            tilings.extend(self.task.ranked(self.task.presets()).into_iter().skip(1).take(count));
+        } else {
+            let count = limits.neighbours.for_share(share);
             let untried = |all| self.task.ranked(all).into_iter().filter(|tiling| !self.tried.contains(tiling));
             let [one_knob, two_knobs] = self.best.neighbours().map(untried);
-            let neighbours = one_knob.take(limits.neighbours * 2 / 3).chain(two_knobs);
-            tilings.extend(neighbours.take(limits.neighbours));
+            let neighbours = one_knob.take((2 * count).div_ceil(3)).chain(two_knobs);
+            tilings.extend(neighbours.take(count));
         }
         // The tuner stores a choice only between two or more, so the last round needs two even with nothing to try.
         let needs_reference = match tilings.len() {
@@ -188,18 +224,27 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The keys of the tasks in fusion plans that refining could still make the fastest of their segment.
-fn competitive_tasks(segments: &[Segment], searches: &[Search]) -> HashSet<String> {
-    let times: HashMap<_, _> = searches.iter().map(|search| (&search.key, search.time)).collect();
-    let total = |plan: &[Stage]| plan.iter().map(|stage| times[&stage.task()?.key()]).sum::<Option<Duration>>();
-    let mut keys = HashSet::new();
+/// The share of the network's time under each task's key. With `only_competitive`, it leaves out the fusion plans that
+/// refining could not make the fastest of their segment.
+fn time_shares(segments: &[Segment], searches: &[Search], only_competitive: bool) -> HashMap<String, f64> {
+    let times: HashMap<_, _> = searches.iter().map(|search| (&search.key, search.seconds())).collect();
+    let seconds = |stage: &Stage| stage.task().map_or(DISPATCH_CYCLES / CLOCK_RATE, |task| times[&task.key()]);
+    let total = |plan: &[Stage]| plan.iter().map(seconds).sum::<f64>();
+    let mut shares = HashMap::new();
     for Segment { plans } in segments {
-        let fastest = plans.iter().filter_map(|plan| total(plan)).min().unwrap_or_default();
-        let limit = fastest.mul_f64(MAX_REFINEMENT_GAIN);
-        let competitive = plans.iter().filter(|plan| total(plan).is_none_or(|time| time <= limit));
-        keys.extend(competitive.flatten().filter_map(Stage::task).map(|task| task.key()));
+        let fastest = plans.iter().map(|plan| total(plan)).fold(f64::INFINITY, f64::min);
+        let competitive = plans.iter().filter(|plan| !only_competitive || total(plan) <= fastest * MAX_REFINEMENT_GAIN);
+        for plan in competitive {
+            // A slower plan is less likely to be the one that runs.
+            let odds = (fastest / total(plan).max(f64::MIN_POSITIVE)).powi(2);
+            for key in plan.iter().filter_map(Stage::task).map(|task| task.key()) {
+                let time = times[&key];
+                *shares.entry(key).or_insert(0.0) += odds * time;
+            }
+        }
     }
-    keys
+    let whole = shares.values().sum::<f64>().max(f64::MIN_POSITIVE);
+    shares.into_iter().map(|(key, time)| (key, time / whole)).collect()
 }
 
 /// A segment's fusion plans, the fastest by the cost model first.

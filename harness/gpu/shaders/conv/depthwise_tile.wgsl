@@ -2,10 +2,6 @@
 // LINES and SPAN are the rows and columns that it reads. A tile of more than one pixel has no dilation.
 
 fn depthwise_tile(corner: Pixel, channel: u32) -> array<Quad, TILE_H * TILE_W> {
-    var filters: array<Quad, TAPS>;
-    for (var tap = 0u; tap < TAPS; tap++) { // unroll
-        filters[tap] = taps4(tap * TAP_PITCH + channel);
-    }
     var sums = array<Quad, TILE_H * TILE_W>();
     for (var line = 0u; line < LINES; line++) { // unroll
         let y = input_y(corner.y, line);
@@ -21,7 +17,8 @@ fn depthwise_tile(corner: Pixel, channel: u32) -> array<Quad, TILE_H * TILE_W> {
         for (var row = 0u; row < TILE_H; row++) { // unroll
             if line >= row * STRIDE_H && line < row * STRIDE_H + WINDOW_H {
                 for (var tap = 0u; tap < WINDOW_W; tap++) { // unroll
-                    let weight = filters[(line - min(line, row * STRIDE_H)) % WINDOW_H * WINDOW_W + tap];
+                    // Loading a weight where it is used keeps a large filter out of the registers.
+                    let weight = taps4(((line - min(line, row * STRIDE_H)) % WINDOW_H * WINDOW_W + tap) * TAP_PITCH + channel);
                     for (var column = 0u; column < TILE_W; column++) { // unroll
                         sums[row * TILE_W + column] += inputs[column * STRIDE_W + tap] * weight;
                     }

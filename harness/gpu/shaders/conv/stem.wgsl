@@ -8,7 +8,7 @@ const LINE = PATCH_W * IN_C;
 const FILTER_LANES = OUT_C / (4u * SHARE);
 const RUNS_ACROSS = TILE_W / RUN;
 
-var<workgroup> cached: array<f32, PATCH_H * LINE>;
+var<workgroup> cached: array<Num, PATCH_H * LINE>;
 
 fn load_patch(corner: Pixel, thread: u32) {
     for (var round = 0u; round < LOAD_ROUNDS; round++) { // unroll
@@ -18,7 +18,7 @@ fn load_patch(corner: Pixel, thread: u32) {
         let real = y < IN_H && across < IN_W * IN_C;
         let value = cell(select(0u, (corner.image * IN_H + y) * IN_W * IN_C + across, real), item % IN_C);
         if item < PATCH_H * LINE {
-            cached[item] = select(0.0, value, real);
+            cached[item] = select(Num(), value, real);
         }
     }
 }

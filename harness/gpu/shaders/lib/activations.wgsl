@@ -44,3 +44,11 @@ fn erf(x: vec4f) -> vec4f {
     let series = 1.128379167 * x * (1.0 - square * (1.0 / 3.0 - square * (0.1 - square / 42.0)));
     return select(sign(x) * (1.0 - tail * exp(-square)), series, abs(x) < vec4f(0.25));
 }
+
+// The logarithm of the normal distribution's tail is close to a polynomial. This minimax fit gives GELU within 2e-7.
+fn gelu(x: vec4f) -> vec4f {
+    let t = min(abs(x), vec4f(6.0));
+    let high = 7.9026864e-3 + t * (-7.1562348e-4 + t * 2.703108e-5);
+    let tail = exp2(-1.0 + t * (-1.151133 + t * (-0.4589808 + t * (-5.3133604e-2 + t * high))));
+    return max(x, vec4f(0.0)) - t * tail;
+}

@@ -21,8 +21,7 @@ fn rescale(sum: i32, by: Multiplier) -> i32 {
         let low = bitcast<i32>(scaled.x);
         return select(select(0x7fffffff, -0x7fffffff, is_negative(scaled)), low, all(long(low) == scaled));
     }
-    let product = long_multiply(long(sum << u32(max(by.shift, 0))), long(by.mantissa));
-    let high = bitcast<i32>(long_shift_right(long_add(product, Long(1u << 30u, 0u)), 31u).x);
+    let high = high_product(sum << u32(max(by.shift, 0)), by.mantissa);
     let bits = u32(max(-by.shift, 0));
     let mask = (1u << bits) - 1u;
     return (high >> bits) + i32((bitcast<u32>(high) & mask) > mask / 2u + u32(high < 0));

@@ -14,8 +14,7 @@ const STRIP_WIDTH = 4u * STRIP;
 const STRIP_PITCH = STRIP_WIDTH + 2u;
 const STRIP_SIZE = 16u * STRIP_PITCH;
 
-const LEFT_ACROSS = CHUNK / LEFT_WIDTH;
-const LEFT_ITEMS = BLOCK_ROWS / RUN * LEFT_ACROSS;
+const LEFT_ITEMS = BLOCK_ROWS / RUN * CHUNK;
 
 var<workgroup> shared_tiles: array<vec4<f16>, STAGES * STAGE_SIZE>;
 // A matrix's layout in registers is opaque, so sums are written out through here, STRIP of each subgroup at a time.
@@ -38,11 +37,20 @@ fn put(line: u32, across: u32, width: u32, piece: vec4u) {
     }
 }
 
+fn left_piece(row: u32, quad: u32) -> array<vec4u, RUN> {
+    let values = block_left(row, quad);
+    var pieces: array<vec4u, RUN>;
+    for (var i = 0u; i < RUN; i++) { // unroll
+        pieces[i] = halves(values[i]);
+    }
+    return pieces;
+}
+
 fn fetch_left(chunk: u32, thread: u32) {
     for (var round = 0u; round < LEFT_ROUNDS; round++) { // unroll
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= LEFT_ITEMS || item < LEFT_ITEMS {
-            next_left[round] = left_piece(item / LEFT_ACROSS * RUN, chunk * CHUNK + item % LEFT_ACROSS * LEFT_WIDTH);
+            next_left[round] = left_piece(item / CHUNK * RUN, chunk * CHUNK + item % CHUNK);
         }
     }
 }
@@ -52,7 +60,7 @@ fn store_left(stage: u32, thread: u32) {
         let item = round * THREADS + thread;
         if (round + 1u) * THREADS <= LEFT_ITEMS || item < LEFT_ITEMS {
             for (var i = 0u; i < RUN; i++) { // unroll
-                put(stage + (item / LEFT_ACROSS * RUN + i) * LEFT_PITCH, item % LEFT_ACROSS, LEFT_WIDTH, next_left[round][i]);
+                put(stage + (item / CHUNK * RUN + i) * LEFT_PITCH, item % CHUNK, 1u, next_left[round][i]);
             }
         }
     }

@@ -19,6 +19,7 @@ var<private> next_left: array<array<Quad, RUN>, LEFT_ROUNDS>;
 var<private> next_right: array<Quad, RIGHT_ROUNDS>;
 var<private> own_right: array<Quad, RIGHT_ROUNDS>;
 var<private> sums: array<Quad, TILE_ROWS * TILE_COLUMNS>;
+var<private> row_offsets: array<Num, TILE_ROWS>;
 
 fn fetch(chunk: u32, thread: u32) {
     for (var round = 0u; round < RIGHT_ROUNDS; round++) { // unroll
@@ -63,6 +64,7 @@ fn multiply(stage: u32) {
         var lefts: array<Quad, TILE_ROWS>;
         for (var row = 0u; row < TILE_ROWS; row++) { // unroll
             lefts[row] = shared_tiles[stage + (lane_row + row * ROW_LANES) * LEFT_PITCH + quad];
+            row_offsets[row] += row_offset(lefts[row]);
         }
         for (var k = 0u; k < 4u; k++) { // unroll
             for (var column = 0u; column < TILE_COLUMNS; column++) { // unroll
@@ -71,7 +73,7 @@ fn multiply(stage: u32) {
                     weights = shared_tiles[stage + LEFT_SIZE + (4u * quad + k) * BLOCK_COLUMNS + lane_column + column * COLUMN_LANES];
                 }
                 for (var row = 0u; row < TILE_ROWS; row++) { // unroll
-                    sums[row * TILE_COLUMNS + column] += weights * lefts[row][k];
+                    sums[row * TILE_COLUMNS + column] += times(weights, lefts[row][k]);
                 }
             }
         }
@@ -116,6 +118,11 @@ fn run(group: u32, thread: u32) {
             fetch(chunk + 1u, thread);
         }
         multiply(stage);
+    }
+    for (var row = 0u; row < TILE_ROWS; row++) { // unroll
+        for (var column = 0u; column < TILE_COLUMNS; column++) { // unroll
+            sums[row * TILE_COLUMNS + column] -= Quad(row_offsets[row]);
+        }
     }
     if DEPTH_LANES > 1u {
         fold_and_emit(thread);

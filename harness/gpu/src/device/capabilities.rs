@@ -10,8 +10,10 @@ const MATRIX_FEATURES: Features =
     Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SUBGROUP).union(Features::SHADER_F16);
 
 /// The optional features, as listings name them. Everything runs without any of them, but for `--precision f16`.
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 11] = [
     "f16",
+    "int64",
+    "subgroups",
     "cooperative-matrices",
     "timestamps",
     "timestamps-in-passes",
@@ -49,6 +51,8 @@ impl Disabled {
 pub struct Capabilities {
     pub features: Features,
     pub limits: wgpu::Limits,
+    /// The threads of a subgroup, where that never varies and they can exchange registers.
+    pub subgroup_lanes: Option<u32>,
     /// The threads of a subgroup, where subgroups can multiply `f16` matrices into `f32` sums.
     pub matrix_lanes: Option<u32>,
     /// Whether shaders, and on Vulkan the driver too, leave out their bounds checks.
@@ -67,6 +71,7 @@ impl Capabilities {
         Self {
             features: Features::empty(),
             limits: wgpu::Limits::default(),
+            subgroup_lanes: None,
             matrix_lanes: None,
             unchecked: false,
             pinned: false,
@@ -79,20 +84,25 @@ impl Capabilities {
         let info = adapter.get_info();
         let version = super::vulkan::version(adapter);
         let vulkan = version >= Some(super::MIN_VULKAN);
-        let [f16, matrices, stamps, stamps_in_passes, cache, coherent, unchecked, pinned, replay] =
+        let [f16, int64, subgroups, matrices, stamps, stamps_in_passes, cache, coherent, unchecked, pinned, replay] =
             NAMES.map(|name| !disabled.0.contains(&name));
         let suits = |matrix: &wgpu::CooperativeMatrixProperties| {
             [matrix.m_size, matrix.n_size, matrix.k_size] == [MATRIX_SIDE; 3]
                 && (matrix.ab_type, matrix.cr_type) == (CooperativeScalarType::F16, CooperativeScalarType::F32)
         };
-        // wgpu cannot ask for a subgroup size, and the kernel's tiles depend on it. Its SPIR-V 1.6 needs Vulkan 1.3.
-        let matrices = (matrices && f16)
+        // wgpu cannot ask for a subgroup size, and the kernels' tiles depend on it.
+        let subgroups = subgroups
+            && adapter.features().contains(Features::SUBGROUP)
+            && info.subgroup_min_size == info.subgroup_max_size;
+        // Their SPIR-V 1.6 needs Vulkan 1.3.
+        let matrices = (matrices && subgroups && f16)
             && adapter.features().contains(MATRIX_FEATURES)
             && version.is_none_or(|version| version >= (1, 3))
-            && info.subgroup_min_size == info.subgroup_max_size
             && adapter.cooperative_matrix_properties().iter().any(suits);
         let wanted = [
             (Features::SHADER_F16, f16),
+            (Features::SHADER_INT64, int64),
+            (Features::SUBGROUP, subgroups),
             (MATRIX_FEATURES, matrices),
             (Features::TIMESTAMP_QUERY, stamps),
             (Features::TIMESTAMP_QUERY_INSIDE_PASSES, stamps && stamps_in_passes),
@@ -104,6 +114,7 @@ impl Capabilities {
         Self {
             features: adapter.features() & wanted,
             limits: adapter.limits(),
+            subgroup_lanes: subgroups.then_some(info.subgroup_max_size),
             matrix_lanes: matrices.then_some(info.subgroup_max_size),
             unchecked,
             pinned: vulkan && pinned,
@@ -125,6 +136,8 @@ impl Capabilities {
     pub fn names(&self) -> Vec<&'static str> {
         let used: [bool; NAMES.len()] = [
             self.has(Features::SHADER_F16),
+            self.has(Features::SHADER_INT64),
+            self.subgroup_lanes.is_some(),
             self.matrix_lanes.is_some(),
             self.has(Features::TIMESTAMP_QUERY),
             self.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),

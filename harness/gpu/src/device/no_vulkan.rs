@@ -42,7 +42,7 @@ impl Pinned {
 pub enum Programs {}
 
 impl Programs {
-    pub fn new(_: &wgpu::Device, _: Option<&Path>, _: bool) -> Option<Self> {
+    pub fn new(_: &wgpu::Adapter, _: &wgpu::Device, _: Option<&Path>, _: bool) -> Option<Self> {
         None
     }
 

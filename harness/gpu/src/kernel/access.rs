@@ -57,9 +57,14 @@ impl Format {
         if self.is_float() { "f32" } else { "i32" }
     }
 
+    /// The WGSL type of a stored element of more than a byte.
+    pub fn stored(self) -> &'static str {
+        if self == Self::F16 { "f16" } else { self.number() }
+    }
+
     /// The type of the array's items, and expressions for the element and the aligned quad at `i`.
     fn loads(self, data: &str, access: Access) -> (String, String, String) {
-        let stored = if self == Self::F16 { "f16" } else { self.number() };
+        let stored = self.stored();
         let word = format!("{data}[i / 4u]");
         let (item, quad) = match (self, access) {
             (Self::U8, _) => ("u32".into(), format!("unpack4xU8({word})")),
@@ -98,7 +103,7 @@ impl Format {
     pub fn writer(self, name: &str, access: Access) -> (String, String) {
         let data = format!("{name}_data");
         let number = self.number();
-        let stored = if self == Self::F16 { "f16" } else { number };
+        let stored = self.stored();
         let lanes = |store: &dyn Fn(&str, &str) -> String| {
             let lane =
                 |lane| format!("if count > {lane}u {{ {} }}", store(&format!("(i + {lane}u)"), &format!("v[{lane}]")));

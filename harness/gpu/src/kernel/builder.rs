@@ -8,7 +8,7 @@ use icbench_graph::quant::{Multiplier, Output};
 use icbench_graph::{Activation, Rounding};
 
 use super::{Access, Format, Kernel, Operand, Table, View, unroll};
-use crate::device::Shader;
+use crate::device::{Capabilities, Shader};
 use crate::shaders;
 
 /// The most workgroups along one axis that every adapter allows.
@@ -136,14 +136,21 @@ impl Builder {
             Activation::Ln1p => "ln_1p(x)".into(),
             Activation::Exp => "exp(x)".into(),
             Activation::Erf => "erf(x)".into(),
+            Activation::Gelu => "gelu(x)".into(),
+            Activation::GeluTanh => {
+                let [linear, cubic] = Activation::GELU_TANH_TERMS.map(|term| literal(2.0 * term));
+                format!("x * sigmoid(x * ({linear} + {cubic} * x * x))")
+            }
         };
         let library = activation.bounds().is_none().then_some("lib/activations");
         self.files(library).line(format_args!("fn {name}(x: vec4f) -> vec4f {{ return {body}; }}"))
     }
 
     /// Brings in `rescale` and `to_stored`.
-    pub fn requantizing(self, rounding: Rounding, output: Output) -> Self {
-        self.files(["lib/long", "lib/requantize"])
+    pub fn requantizing(self, caps: &Capabilities, rounding: Rounding, output: Output) -> Self {
+        let product =
+            if caps.has(wgpu::Features::SHADER_INT64) { "lib/high_product_int64" } else { "lib/high_product" };
+        self.files(["lib/long", product, "lib/requantize"])
             .constant("ROUNDING", format!("{rounding:?}").to_uppercase())
             .integer("OUTPUT_ZERO", output.zero_point)
             .integer("OUTPUT_MIN", output.min)

@@ -16,7 +16,7 @@ const PRESETS: [[usize; 3]; 8] =
     [[1, 1, 128], [2, 1, 128], [2, 2, 128], [1, 4, 64], [2, 4, 128], [4, 2, 128], [1, 7, 128], [2, 7, 128]];
 
 /// The most multiply-adds of quads that a thread's unrolled code may have.
-const MAX_WORK: usize = 256;
+const MAX_WORK: usize = 400;
 
 pub struct Depthwise<'a>(pub Rc<Layer<'a>>);
 
@@ -76,7 +76,7 @@ impl Task for Depthwise<'_> {
         let cost = WorkgroupCost {
             groups: self.items([rows, columns]).div_ceil(threads),
             threads,
-            registers: 24 + 4 * (taps + rows * columns + span),
+            registers: 24 + 4 * (taps.min(rows * layer.geometry.window.size[1]) + rows * columns + span),
             shared_bytes: 0,
             accesses: lines * span + taps + 2 * rows * columns,
             busy: (threads * (lines * span + taps + 2 * rows * columns)) as f64 / 8.0,

@@ -74,7 +74,7 @@ pub fn binary(ctx: &Context, node: &Node, kind: BinaryKind, activation: Activati
         });
         builder
             .read("operands", Table::integers(prepared), Access::Scalar)
-            .requantizing(rounding, params.output)
+            .requantizing(ctx.caps, rounding, params.output)
             .multiplier(params.multiplier)
             .files(["each/binary_quantized"])
     })

@@ -2,17 +2,21 @@
 
 use std::rc::Rc;
 
-use icbench_graph::{Activation, DType, Layout, Node, Op};
+use icbench_graph::{Activation, BinaryKind, DType, Layout, Node, Op, ValueId};
 
 use super::bottleneck::Bottleneck;
-use super::layer::{Layer, is_depthwise};
+use super::layer::{Geometry, Layer, Prologue, is_depthwise};
+use super::squeeze::{Squeeze, is_squeeze};
 use super::stem::Stem;
-use super::{Stage, pool, product};
+use super::{Stage, product};
 use crate::context::Context;
 use crate::task::Task;
 
 /// With more images than this, a classifier's workgroups would each repeat too much of the mean.
 const MAX_HEAD_IMAGES: usize = 4;
+
+/// Each workgroup that makes gates reads all weights of the first layer, which must not be more than this.
+const MAX_EXCITATION_WEIGHTS: usize = 1 << 18;
 
 /// Neighbouring nodes, and the fusion plans that can compute them.
 pub struct Segment<'a> {
@@ -35,7 +39,9 @@ pub fn segments<'a>(ctx: &'a Context<'a>) -> Vec<Segment<'a>> {
     let mut rest = &nodes[..];
     let mut segments = Vec::new();
     while let Some(first) = rest.first() {
-        let plans = [stem, bottleneck, separable, head].iter().find_map(|pattern| pattern(ctx, rest));
+        let plans = [stem, bottleneck, separable, excitation, gated, normalised, head]
+            .iter()
+            .find_map(|pattern| pattern(ctx, rest));
         let plans = plans.unwrap_or_else(|| vec![vec![Stage::of(ctx, first)]]);
         rest = &rest[plans[0].iter().map(|stage| stage.nodes.len()).sum::<usize>()..];
         segments.push(Segment::new(plans));
@@ -62,7 +68,7 @@ fn channels(ctx: &Context, node: &Node) -> Option<[usize; 2]> {
 
 fn is_pointwise(ctx: &Context, node: &Node) -> bool {
     let Op::Conv(conv) = &node.op else { return false };
-    let geometry = super::layer::Geometry::of(ctx, node, conv.layout, conv.window);
+    let geometry = Geometry::of(ctx, node, conv.layout, conv.window);
     channels(ctx, node).is_some() && conv.groups == 1 && geometry.is_pointwise()
 }
 
@@ -71,20 +77,25 @@ fn is_plain_depthwise(ctx: &Context, node: &Node) -> bool {
 }
 
 fn layer<'a>(ctx: &'a Context<'a>, node: &'a Node) -> Rc<Layer<'a>> {
+    layer_after(ctx, node, None)
+}
+
+fn layer_after<'a>(ctx: &'a Context<'a>, node: &'a Node, prologue: Option<Prologue<'a>>) -> Rc<Layer<'a>> {
     let Op::Conv(conv) = &node.op else { unreachable!("the pattern has matched a convolution") };
-    Rc::new(Layer::new(ctx, node, conv, None))
+    Rc::new(Layer::new(ctx, node, conv, prologue))
 }
 
 /// The first convolution, and the normalisation of its pixels if there is one.
 fn stem<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
-    let pixels = matches!(nodes[0].op, Op::ScaleShift { .. }).then_some(nodes[0]);
+    let (pixels, along) = match &nodes[0].op {
+        Op::ScaleShift { axis, scale, shift } => (Some(Prologue::Pixels { node: nodes[0], scale, shift }), Some(*axis)),
+        _ => (None, None),
+    };
     let node = *nodes.get(usize::from(pixels.is_some()))?;
     let Op::Conv(conv) = &node.op else { return None };
     let axis = conv.layout.channel_axis();
-    let normalises = |pixels: &Node| {
-        matches!(pixels.op, Op::ScaleShift { axis: along, .. } if along == axis) && feeds(ctx, pixels, node)
-    };
-    if ctx.shape(node.inputs[0])[axis] > 4 || is_depthwise(conv) || !pixels.is_none_or(normalises) {
+    let normalises = |along| along == axis && feeds(ctx, nodes[0], node);
+    if ctx.shape(node.inputs[0])[axis] > 4 || is_depthwise(conv) || !along.is_none_or(normalises) {
         return None;
     }
     let layer = Rc::new(Layer::new(ctx, node, conv, pixels));
@@ -118,19 +129,61 @@ fn bottleneck<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     })
 }
 
+/// Squeeze-and-excite up to its gates: the mean over the pixels, and two fully connected layers.
+fn excitation<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+    let triple @ &[mean, reduce, expand] = nodes.first_chunk()?;
+    let [wide, hidden] = channels(ctx, reduce)?;
+    let Op::Conv(conv) = &expand.op else { return None };
+    let geometry = Geometry::of(ctx, expand, conv.layout, conv.window);
+    let expands = conv.layout == Layout::Nhwc && conv.groups == 1 && geometry.is_pointwise();
+    let kinds = is_squeeze(ctx, mean) && is_pointwise(ctx, reduce) && reduce.inputs.len() == 1 && expands;
+    let fits = wide * hidden <= MAX_EXCITATION_WEIGHTS && geometry.to.c.is_multiple_of(4);
+    (kinds && fits && feeds(ctx, mean, reduce) && feeds(ctx, reduce, expand)).then(|| {
+        let layers = [reduce, expand].map(|node| layer(ctx, node));
+        let squeeze = Stage::of(ctx, mean);
+        vec![
+            vec![squeeze.clone(), Stage::convolution(&layers[0]), Stage::convolution(&layers[1])],
+            vec![squeeze, Stage::tuned(&triple[1..], Squeeze::gates(mean.output, layers.clone()))],
+            vec![Stage::tuned(triple, Squeeze::gates(mean.inputs[0], layers))],
+        ]
+    })
+}
+
+/// The multiplication by squeeze-and-excite's gates, and the pointwise layer that reads it.
+fn gated<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+    let &[node, project] = nodes.first_chunk()?;
+    let multiplies = matches!(node.op, Op::Binary { kind: BinaryKind::Mul, activation: Activation::Identity, .. });
+    if !(multiplies && is_pointwise(ctx, project) && feeds(ctx, node, project)) {
+        return None;
+    }
+    let shape = ctx.shape(node.output);
+    let gates = |&[x, gate]: &[ValueId; 2]| ctx.shape(x) == shape && ctx.shape(gate) == [shape[0], 1, 1, shape[3]];
+    let [x, gate] = [[0, 1], [1, 0]].map(|order| order.map(|side| node.inputs[side])).into_iter().find(gates)?;
+    Some(with_and_without(ctx, node, layer_after(ctx, project, Some(Prologue::Gate { node, x, gate }))))
+}
+
+/// A layer norm over the channels, and the pointwise layer that reads it.
+fn normalised<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+    let &[node, linear] = nodes.first_chunk()?;
+    let Op::LayerNorm(norm) = &node.op else { return None };
+    let [depth, _] = channels(ctx, linear)?;
+    let reads = ctx.root(linear.inputs[0]) == node.output && ctx.is_private(node.output);
+    let along_channels = super::along(ctx.shape(node.output), norm.axis).map(|(_, count)| count) == [depth, 1];
+    (ctx.matrix_lanes().is_some() && is_pointwise(ctx, linear) && reads && along_channels)
+        .then(|| with_and_without(ctx, node, layer_after(ctx, linear, Some(Prologue::Norm { node, norm }))))
+}
+
+/// The plans in which `prologue` has a kernel of its own, and in which `fused` takes it over.
+fn with_and_without<'a>(ctx: &'a Context<'a>, prologue: &'a Node, fused: Rc<Layer<'a>>) -> Vec<Vec<Stage<'a>>> {
+    vec![vec![Stage::of(ctx, prologue), Stage::of(ctx, fused.node)], vec![Stage::convolution(&fused)]]
+}
+
 /// The mean over the pixels, the classifier, and the softmax if there is one.
 fn head<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let &[mean, node] = nodes.first_chunk()?;
-    let averages = match &mean.op {
-        Op::Mean { axes, .. } => axes == &[1, 2] && ctx.shape(mean.output).len() == 4,
-        Op::Pool(pool) => {
-            pool.layout == Layout::Nhwc
-                && pool.activation == Activation::Identity
-                && pool::is_global_mean(ctx, mean, pool)
-        }
-        _ => false,
-    };
-    if !(averages && is_pointwise(ctx, node) && feeds(ctx, mean, node)) || ctx.shape(node.output)[0] > MAX_HEAD_IMAGES {
+    if !(is_squeeze(ctx, mean) && is_pointwise(ctx, node) && feeds(ctx, mean, node))
+        || ctx.shape(node.output)[0] > MAX_HEAD_IMAGES
+    {
         return None;
     }
     let classifier = layer(ctx, node);

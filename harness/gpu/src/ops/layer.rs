@@ -5,13 +5,13 @@ use std::fmt;
 
 use icbench_engine::Precision;
 use icbench_graph::quant::ConvParams;
-use icbench_graph::{Conv, DType, Dims, Layout, Node, Op, ValueId, Window};
+use icbench_graph::{Conv, DType, Dims, Layout, Node, Norm, ValueId, Window};
 
 use crate::context::Context;
 use crate::device::MATRIX_SIDE;
-use crate::kernel::{Access, Builder, Format, Table, literal};
+use crate::kernel::{Access, Builder, Format, Table, View, literal};
 
-/// Depthwise kernels hold a whole filter in registers.
+/// Depthwise kernels unroll a whole filter.
 const MAX_DEPTHWISE_TAPS: usize = 49;
 
 #[derive(Debug, Clone, Copy)]
@@ -56,6 +56,7 @@ impl Geometry {
             .counts(["STRIDE_H", "STRIDE_W"].into_iter().zip(window.stride))
             .counts(["DILATION_H", "DILATION_W"].into_iter().zip(window.dilation))
             .counts(["PAD_H", "PAD_W"].into_iter().zip(window.pad_before))
+            .constant("POINTWISE", self.is_pointwise())
             .files(["conv/window"])
     }
 }
@@ -68,16 +69,35 @@ impl fmt::Display for Geometry {
     }
 }
 
+/// What a node before a convolution does to its input, where the convolution's kernel takes that over.
+#[derive(Clone, Copy)]
+pub enum Prologue<'a> {
+    /// Normalises the at most four channels of pixels.
+    Pixels { node: &'a Node, scale: &'a [f32], shift: &'a [f32] },
+    /// Multiplies the channels of each image of `x` by those of `gate`.
+    Gate { node: &'a Node, x: ValueId, gate: ValueId },
+    /// A layer norm over the channels, before a pointwise convolution.
+    Norm { node: &'a Node, norm: &'a Norm },
+}
+
+impl<'a> Prologue<'a> {
+    fn node(self) -> &'a Node {
+        let (Self::Pixels { node, .. } | Self::Gate { node, .. } | Self::Norm { node, .. }) = self;
+        node
+    }
+}
+
 pub struct Layer<'a> {
     pub ctx: &'a Context<'a>,
     pub node: &'a Node,
     pub conv: &'a Conv,
-    /// The node that normalises this layer's pixels, which its kernel takes over.
-    pub pixels: Option<&'a Node>,
+    pub prologue: Option<Prologue<'a>>,
     pub geometry: Geometry,
     /// Rows of `pitch`: one for each tap if depthwise, for each group and step of the depth in NHWC, and for each
-    /// filter in NCHW. Quantized weights are stored less their zero points.
+    /// filter in NCHW. Quantized weights are stored less their zero points, unless `in_words`.
     pub weights: Table,
+    /// Whether each item of `weights` is four signed bytes, for four steps of the depth.
+    pub in_words: bool,
     pub pitch: usize,
     /// Floats; or for each channel a quad of its bias and its multiplier's mantissa, shift and real value.
     pub bias: Table,
@@ -86,7 +106,7 @@ pub struct Layer<'a> {
 }
 
 impl<'a> Layer<'a> {
-    pub fn new(ctx: &'a Context<'a>, node: &'a Node, conv: &'a Conv, pixels: Option<&'a Node>) -> Self {
+    pub fn new(ctx: &'a Context<'a>, node: &'a Node, conv: &'a Conv, prologue: Option<Prologue<'a>>) -> Self {
         let mut geometry = Geometry::of(ctx, node, conv.layout, conv.window);
         // A single pixel is stored the same in both layouts, and the NHWC kernel does not pad it to four.
         if [geometry.from, geometry.to].iter().all(|dims| dims.h * dims.w == 1) {
@@ -95,24 +115,64 @@ impl<'a> Layer<'a> {
         let [input, output] = [node.inputs[0], node.output].map(|id| &ctx.graph.ty(id).element);
         let quantized = (input.dtype != DType::F32).then(|| ConvParams::new(conv, input, output));
         let packing = Packing::of(conv, geometry.layout);
+        let in_words = quantized.as_ref().is_some_and(|params| {
+            let has_one_zero = params.weight_zero_points.windows(2).all(|pair| pair[0] == pair[1]);
+            has_one_zero && conv.groups == 1 && geometry.layout == Layout::Nhwc && geometry.from.c.is_multiple_of(4)
+        });
         let (weights, bias) = match &quantized {
+            Some(params) if in_words => pack_words(conv, params, input.dtype, &packing),
             Some(params) => pack_quantized(conv, params, &packing),
             None => {
                 let values = packing.apply(conv.weights.values().expect("float weights"));
                 // Depthwise filters stay in `f32`: they are too small for `f16` to save time.
                 let halved = ctx.precision == Precision::F16 && !is_depthwise(conv);
                 let weights = if halved { Table::halves(&values) } else { Table::floats(&values) };
-                (weights, Table::floats(&conv.bias.to_real()))
+                (weights, Table::floats(&float_bias(conv, prologue)))
             }
         };
         let pitch = packing.pitch;
-        Self { ctx, node, conv, pixels, geometry, weights, pitch, bias, quantized, fragments: OnceCell::new() }
+        Self {
+            ctx,
+            node,
+            conv,
+            prologue,
+            geometry,
+            weights,
+            in_words,
+            pitch,
+            bias,
+            quantized,
+            fragments: OnceCell::new(),
+        }
     }
 
     /// How many matrices of [`Self::fragments`] there are for each group, down its depth and across its filters.
     pub fn fragment_counts(&self) -> [usize; 2] {
         let filters = self.conv.weights.shape()[0];
-        [self.conv.weights.ty().count() / filters, filters / self.conv.groups].map(|n| n.div_ceil(MATRIX_SIDE as usize))
+        [self.fragment_depth(), filters / self.conv.groups].map(|n| n.div_ceil(MATRIX_SIDE as usize))
+    }
+
+    /// The weights of one filter in [`Self::fragments`].
+    pub fn fragment_depth(&self) -> usize {
+        let [rows, columns] = self.geometry.window.size;
+        match self.reads_pixel_pairs() {
+            true => rows * columns.div_ceil(2) * 8,
+            false => self.conv.weights.shape()[1..].iter().product(),
+        }
+    }
+
+    /// Whether the input is bytes in three channels, which cooperative matrices take two pixels to an octet.
+    pub fn reads_pixel_pairs(&self) -> bool {
+        let Geometry { from, to, window, .. } = self.geometry;
+        let in_bytes = self.reads_pixels() && self.ctx.view(self.input()).format == Format::U8;
+        in_bytes && from.c == 3 && window.dilation[1] == 1 && self.conv.groups == 1 && to.c.is_multiple_of(4)
+    }
+
+    /// Whether the weights can be packed as [`Self::fragments`].
+    pub fn has_fragments(&self) -> bool {
+        let count = (self.conv.groups * self.fragment_counts().iter().product::<usize>()) as u64;
+        let bytes = count * u64::from(2 * MATRIX_SIDE * MATRIX_SIDE);
+        self.is_float() && self.geometry.layout == Layout::Nhwc && bytes <= self.ctx.caps.max_tensor_bytes()
     }
 
     /// Float weights as whole cooperative matrices of `f16`, each of which holds its filters one after another.
@@ -127,6 +187,11 @@ impl<'a> Layer<'a> {
             for (filter, values) in weights.chunks(weights.len() / filters).enumerate() {
                 let group = filter / filters_per_row;
                 let column = filter % filters_per_row;
+                let values = match self.prologue {
+                    Some(Prologue::Norm { norm, .. }) => &scaled_and_centred(values, &norm.scale),
+                    _ if self.reads_pixel_pairs() => &in_pixel_pairs(values, self.geometry.window.size[1]),
+                    _ => values,
+                };
                 for (step, values) in values.chunks(side).enumerate() {
                     let start = ((group * down + step) * across * side + column) * side;
                     packed[start..start + values.len()].copy_from_slice(values);
@@ -138,7 +203,7 @@ impl<'a> Layer<'a> {
     }
 
     pub fn nodes(&self) -> Vec<&'a Node> {
-        self.pixels.into_iter().chain([self.node]).collect()
+        self.prologue.map(Prologue::node).into_iter().chain([self.node]).collect()
     }
 
     pub fn is_float(&self) -> bool {
@@ -146,7 +211,14 @@ impl<'a> Layer<'a> {
     }
 
     pub fn input(&self) -> ValueId {
-        self.pixels.unwrap_or(self.node).inputs[0]
+        match self.prologue {
+            Some(Prologue::Gate { x, .. }) => x,
+            prologue => prologue.map_or(self.node, Prologue::node).inputs[0],
+        }
+    }
+
+    pub fn reads_pixels(&self) -> bool {
+        matches!(self.prologue, Some(Prologue::Pixels { .. }))
     }
 
     pub fn builder(&self) -> Builder {
@@ -156,17 +228,28 @@ impl<'a> Layer<'a> {
     /// Binds the input as `x`, and brings in `cell` and `cells`.
     pub fn with_input(&self, builder: Builder, access: Access) -> Builder {
         let builder = builder.read("x", self.ctx.view(self.input()), access);
-        if let Some(Op::ScaleShift { scale, shift, .. }) = self.pixels.map(|node| &node.op) {
-            let quad = |values: &[f32]| {
-                format!("vec4f({})", [0, 1, 2, 3].map(|lane| literal(values[lane % values.len()])).join(", "))
-            };
-            return builder
-                .constant("PIXEL_SCALE", quad(scale))
-                .constant("PIXEL_SHIFT", quad(shift))
-                .files(["conv/input_pixels"]);
+        if let Some(Prologue::Gate { gate, .. }) = self.prologue {
+            return builder.read("gate", self.ctx.view(gate), access).files(["conv/input_gated"]);
+        }
+        if let Some(Prologue::Pixels { scale, shift, .. }) = self.prologue {
+            return with_normalisation(builder, scale, shift).files(["conv/input_pixels"]);
         }
         let zero = self.quantized.as_ref().map_or(0, |params| params.input_zero_point);
         builder.constant("INPUT_ZERO", format_args!("Num({zero})")).files(["conv/input"])
+    }
+
+    /// Binds the input of a layer that is `in_words` as `x`, and brings in the constants of its zero points.
+    pub fn with_words(&self, builder: Builder) -> Builder {
+        let params = self.quantized.as_ref().expect("a quantized layer");
+        let bytes = self.ctx.view(self.input());
+        let input_shift = signing_shift(self.ctx.graph.ty(self.input()).dtype());
+        let weight_shift = signing_shift(self.conv.weights.ty().dtype());
+        let words = View { format: Format::I32, length: bytes.length / 4, ..bytes };
+        builder
+            .read("x", words, Access::for_runs(self.geometry.from.c / 4))
+            .integer("SIGN_FLIPS", word([input_shift; 4]))
+            .integer("INPUT_ZEROS", word([params.input_zero_point - input_shift; 4]))
+            .integer("WEIGHT_ZEROS", word([params.weight_zero_points[0] - weight_shift; 4]))
     }
 
     /// Binds the output as `y`, and brings in `finish`.
@@ -179,7 +262,9 @@ impl<'a> Layer<'a> {
         let builder = builder.constant("CHANNELS_LAST", self.geometry.layout == Layout::Nhwc);
         if let Some(params) = &self.quantized {
             let builder = builder.read("bias", self.bias.clone(), Access::Quad);
-            return builder.requantizing(self.conv.rounding, params.output).files(["conv/finish_quantized"]);
+            return builder
+                .requantizing(self.ctx.caps, self.conv.rounding, params.output)
+                .files(["conv/finish_quantized"]);
         }
         let (builder, sum) = match self.node.inputs.get(1) {
             Some(&id) => (builder.read("residual", self.ctx.view(id), access), "sums + residual4(index)"),
@@ -205,6 +290,13 @@ impl fmt::Display for Layer<'_> {
         let residual = if self.node.inputs.len() > 1 { " residual" } else { "" };
         write!(f, "{} g{} {input:?}>{output:?}{residual}", self.geometry, self.conv.groups)
     }
+}
+
+/// Brings in the constants of [`Prologue::Pixels`].
+pub fn with_normalisation(builder: Builder, scale: &[f32], shift: &[f32]) -> Builder {
+    let quad =
+        |values: &[f32]| format!("vec4f({})", [0, 1, 2, 3].map(|lane| literal(values[lane % values.len()])).join(", "));
+    builder.constant("PIXEL_SCALE", quad(scale)).constant("PIXEL_SHIFT", quad(shift))
 }
 
 /// Whether the depthwise kernels suit `conv`. Other grouped convolutions are matrix products.
@@ -251,12 +343,75 @@ impl Packing {
     }
 }
 
+/// The biases, with what the shifts of a layer norm add to them.
+fn float_bias(conv: &Conv, prologue: Option<Prologue>) -> Vec<f32> {
+    let mut bias = conv.bias.to_real();
+    if let Some(Prologue::Norm { norm, .. }) = prologue {
+        let filters = conv.weights.values::<f32>().expect("float weights").chunks(norm.shift.len());
+        for (bias, filter) in bias.iter_mut().zip(filters) {
+            *bias += filter.iter().zip(&norm.shift).map(|(weight, shift)| weight * shift).sum::<f32>();
+        }
+    }
+    bias
+}
+
+/// A filter that sums to zero gives the same for a row as for that row less its mean. Each weight passes its rounding
+/// error on to the next, so that this still holds in `f16`.
+fn scaled_and_centred(filter: &[f32], scales: &[f32]) -> Vec<f32> {
+    let scaled = filter.iter().zip(scales).map(|(weight, scale)| weight * scale);
+    let mean = scaled.clone().sum::<f32>() / filter.len() as f32;
+    let mut carry = 0.0;
+    let round = |weight: f32| {
+        let exact = weight - mean + carry;
+        let rounded = half::f16::from_f32(exact).to_f32();
+        carry = exact - rounded;
+        rounded
+    };
+    scaled.map(round).collect()
+}
+
+/// A filter of three channels, with a fourth of zeros and its lines padded to an even width.
+fn in_pixel_pairs(filter: &[f32], width: usize) -> Vec<f32> {
+    let padded = |line: &[f32]| {
+        let mut padded: Vec<_> = line.as_chunks().0.iter().flat_map(|&[r, g, b]| [r, g, b, 0.0]).collect();
+        padded.resize(4 * width.next_multiple_of(2), 0.0);
+        padded
+    };
+    filter.chunks(3 * width).flat_map(padded).collect()
+}
+
+/// What is taken from the stored numbers of `dtype` to make them signed bytes.
+fn signing_shift(dtype: DType) -> i32 {
+    if dtype == DType::U8 { 128 } else { 0 }
+}
+
+fn word(bytes: [i32; 4]) -> i32 {
+    i32::from_le_bytes(bytes.map(|byte| byte as u8))
+}
+
 fn pack_quantized(conv: &Conv, params: &ConvParams, packing: &Packing) -> (Table, Table) {
     let stored = conv.weights.to_integers();
     let filters = stored.chunks(packing.depth).zip(&params.weight_zero_points);
     let centred: Vec<i32> = filters.flat_map(|(filter, zero)| filter.iter().map(move |&w| w as i32 - zero)).collect();
-    let channels = conv.bias.to_integers().into_iter().zip(&params.multipliers);
+    (Table::integers(packing.apply(&centred)), channel_table(conv.bias.to_integers(), params))
+}
+
+/// The kernel leaves the input's zero point in, so the biases take it out.
+fn pack_words(conv: &Conv, params: &ConvParams, input: DType, packing: &Packing) -> (Table, Table) {
+    let stored = conv.weights.to_integers();
+    let shift = signing_shift(conv.weights.ty().dtype());
+    let words: Vec<_> = stored.as_chunks().0.iter().map(|four| word(four.map(|w| w as i32 - shift))).collect();
+    let input_zero = i64::from(params.input_zero_point - signing_shift(input));
+    let weight_zero = i64::from(params.weight_zero_points[0]);
+    let sums = stored.chunks(packing.depth).map(|filter| filter.iter().map(|w| w - weight_zero).sum::<i64>());
+    let biases = conv.bias.to_integers().into_iter().zip(sums).map(|(bias, sum)| bias - input_zero * sum);
+    let packing = Packing { depth: packing.depth / 4, length: packing.length / 4, ..*packing };
+    (Table::integers(packing.apply(&words)), channel_table(biases, params))
+}
+
+fn channel_table(biases: impl IntoIterator<Item = i64>, params: &ConvParams) -> Table {
+    let channels = biases.into_iter().zip(&params.multipliers);
     let rows = channels.flat_map(|(bias, by)| [bias as i32, by.mantissa, by.shift, by.real.to_bits() as i32]);
     // The last quad of channels may reach three past the end.
-    (Table::integers(packing.apply(&centred)), Table::integers(rows.chain([0; 12])))
+    Table::integers(rows.chain([0; 12]))
 }

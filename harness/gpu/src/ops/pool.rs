@@ -6,7 +6,7 @@ use icbench_graph::{DType, Layout, Node, Pool, PoolKind};
 use super::layer::Geometry;
 use super::rows;
 use crate::context::Context;
-use crate::kernel::{Access, Builder, Kernel, THREADS};
+use crate::kernel::{Access, Builder, Granularity, Kernel, THREADS};
 
 /// Whether `pool` is the float mean of each whole plane.
 pub fn is_global_mean(ctx: &Context, node: &Node, pool: &Pool) -> bool {
@@ -35,8 +35,8 @@ pub fn pool(ctx: &Context, node: &Node, pool: &Pool) -> Kernel {
     let builder = match element.dtype {
         DType::F32 => builder.activation("activate", pool.activation).files(["conv/pool_float"]),
         _ => builder
-            .requantizing(pool.rounding, Output::new(element, pool.activation, pool.rounding))
+            .requantizing(ctx.caps, pool.rounding, Output::new(element, pool.activation, pool.rounding))
             .files(["conv/pool_quantized"]),
     };
-    builder.for_items(items, THREADS)
+    builder.for_items(items, THREADS).with_granularity(Granularity::of(items / geometry.to.n, THREADS))
 }

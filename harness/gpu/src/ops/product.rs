@@ -1,17 +1,17 @@
 //! Everything that is a matrix product: dense and grouped convolutions, alone or fused, and `MatMul`.
 
 mod blocks;
+mod dense;
 
 use std::rc::Rc;
 
-use icbench_engine::Precision;
 use icbench_graph::{Layout, Node};
 
 use self::blocks::{Blocks, MATRICES, MATRIX_PRESETS, TILE_PRESETS, TILES};
-use super::layer::Layer;
-use super::{broadcast_axes, depthwise, with_offsets};
+use self::dense::{DENSE, Dense};
+use super::layer::{Layer, Prologue};
+use super::{broadcast_axes, depthwise, rows, with_offsets};
 use crate::context::Context;
-use crate::device::MATRIX_SIDE;
 use crate::kernel::{Access, Builder, Format, Granularity, Kernel, Operand};
 use crate::task::{Task, Tiling, WorkgroupCost};
 
@@ -42,7 +42,7 @@ fn of_layer<'a>(layer: &Layer<'a>, operands: Operands<'a>) -> Product<'a> {
     let geometry = &layer.geometry;
     let matrices = layer.conv.groups;
     let to = geometry.to;
-    let depth = geometry.window.taps() * geometry.from.c / matrices;
+    let depth = geometry.window.taps() * geometry.from.c / matrices / if layer.in_words { 4 } else { 1 };
     let (rows, columns) = match geometry.layout {
         Layout::Nhwc => (to.n * to.h * to.w, (to.c / matrices).div_ceil(4)),
         Layout::Nchw => (to.c / matrices, to.n * (to.h * to.w).div_ceil(4)),
@@ -71,39 +71,42 @@ pub fn matmul<'a>(ctx: &'a Context<'a>, node: &'a Node) -> Product<'a> {
 }
 
 impl Product<'_> {
+    /// The layer, if the product is a convolution and nothing else.
+    fn convolution(&self) -> Option<&Layer<'_>> {
+        if let Operands::Convolution(layer) = &self.operands { Some(layer) } else { None }
+    }
+
     /// `None` if the tiling needs cooperative matrices that cannot be had.
     fn blocks(&self, tiling: &Tiling) -> Option<Blocks> {
+        // Only the dense kernel has this prologue.
+        if self.convolution().is_some_and(|layer| matches!(layer.prologue, Some(Prologue::Norm { .. }))) {
+            return None;
+        }
         if tiling.family == &TILES {
             return Some(Blocks::new(tiling, None));
         }
         let suits = match &self.operands {
-            Operands::Convolution(layer) => layer.is_float(),
+            Operands::Convolution(layer) => layer.is_float() && !Dense::suits(layer),
             Operands::Separable(_) | Operands::MatMul(_) => true,
             Operands::Head { .. } => false,
         };
-        let lanes = self.ctx.caps.matrix_lanes.filter(|_| suits && self.ctx.precision == Precision::F16)?;
-        let blocks = Blocks::new(tiling, Some(lanes as usize));
-        let widths = self.wide_loads().map(|allowed| if allowed { blocks.variant.min(2) } else { 1 });
-        (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { widths, ..blocks })
+        let lanes = self.ctx.matrix_lanes().filter(|_| suits)?;
+        let blocks = Blocks::new(tiling, Some(lanes));
+        let right_width = if self.has_wide_right() { blocks.variant.min(2) } else { 1 };
+        (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { right_width, ..blocks })
     }
 
     /// Whether the right operand is weights that can be packed as whole matrices.
     fn has_fragments(&self) -> bool {
         let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return false };
-        let count = (self.matrices * layer.fragment_counts().iter().product::<usize>()) as u64;
-        let bytes = count * u64::from(2 * MATRIX_SIDE * MATRIX_SIDE);
-        layer.geometry.layout == Layout::Nhwc && bytes <= self.ctx.caps.max_tensor_bytes()
+        layer.has_fragments()
     }
 
-    /// Whether the left and the right operand lie in memory as rows of `f16` that are multiples of sixteen bytes.
-    fn wide_loads(&self) -> [bool; 2] {
+    /// Whether the right operand lies in memory as rows of `f16` that are multiples of sixteen bytes.
+    fn has_wide_right(&self) -> bool {
         match &self.operands {
-            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nhwc => {
-                let rows = layer.pixels.is_none() && layer.geometry.is_pointwise() && self.matrices == 1;
-                [rows && self.depth.is_multiple_of(8) && self.ctx.view(layer.input()).format == Format::F16, true]
-            }
-            Operands::Separable(_) => [false, true],
-            _ => [false, false],
+            Operands::Convolution(layer) => layer.geometry.layout == Layout::Nhwc,
+            operands => matches!(operands, Operands::Separable(_)),
         }
     }
 
@@ -154,9 +157,7 @@ impl Product<'_> {
     fn describe(&self, blocks: &Blocks) -> Builder {
         let builder = match &self.operands {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => nchw_operands(layer),
-            Operands::Convolution(layer) => {
-                with_filters_and_output(layer, with_rows(layer, of_width(blocks.widths[0])), blocks)
-            }
+            Operands::Convolution(layer) => with_filters_and_output(layer, with_rows(layer), blocks),
             Operands::Separable([first, second]) => {
                 let builder = depthwise::with_tile(first, first.builder(), [1, blocks.run])
                     .read("inner_bias", first.bias.clone(), Access::Quad)
@@ -193,16 +194,15 @@ impl Product<'_> {
     }
 }
 
-fn of_width(quads: usize) -> Access {
-    if quads == 2 { Access::Octet } else { Access::Quad }
-}
-
 /// Brings in the windows of an NHWC input as the left operand.
-fn with_rows(layer: &Layer, wide: Access) -> Builder {
-    let in_quads = layer.pixels.is_none() && (layer.geometry.from.c / layer.conv.groups).is_multiple_of(4);
+fn with_rows(layer: &Layer) -> Builder {
+    if layer.in_words {
+        return layer.with_words(layer.geometry.describe(layer.builder())).files(["product/left_packed"]);
+    }
+    let in_quads = !layer.reads_pixels() && (layer.geometry.from.c / layer.conv.groups).is_multiple_of(4);
     let (file, access) = match (in_quads, layer.geometry.is_pointwise()) {
-        (true, true) => ("product/left_pointwise", wide),
-        (true, false) => ("product/left_window", wide),
+        (true, true) => ("product/left_pointwise", Access::Quad),
+        (true, false) => ("product/left_window", Access::Quad),
         (false, _) => ("product/left_gather", Access::Scalar),
     };
     layer.with_input(layer.geometry.describe(layer.builder()), access).files([file])
@@ -212,7 +212,7 @@ fn with_rows(layer: &Layer, wide: Access) -> Builder {
 fn with_filters(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
     let (weights, access) = match blocks.reads_fragments() {
         true => (layer.fragments(), Access::Quad),
-        false => (layer.weights.clone(), of_width(blocks.widths[1])),
+        false => (layer.weights.clone(), if blocks.right_width == 2 { Access::Octet } else { Access::Quad }),
     };
     builder
         .read("weights", weights, access)
@@ -230,17 +230,17 @@ fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, bloc
     let exchange = Operand::Scratch { words: 1 + logits.length };
     let builder = with_filters(layer, builder, blocks).write("logits", logits, Access::Scalar);
     layer
-        .with_finish(builder, Access::Scalar)
+        .with_finish(rows::with_lanes(layer.ctx, builder, threads, 1), Access::Scalar)
         .write("scores", layer.ctx.view(softmax.output), Access::Scalar)
         .atomics("exchange", exchange)
         .float("BETA", beta)
-        .counts([("SHARE", layer.geometry.to.c.div_ceil(threads)), ("LANES", threads), ("LANE_STRIDE", 1)])
-        .files(["rows/lanes", "product/softmax_epilogue"])
+        .counts([("SHARE", layer.geometry.to.c.div_ceil(threads))])
+        .files(["product/softmax_epilogue"])
 }
 
 fn nchw_operands(layer: &Layer) -> Builder {
     let output = Access::for_runs(layer.geometry.to.h * layer.geometry.to.w);
-    let (file, input) = match layer.pixels.is_none() && layer.geometry.is_pointwise() {
+    let (file, input) = match !layer.reads_pixels() && layer.geometry.is_pointwise() {
         true => ("product/right_planes", output),
         false => ("product/right_gather", Access::Scalar),
     };
@@ -252,7 +252,11 @@ fn nchw_operands(layer: &Layer) -> Builder {
 impl Task for Product<'_> {
     fn kind(&self) -> &'static str {
         match &self.operands {
-            Operands::Convolution(_) => "conv",
+            Operands::Convolution(layer) => match layer.prologue {
+                Some(Prologue::Gate { .. }) => "gate+conv",
+                Some(Prologue::Norm { .. }) => "layernorm+conv",
+                _ => "conv",
+            },
             Operands::Separable(_) => "depthwise+pointwise",
             Operands::Head { softmax: None, .. } => "mean+classifier",
             Operands::Head { .. } => "mean+classifier+softmax",
@@ -280,10 +284,18 @@ impl Task for Product<'_> {
                 [8, 7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.allows_run(run, blocks.rows()))?;
             Some(Tiling::new(family, &knobs))
         };
-        tiles.chain(matrices).filter_map(with_usable_run).collect()
+        let dense = dense::PRESETS.iter().map(|knobs| Tiling::new(&DENSE, knobs));
+        tiles.chain(matrices).filter_map(with_usable_run).chain(dense).collect()
+    }
+
+    fn plain_tiling(&self) -> Option<Tiling> {
+        Some(Tiling::new(&TILES, &[4, 1, 8, 8, 1, 1, 1, 2, 1])).filter(|tiling| self.estimate(tiling).is_some())
     }
 
     fn estimate(&self, tiling: &Tiling) -> Option<f64> {
+        if tiling.family == &DENSE {
+            return Dense::new(self.convolution()?, tiling)?.estimate();
+        }
         let blocks = self.blocks(tiling).filter(|blocks| self.allows_run(blocks.run, blocks.rows()))?;
         let threads = blocks.threads();
         let registers = blocks.registers();
@@ -297,9 +309,9 @@ impl Task for Product<'_> {
             return None;
         }
         let chunks = self.depth.div_ceil(4 * blocks.chunk()) as f64;
-        let [left_width, right_width] = blocks.widths.map(|width| width as f64);
+        let right_width = blocks.right_width as f64;
         let loads = blocks.chunk() as f64
-            * (blocks.rows() as f64 * left / left_width
+            * (blocks.rows() as f64 * left
                 + 4.0 * blocks.columns() as f64 * right * blocks.right_repeats() / right_width);
         // The factors here and in `chunk_cycles` are fitted to the tuner's times for MobileNets on an H100.
         let emitting = (blocks.rows() * blocks.columns()) as f64 * (0.6 + 0.4 * blocks.depth_lanes as f64);
@@ -316,10 +328,15 @@ impl Task for Product<'_> {
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
+        if let Some(layer) = self.convolution().filter(|_| tiling.family == &DENSE) {
+            return Dense::new(layer, tiling).expect("a tiling with an estimate").kernel();
+        }
         let blocks = self.blocks(tiling).expect("a tiling with an estimate");
         let sizes =
             [("MATRICES", self.matrices), ("ROWS", self.rows), ("COLUMNS", self.columns), ("DEPTH", self.depth)];
-        let builder = blocks.describe(self.describe(&blocks).counts(sizes), self.shared_limit());
+        let in_words = self.convolution().is_some_and(|layer| layer.in_words);
+        let arithmetic = if in_words { "product/multiply_packed" } else { "product/multiply" };
+        let builder = blocks.describe(self.describe(&blocks).counts(sizes).files([arithmetic]), self.shared_limit());
         let mut kernel = builder.for_groups(self.groups(&blocks), blocks.threads());
         kernel.granularity = self.granularity(&blocks);
         kernel

@@ -34,7 +34,7 @@ impl<'a> Stem<'a> {
     pub fn new(layer: &Rc<Layer<'a>>) -> Option<Self> {
         let geometry = &layer.geometry;
         let dense =
-            layer.is_float() && layer.conv.groups == 1 && geometry.windows_overlap(0) && geometry.windows_overlap(1);
+            !layer.in_words && layer.conv.groups == 1 && geometry.windows_overlap(0) && geometry.windows_overlap(1);
         (dense && geometry.layout == Layout::Nhwc && geometry.to.c.is_multiple_of(4)).then(|| Self(layer.clone()))
     }
 

@@ -1,5 +1,10 @@
 //! Checks that need no adapter, and so also reach the kernels that a software adapter cannot run.
 
+#[path = "../../tests/gpu/cases.rs"]
+mod cases;
+
+use std::collections::HashSet;
+
 use icbench_conformance::Group;
 use icbench_engine::Precision;
 use wgpu::naga::valid::{self, ValidationFlags, Validator};
@@ -17,10 +22,13 @@ fn cooperative_matrix_kernels_are_valid() {
     let mut caps = Capabilities { matrix_lanes: Some(32), ..Capabilities::baseline(false) };
     caps.limits.max_compute_workgroup_storage_size = 48 << 10;
     let mut checked = 0;
-    let mut with_fragments = 0;
-    for case in [Group::Conv, Group::Chains].into_iter().flat_map(|group| group.cases(false).into_iter().take(6)) {
+    let mut sources = String::new();
+    let suite = [Group::Conv, Group::Chains].into_iter().flat_map(|group| group.cases(false).into_iter().take(6));
+    let attention = Group::Reduction.cases(false).into_iter().filter(|case| case.name.contains("ByHead"));
+    let mut keys = HashSet::new();
+    for case in suite.chain(attention).chain(cases::cases()).chain(cases::large_cases()) {
         let ctx = Context::new(&case.graph, &caps, Precision::F16);
-        for task in tasks(&ctx) {
+        for task in tasks(&ctx).filter(|task| keys.insert(task.key())) {
             let mut tilings = task.ranked(task.presets());
             tilings.retain(|tiling| tiling.family.experimental);
             let Some(tiling) = tilings.get(7 * checked % tilings.len().max(1)) else { continue };
@@ -30,10 +38,20 @@ fn cooperative_matrix_kernels_are_valid() {
             let validated = Validator::new(ValidationFlags::all(), valid::Capabilities::all()).validate(&module);
             validated.unwrap_or_else(|error| panic!("{}, {tiling}: {}", case.name, error.emit_to_string(&source)));
             checked += 1;
-            with_fragments += usize::from(source.contains("fn fragment("));
+            sources += &source;
         }
     }
-    assert!(checked >= 12 && (1..checked).contains(&with_fragments), "{with_fragments} of {checked}");
+    for part in [
+        "fn fragment(",
+        "fn right_piece(",
+        "fn right_place(",
+        "next_gates",
+        "FIRST_IS_REAL",
+        "row_scales",
+        "key_data[start",
+    ] {
+        assert!(sources.contains(part), "none of {checked} kernels has {part}");
+    }
 }
 
 #[test]

@@ -12,10 +12,10 @@ use crate::clocks::Clocks;
 use crate::context::Context;
 use crate::device::Gpu;
 use crate::kernel::Kernel;
-use crate::shaders::KERNEL_VERSION;
+use crate::shaders;
 
 /// The share of a round's time in which compilations may start.
-const COMPILE_SHARE: f64 = 0.6;
+const COMPILE_SHARE: f64 = 0.8;
 
 /// The share of the budget that is left for timing even when a compilation has overrun its round.
 const OVERRUN_SHARE: f64 = 0.025;
@@ -64,7 +64,7 @@ pub fn scope(gpu: &Gpu, ctx: &Context) -> Scope {
     Scope {
         device: gpu.info.name.clone(),
         driver: gpu.info.driver.clone().unwrap_or_default(),
-        kernel_version: KERNEL_VERSION.into(),
+        kernel_version: shaders::version(),
         precision: format!("{:?}", ctx.precision).to_lowercase(),
     }
 }

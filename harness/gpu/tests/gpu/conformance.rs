@@ -1,16 +1,22 @@
 //! The conformance suite: in f32, in f16, and at the baseline.
 //!
 //! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
-//! besides the default, and a real GPU three.
+//! besides the default, and a real GPU three, or all if `ICBENCH_TEST_EVERY_CANDIDATE` is set.
 
 use icbench_conformance::{Group, Suite};
 use icbench_engine::{Options, Precision};
+
+use crate::cases::{cases, large_cases};
+
+fn others_on_hardware() -> usize {
+    if std::env::var_os("ICBENCH_TEST_EVERY_CANDIDATE").is_some() { usize::MAX } else { 3 }
+}
 
 fn check(group: Group, precision: Precision) {
     let backend = crate::open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
     let others = match (group, precision) {
-        _ if !crate::is_software() => 3,
+        _ if !crate::is_software() => others_on_hardware(),
         // Other groups try these tilings, and the chains in f32 these fusions.
         (Group::QuantizedChains, _) | (Group::Chains, Precision::F16) => 0,
         _ => 1,
@@ -55,6 +61,27 @@ groups! { F16:
     f16_movement_needs_gpu => Movement,
     f16_chains_needs_gpu => Chains,
     f16_networks_needs_gpu => Networks,
+}
+
+fn check_own_cases(precision: Precision) {
+    let backend = crate::open();
+    let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
+    match crate::is_software() {
+        true => suite.other_candidates(usize::from(precision == Precision::F32)).assert_cases(&cases()),
+        false => suite.other_candidates(others_on_hardware()).assert_cases(&[cases(), large_cases()].concat()),
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn fused_layers_needs_gpu() {
+    check_own_cases(Precision::F32);
+}
+
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn f16_fused_layers_needs_gpu() {
+    check_own_cases(Precision::F16);
 }
 
 #[test]

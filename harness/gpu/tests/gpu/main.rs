@@ -1,5 +1,6 @@
 //! The GPU back end against the reference, on the best adapter that there is, software included.
 
+mod cases;
 mod conformance;
 mod faults;
 mod features;

@@ -22,6 +22,8 @@ type Compiled = Result<Arc<Program>, String>;
 pub struct Programs {
     pub(super) handles: Handles,
     checked: bool,
+    /// Whether the device has packed dot products, as all have from Vulkan 1.3 on.
+    dot_products: bool,
     compiled: Mutex<HashMap<Shader, Arc<OnceLock<Compiled>>>>,
     cache: vk::PipelineCache,
     file: Option<CacheFile>,
@@ -29,7 +31,7 @@ pub struct Programs {
 
 impl Programs {
     /// `checked` puts bounds checks in the shaders.
-    pub fn new(device: &wgpu::Device, folder: Option<&Path>, checked: bool) -> Option<Self> {
+    pub fn new(adapter: &wgpu::Adapter, device: &wgpu::Device, folder: Option<&Path>, checked: bool) -> Option<Self> {
         let handles = Handles::of(device)?;
         let file = folder.and_then(|folder| CacheFile::new(device, folder, "_replay"));
         let data = file.as_ref().and_then(CacheFile::load).unwrap_or_default();
@@ -38,7 +40,8 @@ impl Programs {
         let made = file.as_ref().and_then(|_| unsafe { handles.device.create_pipeline_cache(&info, None) }.ok());
         let cache = made.unwrap_or_default();
         let file = made.and(file);
-        Some(Self { handles, checked, compiled: Mutex::default(), cache, file })
+        let dot_products = super::version(adapter) >= Some((1, 3));
+        Some(Self { handles, checked, dot_products, compiled: Mutex::default(), cache, file })
     }
 
     /// wgpu must have accepted `shaders` for this device.
@@ -79,9 +82,10 @@ pub(super) struct Program {
 }
 
 impl Program {
-    fn new(Programs { handles, checked, cache, .. }: &Programs, shader: &Shader) -> Result<Self, Box<dyn Error>> {
+    fn new(programs: &Programs, shader: &Shader) -> Result<Self, Box<dyn Error>> {
+        let Programs { handles, checked, dot_products, cache, .. } = programs;
         let device = &handles.device;
-        let code = translate(&shader.source, *checked)?;
+        let code = translate(&shader.source, *checked, *dot_products)?;
         let binding = |binding| {
             vk::DescriptorSetLayoutBinding::default()
                 .binding(binding)
@@ -125,7 +129,7 @@ impl Drop for Program {
 }
 
 /// SPIR-V, as wgpu's own translator makes it.
-fn translate(source: &str, checked: bool) -> Result<Vec<u32>, Box<dyn Error>> {
+fn translate(source: &str, checked: bool, dot_products: bool) -> Result<Vec<u32>, Box<dyn Error>> {
     // Any other capability would let the translator choose instructions that the device may lack.
     let capabilities = [
         Capability::Shader,
@@ -133,10 +137,13 @@ fn translate(source: &str, checked: bool) -> Result<Vec<u32>, Box<dyn Error>> {
         Capability::Float16,
         Capability::StorageBuffer16BitAccess,
         Capability::UniformAndStorageBuffer16BitAccess,
+        Capability::Int64,
         Capability::GroupNonUniform,
+        Capability::GroupNonUniformShuffle,
         Capability::CooperativeMatrixKHR,
         Capability::VulkanMemoryModel,
     ];
+    let packed = [Capability::DotProduct, Capability::DotProductInput4x8BitPacked].into_iter().filter(|_| dot_products);
     let policy = if checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
     let module = wgpu::naga::front::wgsl::parse_str(source)?;
     // Cooperative matrices need full subgroups, which SPIR-V promises from 1.6 on (Vulkan's VUID 10770).
@@ -144,7 +151,7 @@ fn translate(source: &str, checked: bool) -> Result<Vec<u32>, Box<dyn Error>> {
     let options = spv::Options {
         lang_version: if has_matrices { (1, 6) } else { (1, 5) },
         flags: spv::WriterFlags::empty(),
-        capabilities: Some(capabilities.into_iter().collect()),
+        capabilities: Some(capabilities.into_iter().chain(packed).collect()),
         bounds_check_policies: BoundsCheckPolicies { index: policy, buffer: policy, ..Default::default() },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: checked,
@@ -164,7 +171,7 @@ mod tests {
     fn cooperative_matrices_take_spirv_1_6() {
         let version = |body: &str| {
             let source = format!("enable wgpu_cooperative_matrix; @compute @workgroup_size(32) fn main() {{ {body} }}");
-            translate(&source, false).unwrap()[1]
+            translate(&source, false, false).unwrap()[1]
         };
         assert_eq!(version(""), 0x01_05_00);
         assert_eq!(version("var sums: coop_mat16x16<f32, C>;"), 0x01_06_00);

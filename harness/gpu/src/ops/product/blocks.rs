@@ -14,8 +14,8 @@ pub static TILES: Family = Family {
     experimental: false,
 };
 
-/// Lanes are subgroups and tiles count matrices. Its `variant` is 2 to move operands two quads at a time where they
-/// allow, and 3 to also load the weights straight into matrices.
+/// Lanes are subgroups and tiles count matrices. Its `variant` is 2 to move the weights two quads at a time,
+/// and 3 to also load the weights straight into matrices.
 pub static MATRICES: Family = Family {
     name: "matrices",
     knobs: &[
@@ -125,8 +125,8 @@ pub struct Blocks {
     pub run: usize,
     /// The threads of a subgroup, if the blocks are for cooperative matrices.
     pub subgroup: Option<usize>,
-    /// The neighbouring quads of the left and the right operand that a thread moves at a time.
-    pub widths: [usize; 2],
+    /// The neighbouring quads of the right operand that a thread moves at a time.
+    pub right_width: usize,
 }
 
 impl Blocks {
@@ -144,7 +144,7 @@ impl Blocks {
             stages,
             run,
             subgroup,
-            widths: [1, 1],
+            right_width: 1,
         }
     }
 
@@ -191,12 +191,12 @@ impl Blocks {
     }
 
     pub fn left_rounds(&self) -> usize {
-        (self.rows() / self.run * self.chunk() / self.widths[0]).div_ceil(self.threads())
+        (self.rows() / self.run * self.chunk()).div_ceil(self.threads())
     }
 
     pub fn right_rounds(&self) -> usize {
         match self.is_staged() {
-            true => (4 * self.chunk() * self.columns() / self.widths[1]).div_ceil(self.threads()),
+            true => (4 * self.chunk() * self.columns() / self.right_width).div_ceil(self.threads()),
             false if self.reads_fragments() => self.steps * self.tile_columns,
             false => 4 * self.steps * self.tile_columns,
         }
@@ -205,7 +205,7 @@ impl Blocks {
     /// A thread's sums and operands.
     pub fn registers(&self) -> usize {
         let tile = self.tile_rows * self.tile_columns;
-        let fetched = self.left_rounds() * self.run * self.widths[0] + self.right_rounds() * self.widths[1];
+        let fetched = self.left_rounds() * self.run + self.right_rounds() * self.right_width;
         24 + match self.subgroup {
             Some(threads) => (256 * tile + 128 * (self.tile_columns + 1)) / threads + 2 * fetched,
             None if self.is_staged() => 4 * (tile + self.tile_rows + self.tile_columns + fetched),
@@ -282,7 +282,7 @@ impl Blocks {
         if let Some(threads) = self.subgroup {
             let strip = self.strip(limit_bytes);
             let strip_rounds = (64 * strip).div_ceil(threads * self.depth_lanes);
-            let right: &[_] = match (self.reads_fragments(), self.widths[1]) {
+            let right: &[_] = match (self.reads_fragments(), self.right_width) {
                 (true, _) => &["product/right_fragments"],
                 (false, 2) => &["product/right_shared", "product/right_pairs"],
                 (false, _) => &["product/right_shared", "product/right_halves"],
@@ -292,8 +292,7 @@ impl Blocks {
                 .enable("wgpu_cooperative_matrix")
                 .counts([("SUBGROUP", threads), ("STRIP_ROUNDS", strip_rounds)])
                 .counts([("STRIP", strip), ("STRIPS", self.tile_columns / strip)])
-                .counts([("LEFT_WIDTH", self.widths[0]), ("RIGHT_WIDTH", self.widths[1])])
-                .files([if self.widths[0] == 2 { "product/left_pairs" } else { "product/left_halves" }])
+                .counts([("RIGHT_WIDTH", self.right_width)])
                 .files(right.iter().copied())
                 .files(["product/matrices"]);
         }

@@ -1,0 +1,222 @@
+//! Attention in one kernel, with register tiles or on cooperative matrices.
+
+use icbench_graph::{Attention, Heads, Node};
+
+use crate::context::Context;
+use crate::device::MATRIX_SIDE;
+use crate::kernel::{Access, Builder, Format, Kernel};
+use crate::task::{Family, Task, Tiling, WorkgroupCost};
+
+const SIDE: usize = MATRIX_SIDE as usize;
+
+/// The queries of a thread, and the threads of a workgroup.
+static TILES: Family = Family { name: "tiles", knobs: &[&[1, 2, 4, 7], &[64, 128, 256]], experimental: false };
+
+/// The subgroups across the queries and across the keys, and the matrices of keys that each takes from a block.
+static MATRICES: Family =
+    Family { name: "matrices", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[1, 2, 4, 5, 7]], experimental: true };
+
+const TILE_PRESETS: [[usize; 2]; 4] = [[1, 64], [1, 128], [4, 128], [7, 128]];
+
+const MATRIX_PRESETS: [[usize; 3]; 8] =
+    [[1, 7, 2], [1, 4, 4], [1, 4, 1], [2, 2, 2], [4, 1, 4], [4, 1, 7], [7, 1, 7], [7, 1, 5]];
+
+/// With register tiles: the threads that share a query, the keys of a block, and the most quads of each held at once.
+const LANES: usize = 16;
+const TILE_KEYS: usize = 2 * LANES;
+const MAX_CHUNK: usize = 16;
+
+/// The matrix kernel gives each of 16 queries two threads.
+const SUBGROUP: usize = 2 * SIDE;
+
+pub struct Attend<'a> {
+    pub ctx: &'a Context<'a>,
+    pub node: &'a Node,
+    pub attention: &'a Attention,
+}
+
+/// A workgroup's share of the work, and the constants of its shader.
+struct Plan {
+    block_queries: usize,
+    block_keys: usize,
+    threads: usize,
+    registers: usize,
+    shared_bytes: usize,
+    /// The cycles of a compute unit that a block of keys takes.
+    block_cycles: f64,
+    counts: Vec<(&'static str, usize)>,
+}
+
+impl Attend<'_> {
+    /// The batch, tokens and channels of an input.
+    fn shape(&self, input: usize) -> [usize; 3] {
+        self.ctx.shape(self.node.inputs[input]).try_into().expect("tokens")
+    }
+
+    fn operands(&self) -> [(Heads, usize); 3] {
+        let Attention { query, key, value, depth, value_depth, .. } = *self.attention;
+        [(query, depth), (key, depth), (value, value_depth)]
+    }
+
+    /// A number that has every power of two as a factor that the starts and ends of all of an input's heads have.
+    fn alignment(&self, input: usize) -> usize {
+        let (heads, depth) = self.operands()[input];
+        heads.offset | heads.stride | depth | self.shape(input)[2]
+    }
+
+    fn is_in_octets(&self) -> bool {
+        let is_half = |input: usize| self.ctx.view(self.node.inputs[input]).format == Format::F16;
+        (0..3).all(|input| is_half(input) && self.alignment(input).is_multiple_of(8))
+    }
+
+    fn groups(&self, plan: &Plan) -> usize {
+        let [batch, queries, _] = self.shape(0);
+        batch * self.attention.heads * queries.div_ceil(plan.block_queries)
+    }
+
+    fn plan(&self, tiling: &Tiling) -> Option<Plan> {
+        if tiling.family == &TILES { self.tiles(tiling.knobs()) } else { self.matrices(tiling.knobs()) }
+    }
+
+    fn tiles(&self, [run, threads]: [usize; 2]) -> Option<Plan> {
+        let Attention { depth, value_depth, .. } = *self.attention;
+        let block_queries = threads / LANES * run;
+        let chunk = depth.div_ceil(4).min(MAX_CHUNK);
+        let share = value_depth.div_ceil(4 * LANES);
+        let loads = depth.div_ceil(4) * (2 + run) + TILE_KEYS * (share + run);
+        (run == 1 || run * share <= 16).then(|| Plan {
+            block_queries,
+            block_keys: TILE_KEYS,
+            threads,
+            registers: 40 + run * (4 * share + 4),
+            shared_bytes: 16 * TILE_KEYS * (chunk | 1) + 4 * block_queries * (TILE_KEYS + 1),
+            block_cycles: (threads * loads) as f64 / 16.0,
+            counts: vec![("RUN", run), ("CHUNK", chunk), ("SHARE", share)],
+        })
+    }
+
+    fn matrices(&self, [query_lanes, key_lanes, key_tile]: [usize; 3]) -> Option<Plan> {
+        let depth_steps = self.attention.depth.div_ceil(SIDE);
+        let value_steps = self.attention.value_depth.div_ceil(SIDE);
+        let lanes = query_lanes * key_lanes;
+        let threads = lanes * SUBGROUP;
+        let block_queries = query_lanes * SIDE;
+        let block_keys = key_lanes * key_tile * SIDE;
+        let rounds = |rows: usize, steps: usize| (rows * 2 * steps).div_ceil(threads);
+        let key_rounds = rounds(block_keys, depth_steps);
+        let value_rounds = rounds(block_keys, value_steps);
+        let operand_octets = block_keys.max(lanes * SIDE) * (2 * depth_steps.max(value_steps) + 1);
+        let shared_octets = operand_octets + lanes * SIDE * 3;
+        let registers = 32 + 4 * depth_steps + 8 * (value_steps + key_tile) + 4 * (key_rounds + value_rounds);
+        let fits = registers <= 240 && registers * threads <= 65_536;
+        let steps = depth_steps + value_steps;
+        (fits && self.ctx.matrix_lanes() == Some(SUBGROUP)).then(|| Plan {
+            block_queries,
+            block_keys,
+            threads,
+            registers,
+            shared_bytes: 16 * (shared_octets + lanes * SIDE * 6),
+            block_cycles: (lanes * (key_tile * (4 * steps + 50) + 16 * value_steps) + block_keys * steps) as f64,
+            counts: vec![
+                ("KEY_LANES", key_lanes),
+                ("KEY_TILE", key_tile),
+                ("DEPTH_STEPS", depth_steps),
+                ("VALUE_STEPS", value_steps),
+                ("QUERY_ROUNDS", rounds(block_queries, depth_steps)),
+                ("KEY_ROUNDS", key_rounds),
+                ("VALUE_ROUNDS", value_rounds),
+                ("OPERAND_OCTETS", operand_octets),
+                ("SHARED_OCTETS", shared_octets),
+            ],
+        })
+    }
+
+    /// Binds the operands and the output, and brings in where their heads lie.
+    fn describe(&self, in_octets: bool) -> Builder {
+        const NAMES: [(&str, [&str; 3]); 3] = [
+            ("query", ["QUERY_PITCH", "QUERY_OFFSET", "QUERY_STRIDE"]),
+            ("key", ["KEY_PITCH", "KEY_OFFSET", "KEY_STRIDE"]),
+            ("value", ["VALUE_PITCH", "VALUE_OFFSET", "VALUE_STRIDE"]),
+        ];
+        let Self { ctx, node, attention } = *self;
+        let mut builder = Builder::new(Format::F32);
+        for (input, (name, constants)) in NAMES.into_iter().enumerate() {
+            let (heads, _) = self.operands()[input];
+            let access = if in_octets { Access::Octet } else { Access::for_runs(self.alignment(input)) };
+            builder = builder.read(name, ctx.view(node.inputs[input]), access).counts(constants.into_iter().zip([
+                self.shape(input)[2],
+                heads.offset,
+                heads.stride,
+            ]));
+        }
+        let bias = node.inputs.get(3).copied();
+        let (builder, sum) = match bias {
+            Some(id) => (builder.read("bias", ctx.view(id), Access::Scalar), "score + bias(index)"),
+            None => (builder, "score"),
+        };
+        let bias_shape = bias.map_or(&[1, 1][..], |id| ctx.shape(id));
+        builder
+            .line(format_args!("fn add_bias(score: f32, index: u32) -> f32 {{ return {sum}; }}"))
+            .write("y", ctx.view(node.output), Access::for_runs(attention.value_depth))
+            .counts([("BIAS_WINDOWS", bias_shape[0]), ("BIAS_HEADS", bias_shape[1])])
+            .counts([("QUERIES", self.shape(0)[1]), ("KEYS", self.shape(1)[1])])
+            .counts([("HEADS", attention.heads), ("HEADS_PER_KEY", attention.heads / attention.key_heads)])
+            .counts([("DEPTH", attention.depth), ("VALUE_DEPTH", attention.value_depth)])
+            .float("SCALE", attention.scale)
+            .files(["attention/heads"])
+    }
+}
+
+impl Task for Attend<'_> {
+    fn kind(&self) -> &'static str {
+        "attention"
+    }
+
+    fn shapes(&self) -> String {
+        let Attention { heads, key_heads, depth, value_depth, .. } = *self.attention;
+        let [batch, queries, _] = self.shape(0);
+        let keys = self.shape(1)[1];
+        let bias = if self.node.inputs.len() > 3 { " bias" } else { "" };
+        let octets = if self.is_in_octets() { " octets" } else { "" };
+        format!("{batch}x{queries}x{heads} on {keys}x{key_heads} depth {depth}>{value_depth}{bias}{octets}")
+    }
+
+    fn presets(&self) -> Vec<Tiling> {
+        let tiles = TILE_PRESETS.iter().map(|knobs| Tiling::new(&TILES, knobs));
+        tiles.chain(MATRIX_PRESETS.iter().map(|knobs| Tiling::new(&MATRICES, knobs))).collect()
+    }
+
+    fn estimate(&self, tiling: &Tiling) -> Option<f64> {
+        let plan = self.plan(tiling)?;
+        let blocks = self.shape(1)[1].div_ceil(plan.block_keys) as f64;
+        let cost = WorkgroupCost {
+            groups: self.groups(&plan),
+            threads: plan.threads,
+            registers: plan.registers.min(255),
+            shared_bytes: plan.shared_bytes,
+            accesses: plan.registers,
+            busy: blocks * plan.block_cycles,
+            waiting: 1000.0 + blocks * 1500.0,
+        };
+        cost.cycles(self.ctx)
+    }
+
+    fn kernel(&self, tiling: &Tiling) -> Kernel {
+        let plan = self.plan(tiling).expect("a tiling with an estimate");
+        let builder = if tiling.family == &TILES {
+            self.describe(false).files(["attention/tiled"])
+        } else {
+            let in_octets = self.is_in_octets();
+            let octets = if in_octets { "attention/octets_stored" } else { "attention/octets_gathered" };
+            self.describe(in_octets).enable("f16").enable("wgpu_cooperative_matrix").files([
+                "lib/octets",
+                "attention/matrices",
+                octets,
+            ])
+        };
+        builder
+            .counts([("BLOCK_QUERIES", plan.block_queries), ("BLOCK_KEYS", plan.block_keys)])
+            .counts(plan.counts.iter().copied())
+            .for_groups(self.groups(&plan), plan.threads)
+    }
+}

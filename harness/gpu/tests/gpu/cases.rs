@@ -1,0 +1,137 @@
+//! Cases for the kernels that need `f16` inputs or a fusion, which the suite's single operators do not reach.
+
+use std::sync::Arc;
+
+use icbench_conformance::Case;
+use icbench_graph::{
+    Activation, Attention, BinaryKind, Conv, DType, Graph, Heads, Layout, Norm, Op, Padding, Rounding, Tensor,
+    TensorType, ValueId, Window,
+};
+
+struct Net {
+    graph: Graph,
+    rng: fastrand::Rng,
+}
+
+impl Net {
+    fn add(&mut self, op: Op, inputs: &[ValueId]) -> ValueId {
+        self.graph.add(&format!("node{}", self.graph.nodes().len()), op, inputs).unwrap()
+    }
+
+    fn floats(&mut self, count: usize, reach: f32) -> Vec<f32> {
+        (0..count).map(|_| reach * (2.0 * self.rng.f32() - 1.0)).collect()
+    }
+
+    fn shape(&self, x: ValueId) -> [usize; 4] {
+        self.graph.ty(x).shape[..].try_into().unwrap()
+    }
+
+    fn conv(&mut self, inputs: &[ValueId], filters: usize, window: Window, activation: Activation) -> ValueId {
+        let [_, h, w, channels] = self.shape(inputs[0]);
+        let depth = window.taps() * channels;
+        let weights = self.floats(filters * depth, (3.0 / depth as f32).sqrt());
+        let conv = Conv {
+            weights: Arc::new(Tensor::new([filters, window.size[0], window.size[1], channels], weights)),
+            bias: Arc::new(Tensor::new([filters], self.floats(filters, 0.5))),
+            window: window.padded(Padding::SameUpper, [h, w]),
+            groups: 1,
+            layout: Layout::Nhwc,
+            activation,
+            rounding: Rounding::Double,
+        };
+        self.add(Op::Conv(conv), inputs)
+    }
+
+    fn linear(&mut self, inputs: &[ValueId], filters: usize, activation: Activation) -> ValueId {
+        self.conv(inputs, filters, Window::new([1, 1], [1, 1]), activation)
+    }
+
+    fn layer_norm(&mut self, x: ValueId) -> ValueId {
+        let channels = self.shape(x)[3];
+        let norm =
+            Norm { axis: 3, scale: self.floats(channels, 1.5), shift: self.floats(channels, 1.0), epsilon: 1e-5 };
+        self.add(Op::LayerNorm(norm), &[x])
+    }
+}
+
+/// `build` gets a copy of the input, which is stored in the precision under test.
+fn case(name: &str, shape: [usize; 4], build: impl FnOnce(&mut Net, ValueId) -> ValueId) -> Case {
+    let mut net = Net { graph: Graph::default(), rng: fastrand::Rng::with_seed(1) };
+    let input = net.graph.add_input("input", TensorType::new(shape, DType::F32)).unwrap();
+    let x = net.add(Op::Unary(Activation::Identity), &[input]);
+    let y = build(&mut net, x);
+    net.graph.add_output(y);
+    Case::new(format!("{name} of {shape:?}"), net.graph)
+}
+
+fn dense_windows(net: &mut Net, x: ValueId) -> ValueId {
+    let channels = net.shape(x)[3];
+    let y = net.conv(&[x, x], channels, Window::new([3, 3], [1, 1]), Activation::RELU);
+    net.conv(&[y], 20, Window { dilation: [1, 2], ..Window::new([2, 3], [2, 1]) }, Activation::Identity)
+}
+
+fn perceptron(net: &mut Net, x: ValueId) -> ValueId {
+    let channels = net.shape(x)[3];
+    let normal = net.layer_norm(x);
+    let hidden = net.linear(&[normal], 2 * channels, Activation::Gelu);
+    net.linear(&[hidden, x], channels, Activation::Identity)
+}
+
+fn norm_and_linear(net: &mut Net, x: ValueId) -> ValueId {
+    let normal = net.layer_norm(x);
+    net.linear(&[normal], 12, Activation::Identity)
+}
+
+fn squeeze_and_excite(net: &mut Net, x: ValueId) -> ValueId {
+    let channels = net.shape(x)[3];
+    let mean = net.add(Op::Mean { axes: vec![1, 2], rounding: Rounding::Double }, &[x]);
+    let hidden = net.linear(&[mean], 10, Activation::Silu);
+    let gates = net.linear(&[hidden], channels, Activation::Sigmoid);
+    let multiply = Op::Binary { kind: BinaryKind::Mul, activation: Activation::Identity, rounding: Rounding::Double };
+    let gated = net.add(multiply, &[gates, x]);
+    net.linear(&[gated], 24, Activation::Identity)
+}
+
+/// Two heads, whose queries, keys and values are packed in the channels.
+fn attention(net: &mut Net, x: ValueId) -> ValueId {
+    let [batch, h, w, channels] = net.shape(x);
+    let depth = channels / 6;
+    let tokens = net.add(Op::Reshape { shape: vec![batch, h * w, channels] }, &[x]);
+    let [query, key, value] = [0, 1, 2].map(|index| Heads { offset: 2 * index * depth, stride: depth });
+    let scale = (depth as f32).sqrt().recip();
+    let attention = Attention { heads: 2, key_heads: 2, depth, value_depth: depth, scale, query, key, value };
+    net.add(Op::Attention(attention), &[tokens; 3])
+}
+
+fn stem(shape: [usize; 4], size: usize, stride: usize) -> Case {
+    let mut net = Net { graph: Graph::default(), rng: fastrand::Rng::with_seed(1) };
+    let pixels = net.graph.add_input("input", TensorType::new(shape, DType::U8)).unwrap();
+    let normalise = Op::ScaleShift { axis: 3, scale: vec![0.01, 0.02, 0.015], shift: vec![-1.0, -2.5, -1.5] };
+    let x = net.add(normalise, &[pixels]);
+    let y = net.conv(&[x], 24, Window::new([size; 2], [stride; 2]), Activation::Identity);
+    net.graph.add_output(y);
+    Case::new(format!("stem {size}/{stride} of {shape:?}"), net.graph)
+}
+
+pub fn cases() -> Vec<Case> {
+    vec![
+        case("dense windows", [2, 9, 11, 24], dense_windows),
+        stem([2, 9, 7, 3], 3, 1),
+        case("perceptron", [3, 1, 47, 40], perceptron),
+        case("norm far from zero", [1, 3, 7, 264], norm_and_linear).with_range(60.0..64.0),
+        case("squeeze and excite", [3, 13, 11, 40], squeeze_and_excite),
+        case("packed attention", [2, 1, 197, 6 * 24], attention),
+    ]
+}
+
+/// More of the same, for an adapter that compiles quickly.
+pub fn large_cases() -> Vec<Case> {
+    vec![
+        case("dense windows", [2, 16, 16, 128], dense_windows),
+        stem([2, 23, 21, 3], 7, 2),
+        stem([1, 32, 48, 3], 16, 16),
+        case("perceptron", [2, 8, 16, 192], perceptron),
+        case("squeeze and excite", [2, 3, 3, 1152], squeeze_and_excite),
+        case("packed attention", [1, 16, 16, 6 * 64], attention),
+    ]
+}

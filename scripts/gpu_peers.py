@@ -1,148 +1,167 @@
-"""Time icbench's GPU back end beside compiled PyTorch and LiteRT's WebGPU accelerator, and print a Markdown table.
+"""Time icbench's GPU back end beside compiled PyTorch on timm's networks, and print a Markdown table.
 
-It needs an NVIDIA card, PyTorch with CUDA, and ai-edge-litert. Every time is from input in host memory to scores in
-host memory. The contenders take turns, round after round, and a figure is the median of a contender's medians.
+It needs an NVIDIA card, PyTorch with CUDA, timm and onnx. Nothing is downloaded: the weights are seeded, and icbench
+runs the network's ONNX export. Every time is from pixels in host memory to scores in host memory. The contenders take
+turns, round after round, and a figure is the median of a contender's medians.
 """
 
 import argparse
+import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import timm
 import torch
-from contest import Contender, RunFailed, add_arguments, print_header, print_row, take_turns, through_icbench
+from contest import RunFailed, add_arguments, print_header, print_row, take_turns, through_icbench
+from timm.utils import reparameterize_model
 from torch import nn
 
-SIDE = 224
-CLASSES = 1001
 #: As long as icbench's own.
 WARM_UP_SECONDS = 0.1
-CELLS = ["v1-f32-1", "v1-f32-64", "v1-f16-1", "v1-f16-64", "v2-f32-1", "v2-f32-64"]
+NETWORKS = [
+    "mobilenetv1_100",
+    "mobilenetv4_conv_small",
+    "efficientnet_b0",
+    "convnext_atto",
+    "deit_tiny_patch16_224",
+    "resnet50",
+]
+DTYPES = {"f16": torch.float16, "f32": torch.float32}
 
-#: The channels, repeats and first stride of each stage.
-V1_STAGES = [(64, 1, 1), (128, 2, 2), (256, 2, 2), (512, 6, 2), (1024, 2, 2)]
-V2_STAGES = [(24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)]
+#: One batch through the peer that this process has compiled.
+run_peer: Callable[[], None]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cell:
-    version: str
+    network: str
     precision: str
     batch: int
 
-    @property
-    def flags(self) -> list[str]:
-        return ["--model", f"mobilenet-{self.version}", "--precision", self.precision, "--batch-size", str(self.batch)]
-
 
 def cell(text: str) -> Cell:
-    version, precision, batch = text.lower().split("-")
-    if version not in ("v1", "v2") or precision not in ("f32", "f16"):
+    network, precision, batch = text.lower().rsplit("-", 2)
+    if not timm.is_model(network) or precision not in DTYPES or int(batch) < 1:
         raise ValueError(text)
-    return Cell(version, precision, int(batch))
+    return Cell(network, precision, int(batch))
 
 
-class Residual(nn.Sequential):  # type: ignore[misc]
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        return x + super().forward(x)
+def build(name: str) -> nn.Module:
+    """As it is deployed, with seeded scales. Fresh ones are 0, which hides a branch, or 1, which amplifies rounding."""
+    torch.manual_seed(0)
+    network = timm.create_model(name, pretrained=False)
+    with torch.no_grad():
+        for key, parameter in network.named_parameters():
+            if key.endswith("gamma"):
+                parameter.uniform_(0.1, 0.3)
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.weight.uniform_(0.3, 0.7)
+        torch.optim.swa_utils.update_bn([torch.randn(4, *network.pretrained_cfg["input_size"])], network)
+    return reparameterize_model(network.eval())
 
 
-def conv(source: int, channels: int, size: int, stride: int = 1, groups: int = 1) -> nn.Module:
-    """Batch norm is folded in. The padding is symmetric, which PyTorch does without a copy."""
-    layer = nn.Conv2d(source, channels, size, stride, size // 2, groups=groups)
-    nn.init.kaiming_normal_(layer.weight)
-    return layer
+def export(network: nn.Module, path: Path) -> None:
+    example = torch.zeros(1, *network.pretrained_cfg["input_size"])
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(network, (example,), path, dynamo=False, opset_version=17)
 
 
-def separable(source: int, channels: int, stride: int) -> list[nn.Module]:
-    return [conv(source, source, 3, stride, source), nn.ReLU6(inplace=True), conv(source, channels, 1)]
-
-
-def network(version: str) -> nn.Module:
-    """The shapes and the work of icbench's built-in MobileNet at multiplier 1."""
-    layers, width = [conv(3, 32, 3, 2), nn.ReLU6(inplace=True)], 32
-    if version == "v2":
-        layers, width = [*layers, *separable(32, 16, 1)], 16
-    for channels, repeats, first_stride in V1_STAGES if version == "v1" else V2_STAGES:
-        for repeat, stride in enumerate([first_stride] + [1] * (repeats - 1)):
-            if version == "v1":
-                layers += [*separable(width, channels, stride), nn.ReLU6(inplace=True)]
-            else:
-                block = [conv(width, 6 * width, 1), nn.ReLU6(inplace=True), *separable(6 * width, channels, stride)]
-                layers += [Residual(*block)] if repeat else block
-            width = channels
-    if version == "v2":
-        layers, width = [*layers, conv(width, 1280, 1), nn.ReLU6(inplace=True)], 1280
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, CLASSES), nn.Softmax(1))
-
-
-def timed(run: Callable[[], None]) -> Contender:
-    def measure(seconds: float) -> float:
-        medians = []
-        for length in (WARM_UP_SECONDS, seconds):
-            samples, end = [], time.perf_counter() + length
-            while (start := time.perf_counter()) < end:
-                run()
-                samples.append(time.perf_counter() - start)
-            medians.append(statistics.median(samples))
-        return medians[-1] * 1e3
-
-    return measure
-
-
-def pytorch(cell: Cell) -> Contender:
-    """Compiled, replayed as a CUDA graph, from pinned uint8 pixels."""
-    torch.compiler.reset()
-    dtype = torch.float16 if cell.precision == "f16" else torch.float32
-    net = network(cell.version).eval().to("cuda", dtype, memory_format=torch.channels_last)
-    forward = torch.compile(lambda x: net(x.permute(0, 3, 1, 2).to(dtype) / 127.5 - 1), dynamic=False)
-    source = torch.randint(256, (cell.batch, SIDE, SIDE, 3), dtype=torch.uint8).pin_memory()
-    resident, scores = source.cuda(), torch.empty(cell.batch, CLASSES, dtype=dtype).pin_memory()
+def compile_peer(network: nn.Module, cell: Cell) -> Callable[[], None]:
+    """Channels last, with frozen weights, replayed as a CUDA graph from pinned uint8 pixels."""
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+    dtype = DTYPES[cell.precision]
+    channels, height, width = network.pretrained_cfg["input_size"]
+    network = network.to("cuda", dtype, memory_format=torch.channels_last)
+    source = torch.randint(256, (cell.batch, height, width, channels), dtype=torch.uint8).pin_memory()
+    resident = source.cuda()
+    forward = torch.compile(lambda x: network(x.permute(0, 3, 1, 2).to(dtype) / 127.5 - 1), dynamic=False)
     for _ in range(3):
         forward(resident)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         output = forward(resident)
+    scores = torch.empty_like(output, device="cpu").pin_memory()
 
-    def run(_weights: nn.Module = net) -> None:
+    # The graph does not keep the weights alive.
+    def run(_weights: object = forward) -> None:
         resident.copy_(source, non_blocking=True)
         graph.replay()
         scores.copy_(output, non_blocking=True)
         torch.cuda.synchronize()
 
-    return timed(run)
+    return run
 
 
-def print_times(cell: Cell, options: argparse.Namespace, tuning_file: Path) -> None:
-    tuning = ["--tuning", options.tuning, "--tuning-file", tuning_file]
+def start_peer(cell: Cell, model: Path) -> None:
+    """Runs in the peer's own process, so that all peers compile at once."""
+    global run_peer
+    import torch._inductor.config as inductor
+
+    torch.set_num_threads(1)
+    inductor.freezing = True
+    inductor.compile_threads = 1
+    network = build(cell.network)
+    export(network, model)
+    with torch.no_grad():
+        run_peer = compile_peer(network, cell)
+
+
+def time_peer(seconds: float) -> float:
+    for length in (WARM_UP_SECONDS, seconds):
+        samples = []
+        end = time.perf_counter() + length
+        while (start := time.perf_counter()) < end:
+            run_peer()
+            samples.append(time.perf_counter() - start)
+    return statistics.median(samples) * 1e3
+
+
+def print_times(cell: Cell, peer: ProcessPoolExecutor, model: Path, options: argparse.Namespace) -> None:
+    flags = ["--model", model, "--backend", "gpu", "--precision", cell.precision, "--batch-size", cell.batch]
+    tuning = ["--tuning", options.tuning, "--tuning-file", options.tuning_file]
     contenders = {
-        "icbench": through_icbench(options, *cell.flags, "--backend", "gpu", *tuning),
-        "PyTorch": pytorch(cell),
-        "LiteRT": through_icbench(options, *cell.flags, "--backend", "litert", "--device", 0),
+        "icbench": through_icbench(options, *flags, *tuning),
+        "PyTorch": lambda seconds: peer.submit(time_peer, seconds).result(),
     }
-    own, *peers = take_turns(contenders, options.rounds, options.seconds).values()
-    times, ratios = [f"{ms:.3f}" for ms in (own, *peers)], [f"{own / ms:.2f}" for ms in peers]
-    print_row(cell.version, cell.precision, cell.batch, *times, *ratios)
+    own, other = take_turns(contenders, options.rounds, options.seconds).values()
+    print_row(cell.network, cell.precision, cell.batch, f"{own:.3f}", f"{other:.3f}", f"{own / other:.2f}")
+
+
+def print_table(cells: list[Cell], options: argparse.Namespace, scratch: Path) -> None:
+    peers = [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in cells]
+    models = [Path(tempfile.mkdtemp(dir=scratch), f"{cell.network}.onnx") for cell in cells]
+    rows = list(zip(cells, peers, models, strict=True))
+    # Nothing is timed until all have compiled.
+    for started in [peer.submit(start_peer, cell, model) for cell, peer, model in rows]:
+        started.result()
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, milliseconds\n")
+    print_header("Network", "Precision", "Batch", "icbench", "PyTorch", "Ratio")
+    for cell, peer, model in rows:
+        print_times(cell, peer, model, options)
+        peer.shutdown()
 
 
 def main() -> None:
+    table = [Cell(network, "f16", batch) for network in NETWORKS for batch in (1, 64)]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cells", nargs="*", type=cell, default=list(map(cell, CELLS)), help=f"such as {CELLS[0]}")
+    parser.add_argument("cells", nargs="*", type=cell, default=table, help="such as resnet50-f32-64")
     parser.add_argument("--tuning", default="rapid", help="icbench's tuning level")
     parser.add_argument("--tuning-file", type=Path, help="by default, icbench is tuned afresh")
     add_arguments(parser, rounds=3)
     options = parser.parse_args()
-    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, milliseconds\n")
-    ratios = ["Ratio to PyTorch", "Ratio to LiteRT"]
-    print_header("MobileNet", "Precision", "Batch", "icbench", "PyTorch", "LiteRT", *ratios)
-    with tempfile.TemporaryDirectory() as scratch, torch.inference_mode():
-        for chosen in options.cells:
-            print_times(chosen, options, options.tuning_file or Path(scratch, "tuning.json"))
+    with tempfile.TemporaryDirectory() as scratch:
+        options.tuning_file = options.tuning_file or Path(scratch, "tuning.json")
+        print_table(options.cells, options, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -4,9 +4,6 @@ use super::clamp::clamp_all;
 use super::window::{Line, Sweep};
 use crate::simd::{Kernel, Simd};
 
-/// Channel vectors that are finished together. Their weights and a few rows of input stay in the first-level cache.
-const BLOCK: usize = 8;
-
 /// `PIXELS` outputs at a time, for an undilated window `SIZE` wide with at most `SIZE / 2` cells of padding a side.
 /// The output must be at least `PIXELS` wide: the last tile overlaps the one before.
 pub struct Slide<const SIZE: usize, const STRIDE: usize, const PIXELS: usize>;
@@ -22,7 +19,7 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Kernel for Sli
         unsafe {
             let mut first = 0;
             while first < p.channels.div_ceil(S::LANES) {
-                let end = whole.min(first + BLOCK);
+                let end = whole.min(first + Self::BLOCK);
                 let mut x = 0;
                 while x < p.out_width {
                     x = x.min(p.out_width - PIXELS);
@@ -30,19 +27,26 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Kernel for Sli
                         for vector in first..end {
                             Self::tile(s, &p, line, [y, x], vector, S::LANES);
                         }
-                        if end < first + BLOCK && whole * S::LANES < p.channels {
+                        if end < first + Self::BLOCK && whole * S::LANES < p.channels {
                             Self::tile(s, &p, line, [y, x], whole, p.channels % S::LANES);
                         }
                     }
                     x += PIXELS;
                 }
-                first += BLOCK;
+                first += Self::BLOCK;
             }
         }
     }
 }
 
 impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Slide<SIZE, STRIDE, PIXELS> {
+    /// Channel vectors that are finished together. Their weights and a window's rows stay in the first-level cache.
+    const BLOCK: usize = match SIZE {
+        ..=3 => 8,
+        4..=5 => 4,
+        6.. => 2,
+    };
+
     #[inline(always)]
     unsafe fn tile<S: Simd>(s: S, p: &Sweep, line: &Line, [y, x]: [usize; 2], vector: usize, lanes: usize) {
         // Wraps below zero in the left padding, which the test against the width then also catches.

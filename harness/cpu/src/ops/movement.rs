@@ -33,12 +33,23 @@ pub fn slice(node: &PlacedNode, starts: &[usize], steps: &[isize]) -> Vec<Task> 
 }
 
 pub fn gather(node: &PlacedNode, axis: usize, indices: Vec<usize>) -> Vec<Task> {
-    let [outer, _, inner] = node.around(axis);
+    let [outer, length, inner] = node.around(axis);
+    // Each element twice, as before the usual depthwise convolution with a multiplier. This loop vectorizes.
+    if inner == 1 && indices.iter().copied().eq((0..2 * length).map(|index| index / 2)) {
+        return double(node);
+    }
     with_type!(node.output.ty.dtype(), T => node.map_rows(outer, move |x: &[T], y: &mut [T]| {
         if inner == 1 {
             return y.iter_mut().zip(&indices).for_each(|(y, &index)| *y = x[index]);
         }
         y.chunks_mut(inner).zip(&indices).for_each(|(y, index)| y.copy_from_slice(&x[index * inner..][..inner]));
+    }))
+}
+
+fn double(node: &PlacedNode) -> Vec<Task> {
+    let count = node.input().ty.count();
+    with_type!(node.output.ty.dtype(), T => node.fill_rows(count, 2 * count, |part, x: &[T], y: &mut [[T; 2]]| {
+        y.iter_mut().zip(&x[part]).for_each(|(y, &x)| *y = [x; 2]);
     }))
 }
 

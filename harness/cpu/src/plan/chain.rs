@@ -43,16 +43,15 @@ impl Chain {
             let layer = layers::build(isa, graph, node, geometry(node), to_floats, &mut placement.constants);
             let residual = node.inputs.get(1).map(|&id| placement.of(id));
             let macs = graph.node_macs(node);
-            let stage = |layer, macs| Stage { layer, residual, node: Some(node.name.clone()), macs };
+            let stage = |macs, layer| Stage { layer, residual, node: Some(node.name.clone()), macs };
             if let Op::Conv(conv) = &node.op
                 && index == 0
                 && !layer.traits().channelwise
             {
                 let layer = Winograd::new(isa, &with_wider_groups(isa, conv), geometry(node), &mut placement.constants);
-                winograd =
-                    layer.map(|layer| (layer.macs(macs), layer)).map(|(macs, layer)| stage(Box::new(layer), macs));
+                winograd = layer.map(|layer| stage(layer.macs(macs), Box::new(layer)));
             }
-            stages.push(stage(layer, macs));
+            stages.push(stage(macs, layer));
         }
         Self { stages, winograd, input: placement.of(input), output: placement.of(nodes[nodes.len() - 1].output) }
     }

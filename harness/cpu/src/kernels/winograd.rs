@@ -1,7 +1,8 @@
 //! The transforms of Winograd's convolution, which computes a square tile of a 3x3 convolution with fewer products.
 //!
 //! A tile of `SIDE` outputs a side is the product of two polynomials, which are evaluated at `SIDE + 2` points along
-//! each axis. The points of F(2x2, 3x3) are 0, ±1 and infinity. Those of F(4x4, 3x3) are 0, ±[`A`], ±[`B`] and infinity.
+//! each axis. The points of F(2x2, 3x3) are 0, ±1 and infinity.
+//! Those of F(4x4, 3x3) are 0, ±[`A`], ±[`B`] and infinity.
 
 use crate::simd::{Kernel, Simd};
 

@@ -80,7 +80,9 @@ pub fn tasks(node: &PlacedNode, attention: &Attention) -> Vec<Task> {
     })
 }
 
-/// Adds the call that scores some queries and weighs the values. Each product prefetches from some bytes after a matrix's start.
+/// Adds the call that scores some queries and weighs the values.
+///
+/// Each product prefetches from some bytes after a matrix's start.
 fn emit_block(
     isa: &'static Isa,
     products: Arc<[SmallProduct; 2]>,

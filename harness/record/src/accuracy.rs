@@ -15,7 +15,7 @@ pub struct Accuracy {
     pub per_class: Vec<ClassAccuracy>,
     /// The commonest, first.
     pub confusions: Vec<Confusion>,
-    /// Those furthest ahead of the runner-up, first.
+    /// The most confident, first.
     pub mistakes: Vec<Mistake>,
 }
 

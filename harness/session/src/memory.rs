@@ -1,11 +1,14 @@
 //! Refusing work that cannot fit, before anything large is allocated.
 
-use icbench_graph::Graph;
+use icbench_graph::{Graph, Node, Op};
 
 use crate::{Error, ErrorKind, host};
 
 /// Back ends need more than the live tensors: gaps in the arena, scratch space and staging.
 const HEADROOM: u64 = 2;
+
+/// Winograd's convolution keeps 36 weights beside each 9.
+const WINOGRAD_GROWTH: u64 = 4;
 
 /// What a thread's stack and its share of the allocator take of the address space, which `ulimit` caps.
 const THREAD_BYTES: u64 = 4 << 20;
@@ -32,7 +35,14 @@ pub fn require(graph: &Graph, streams: usize, threads: usize) -> Result<(), Erro
 }
 
 fn after_weights(graph: &Graph, available: u64) -> u64 {
-    available.saturating_sub(HEADROOM * graph.weight_bytes() as u64)
+    let transformed = |node: &Node| match &node.op {
+        Op::Conv(conv) if conv.window.size == [3, 3] && conv.window.stride == [1, 1] => {
+            conv.weights.bytes().len() as u64
+        }
+        _ => 0,
+    };
+    let transformed: u64 = graph.nodes().iter().map(transformed).sum();
+    available.saturating_sub(HEADROOM * graph.weight_bytes() as u64 + WINOGRAD_GROWTH * transformed)
 }
 
 /// What is left of `available` bytes once `streams` streams have started their `threads` threads.

@@ -134,6 +134,12 @@ impl Model {
     fn seeded(architecture: Architecture, settings: &Settings) -> Result<Self, Error> {
         let published = Network::new(architecture);
         let network = fitted(Network { multiplier: settings.multiplier.unwrap_or(1.0), ..published }, settings)?;
+        let name = architecture.name();
+        let namesake = Path::new(name).join("config.json").is_file().then(|| {
+            let message =
+                format!("the weights are seeded: for the checkpoint in the folder {name}, give --weights {name}");
+            Warning::new("checkpoint_unused", message)
+        });
         Ok(Self {
             name: name_of(&network),
             graph: seeded::build(&network, crate::host::available_memory())?,
@@ -144,7 +150,7 @@ impl Model {
             stated: Stated { normalization: Some(Normalization::SYMMETRIC), ..Stated::default() },
             files: Vec::new(),
             commit: None,
-            warnings: Vec::new(),
+            warnings: Vec::from_iter(namesake),
         })
     }
 

@@ -145,7 +145,6 @@ impl Settings {
     /// Refuses settings that are out of range, or contradict each other.
     pub fn check(&self) -> Result<(), Error> {
         flags::check_ranges(self).map_err(Error::Usage)?;
-        let is_checkpoint = matches!(self.model, Some(ModelChoice::Checkpoint(_)));
         let is_file = matches!(self.model, Some(ModelChoice::File(_)));
         let is_synthetic = self.dataset == DatasetChoice::Synthetic;
         let conflicts = [
@@ -153,7 +152,10 @@ impl Settings {
                 is_file && self.weights != Weights::Seeded,
                 "--weights is for built-in networks: a model file has its own",
             ),
-            (is_checkpoint && self.weights != Weights::Seeded, "--model and --weights each name a checkpoint"),
+            (
+                self.weights != Weights::Seeded && self.weights != *self.checkpoint(),
+                "--model and --weights each name a checkpoint",
+            ),
             (
                 !self.fallbacks.is_empty() && self.backends().any(|backend| backend.runtime().is_some()),
                 "--backend: another runtime runs whole models, so it cannot be in a list",

@@ -21,8 +21,18 @@ const LEAST_CACHED: usize = 8;
 
 /// The images of a run.
 pub enum Source {
-    Photographs { dataset: Dataset, skip: usize, loader: Loader, on_bad_image: OnBadImage, cache: Option<Box<Cache>> },
-    Synthetic { classes: Classes, packer: Packer, batch_size: usize },
+    Photographs {
+        dataset: Box<Dataset>,
+        skip: usize,
+        loader: Loader,
+        on_bad_image: OnBadImage,
+        cache: Option<Box<Cache>>,
+    },
+    Synthetic {
+        classes: Classes,
+        packer: Packer,
+        batch_size: usize,
+    },
 }
 
 impl Source {
@@ -47,7 +57,13 @@ impl Source {
             let mut first = dataset.images()[skip..].iter().take(images_used(settings, plan).min(CHECKED_AHEAD));
             first.try_for_each(Image::check_header).map_err(bad_image)?;
         }
-        Ok(Self::Photographs { dataset, skip, loader, on_bad_image: settings.on_bad_image, cache: None })
+        Ok(Self::Photographs {
+            dataset: dataset.into(),
+            skip,
+            loader,
+            on_bad_image: settings.on_bad_image,
+            cache: None,
+        })
     }
 
     /// Decodes the run's images into the cache in `folder`, unless they are there, and loads from it afterwards.

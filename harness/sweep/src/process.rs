@@ -112,8 +112,9 @@ pub struct Ending {
 impl Ending {
     pub(crate) fn of(status: ExitStatus, messages: &str) -> Self {
         let lines: Vec<_> = messages.lines().filter(|line| !line.is_empty()).collect();
-        let last_words = lines[lines.len().saturating_sub(LAST_LINES)..].iter().flat_map(|line| ["\n", line]);
-        let cause = format!("the run ended without a result, by {status}{}", last_words.collect::<String>());
+        let last_words = lines[lines.len().saturating_sub(LAST_LINES)..].join("\n");
+        let last_words = if lines.is_empty() { last_words } else { format!("\n(its last words: {last_words})") };
+        let cause = format!("the run ended without a result, by {status}{last_words}");
         Self { code: status.code(), cause }
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::crafted::write_model;
-use crate::support::{Sandbox, TINY};
+use crate::support::{Sandbox, TINY, has_warning};
 
 /// No time is a regression under this.
 const LENIENT: &str = "--threshold 1000000 --budget 1 --threads 1";
@@ -42,7 +42,11 @@ fn a_rival_that_cannot_run_fails_the_gate_and_a_base_that_cannot_is_an_error() {
     write_model(&sandbox, [2, 4], [1.0; 3], None);
     sandbox.write("damaged.onnx", "no model");
     let finished = sandbox.icbench(&format!("versus {LENIENT} --model model.onnx --model damaged.onnx")).expect(3);
-    assert!(finished.stdout.contains("damaged.onnx: it failed: "), "{}", finished.stdout);
+    assert!(
+        finished.stdout.contains("- damaged.onnx: ") && finished.stdout.contains("1 failed"),
+        "{}",
+        finished.stdout
+    );
     sandbox.icbench(&format!("versus {LENIENT} --model model.onnx --model damaged.onnx --allow-missing")).expect(0);
     sandbox.icbench("versus --model damaged.onnx --model model.onnx").refused(1, &["the base, damaged.onnx"]);
 }
@@ -78,4 +82,12 @@ fn a_checkpoint_and_its_export_give_the_same_answers_needs_data() {
     let path = crate::support::data("checkpoints/timm_mobilenetv3_small_050");
     sandbox.write("both.toml", format!("model = ['{}', 'net.onnx']\nresolution = 64", path.display()));
     assert!(sandbox.icbench("sweep both.toml --output both").expect(0).stdout.starts_with("2 of 2 runs complete"));
+}
+
+#[test]
+fn a_checkpoint_in_a_folder_that_is_named_as_a_network_is_never_passed_over_in_silence() {
+    let sandbox = Sandbox::new();
+    ["efficientnet_lite0", "resnet18"].iter().for_each(|folder| sandbox.write(&format!("{folder}/config.json"), "{"));
+    sandbox.icbench("run --model efficientnet_lite0").refused(1, &["config.json"]);
+    assert!(has_warning(&sandbox.result(&format!("--model resnet18 {TINY}")), "checkpoint_unused"));
 }

@@ -94,9 +94,8 @@ enum Level {
 
 impl Arguments {
     pub fn options(&self, warn: &mut dyn FnMut(String)) -> Result<Options> {
-        let mut options = Options::default();
-        options.compute = self.compute()?;
-        options.dump_folder = self.request_inputs_and_outputs_dump_dir.clone();
+        let dump_folder = self.request_inputs_and_outputs_dump_dir.clone();
+        let mut options = Options { compute: self.compute()?, dump_folder, ..Options::default() };
         if let Some(folder) = &options.dump_folder {
             ensure!(folder.is_dir(), "--request-inputs-and-outputs-dump-dir: {} is not a folder", folder.display());
         }

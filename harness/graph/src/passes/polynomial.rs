@@ -78,10 +78,9 @@ impl Polynomial {
         if let Some(&[number]) = graph.constant(id).and_then(|constant| constant.values::<f32>()) {
             return Some(Self::term(number, &[]));
         }
-        match (variables(id), graph.producer(id)) {
-            (None, Some(node)) if let Some(kind) = arithmetic(&node.op) => {
-                Self::expand(graph, kind, &node.inputs, variables, depth.checked_sub(1)?)
-            }
+        let operation = graph.producer(id).and_then(|node| Some((arithmetic(&node.op)?, node)));
+        match (variables(id), operation) {
+            (None, Some((kind, node))) => Self::expand(graph, kind, &node.inputs, variables, depth.checked_sub(1)?),
             (variable, _) => Some(Self::term(1.0, &[(variable.unwrap_or(id), 1)])),
         }
     }

@@ -133,7 +133,7 @@ fn accuracy_changes(base: &Side, new: &Side) -> impl Iterator<Item = String> {
 }
 
 impl Difference {
-    fn describe(&self) -> String {
+    pub(super) fn describe(&self) -> String {
         let [base, new] = [&self.base, &self.new].map(|value| brief(value.as_deref().unwrap_or("none")));
         format!("{} differs: {base} -> {new}", self.field)
     }

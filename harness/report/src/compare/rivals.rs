@@ -135,6 +135,22 @@ impl Rival {
     }
 }
 
+impl Change {
+    /// Says so where answers have changed and accuracy cannot be judged. A strict gate does not pass that.
+    fn doubting_changed_answers(mut self, rules: Rules) -> Self {
+        let has_other_answers = self.predictions.as_ref().is_some_and(|images| images.changed > 0);
+        if has_other_answers && self.accuracy.is_none() && !self.alarm {
+            let doubt = "its answers differ from the base's, and without an accuracy on both sides that is not judged";
+            self.reason = Some(self.reason.map_or(doubt.into(), |reason| format!("{reason}; {doubt}")));
+            if rules.fail_on_inconclusive {
+                self.verdict = Verdict::Inconclusive;
+                self.alarm = true;
+            }
+        }
+        self
+    }
+}
+
 impl Ranking {
     /// Whether more rounds are not needed. Ask after each round.
     pub fn is_clear(rivals: &[Rival], rules: Rules) -> bool {
@@ -158,9 +174,12 @@ impl Ranking {
                     if speed.verdict == Verdict::Inconclusive {
                         speed.reason = Some("the times vary too much to tell: raise --budget".into());
                     }
-                    Change::between(&Runs::of(base), &Runs::of(point), speed, rules)
+                    Change::between(&Runs::of(base), &Runs::of(point), speed, rules).doubting_changed_answers(rules)
                 }
-                None => Change::lost(base, results.left_out.first(), rules),
+                None => {
+                    let lost = Change::lost(base, results.left_out.first(), rules);
+                    Change { reason: rival.record.error.clone().or(lost.reason), ..lost }
+                }
             };
             change.key.clone_from(&rival.name);
             change.new.iter_mut().chain([&mut change.base]).for_each(|side| side.runs = rounds);

@@ -57,7 +57,7 @@ broken     -       -                 -      -                -  failed
   2.00 (2.00 to 2.00) times as fast as one
   3.00 (3.00 to 3.00) times as fast as slow
 
-- broken: it failed: the device was lost
+- broken: the device was lost
 - the batch sizes differ, so the times are per image
 
 1 regression, 1 failed, 1 improvement, at a threshold of 5%, after 3 rounds
@@ -73,4 +73,20 @@ fn a_strict_gate_fails_what_is_inconclusive() {
     let complaint =
         |fail_on_inconclusive| Ranking::new(&rivals, Rules { fail_on_inconclusive, ..RULES }).unwrap().complaint();
     assert_eq!([complaint(false), complaint(true)], [None, Some("the comparison has 1 inconclusive".into())]);
+}
+
+#[test]
+fn changed_answers_without_an_accuracy_and_another_input_are_told_and_fail_a_strict_gate() {
+    let timed = |name, result| Rival { rounds: vec![vec![1.0]; 6], ..rival(name, result) };
+    let other = result("m", 1.0)
+        .with("config.channel_order", "bgr")
+        .with("predictions", json!([{"image": "a.jpg", "top5": [{"class": 9}]}]));
+    let rivals = [timed("old", result("m", 1.0).with("config.channel_order", "rgb")), timed("new", other)];
+    let ranking = Ranking::new(&rivals, RULES).unwrap();
+    assert_has(
+        &ranking.to_markdown(),
+        &["1 unchanged", "that is not judged", "new: config.channel_order differs: rgb -> bgr"],
+    );
+    let strict = Ranking::new(&rivals, Rules { fail_on_inconclusive: true, ..RULES }).unwrap();
+    assert_eq!([ranking.complaint(), strict.complaint()], [None, Some("the comparison has 1 inconclusive".into())]);
 }

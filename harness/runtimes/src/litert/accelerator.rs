@@ -9,9 +9,11 @@ use super::CPU;
 use super::api::{AcceleratorCallbacks, AcceleratorDefinition, Api, Callback, Handle, Owned, Status, get};
 use crate::instance::{ExternalDelegate, Fallible};
 
+type Compilation = (Arc<Api>, Arc<dyn ExternalDelegate>);
+
 thread_local! {
     /// What [`create_delegate`] needs while this thread compiles. LiteRT has no function that gives a callback its data.
-    static COMPILING: RefCell<Option<(Arc<Api>, Arc<dyn ExternalDelegate>)>> = const { RefCell::new(None) };
+    static COMPILING: RefCell<Option<Compilation>> = const { RefCell::new(None) };
 }
 
 /// Calls `compile` with `delegate` and then XNNPACK registered in `environment`, which has no accelerator yet.

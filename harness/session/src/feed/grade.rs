@@ -80,7 +80,8 @@ impl Ranking {
         let count = ranking.finite().count() as f32;
         let mean = ranking.finite().sum::<f32>() / count;
         let spread = (ranking.finite().map(|logit| (logit - mean).powi(2)).sum::<f32>() / count).sqrt();
-        ranking.tie_width = (NEAR_TIE * spread).min(WIDEST_TIE).max(f32::MIN_POSITIVE);
+        ranking.tie_width =
+            if spread > 0.0 { (NEAR_TIE * spread).clamp(f32::MIN_POSITIVE, WIDEST_TIE) } else { f32::MIN_POSITIVE };
         ranking
     }
 

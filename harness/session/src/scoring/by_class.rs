@@ -38,13 +38,10 @@ pub fn confusions(predictions: &[Prediction], classes: &Classes) -> Vec<Confusio
     counts.into_iter().take(CONFUSIONS).map(confusion).collect()
 }
 
-/// The wrong answers that are furthest ahead of the runner-up. Unlike a score, that lead does not move with an offset
-/// that all of an image's logits share.
+/// The wrong answers with the highest scores.
 pub fn mistakes(predictions: &[Prediction], classes: &Classes) -> Vec<Mistake> {
-    let lead =
-        |prediction: &Prediction| prediction.top5[0].score - prediction.top5.get(1).map_or(0.0, |next| next.score);
     let mut wrong = Vec::from_iter(wrong(predictions));
-    wrong.sort_by(|(a, ..), (b, ..)| lead(b).total_cmp(&lead(a)));
+    wrong.sort_by(|(.., a), (.., b)| b.score.total_cmp(&a.score));
     let mistake = |(prediction, label, best): (&Prediction, usize, ClassScore)| Mistake {
         image: prediction.image.clone(),
         classes: named(label, best.class, classes),

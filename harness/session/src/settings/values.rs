@@ -137,6 +137,10 @@ impl ModelChoice {
         }
         let is_checkpoint = path(given).is_dir() || matches!(Weights::parse(given), Weights::Hub(_));
         match given.to_string_lossy().parse::<Architecture>() {
+            // timm saves a checkpoint in a folder that has its own name for the network.
+            Ok(architecture) if given != architecture.name() && path(given).join("config.json").is_file() => {
+                Ok(Self::Checkpoint(Weights::parse(given)))
+            }
             Ok(architecture) => Ok(Self::BuiltIn(architecture)),
             Err(_) if is_checkpoint => Ok(Self::Checkpoint(Weights::parse(given))),
             Err(cause) => {

@@ -6,9 +6,18 @@ use icbench_io::text::{count, figure, one_line, table};
 
 use super::{Place, Ranking};
 use crate::compare::render::code_cell;
-use crate::compare::{Change, Verdict};
+use crate::compare::{Change, Difference, Verdict};
 
 const HEADINGS: [&str; 7] = ["Rival", "ms", "Change", "Interval", "Top-1", "Answers changed", "Verdict"];
+/// What may differ between rivals without having been typed.
+const INPUTS: [&str; 6] = [
+    "config.channel_order",
+    "config.label_mapping",
+    "config.normalize",
+    "config.preprocess",
+    "config.resolution",
+    "model.weights",
+];
 
 impl Ranking {
     pub fn to_json(&self) -> String {
@@ -59,11 +68,12 @@ impl Ranking {
 
     fn notes(&self) -> Vec<String> {
         let changes = &self.comparison.points;
-        let reason = |change: &Change| match &change.new {
-            Some(_) => Some(format!("{}: {}", change.key, change.reason.as_ref()?)),
-            None => change.reason.clone(),
-        };
-        let mut notes: Vec<_> = changes.iter().filter_map(reason).collect();
+        let mut notes = Vec::new();
+        for change in changes {
+            let inputs = change.differences.iter().filter(|difference| INPUTS.contains(&difference.field.as_str()));
+            let remarks = change.reason.iter().cloned().chain(inputs.map(Difference::describe));
+            notes.extend(remarks.map(|remark| format!("{}: {remark}", change.key)));
+        }
         if changes.iter().any(|change| change.per_image) {
             notes.push("the batch sizes differ, so the times are per image".into());
         }

@@ -14,7 +14,7 @@ use icbench_io::console;
 const EXAMPLES: &str = "\
 Examples:
   icbench report results/runs --output report.html
-  icbench report nightly/ --title 'Camera models' --latency-budget 5 --thumbnails";
+  icbench report nightly/ --title Cameras --latency-budget 5 --thumbnails";
 
 /// The longer side, in pixels.
 const THUMBNAIL_SIDE: u32 = 160;

@@ -88,6 +88,6 @@ fn a_checkpoint_and_its_export_give_the_same_answers_needs_data() {
 fn a_checkpoint_in_a_folder_that_is_named_as_a_network_is_never_passed_over_in_silence() {
     let sandbox = Sandbox::new();
     ["efficientnet_lite0", "resnet18"].iter().for_each(|folder| sandbox.write(&format!("{folder}/config.json"), "{"));
-    sandbox.icbench("run --model efficientnet_lite0").refused(1, &["config.json"]);
+    sandbox.icbench("run --model efficientnet_lite0").refused(1, &["efficientnet_lite0", "model.safetensors"]);
     assert!(has_warning(&sandbox.result(&format!("--model resnet18 {TINY}")), "checkpoint_unused"));
 }

@@ -33,7 +33,7 @@ fn every_operator_has_a_case() {
     let cases = Group::ALL.into_iter().flat_map(|group| group.cases(false)).collect::<Vec<_>>();
     let ops: HashSet<_> =
         cases.iter().flat_map(|case| case.graph.nodes()).map(|node| std::mem::discriminant(&node.op)).collect();
-    assert_eq!(ops.len(), 22);
+    assert_eq!(ops.len(), 25);
 }
 
 /// The reference with three candidates, of which the last runs a changed graph.

@@ -20,6 +20,8 @@ const DECOYS: usize = 16;
 const MANY_CLASSES: usize = 100;
 /// The lead over chance that shows skill, where the best of several feeds was picked.
 const ABOVE_CHANCE: f64 = 2.5;
+/// A hit that gains less than this in the logarithm of its rank only breaks a near tie.
+const CLEAR_HIT: f64 = 0.35;
 /// Ways that agree on this many images are taken to be alike.
 const AGREEMENT_IMAGES: usize = 50;
 
@@ -179,9 +181,11 @@ impl<'a> Trial<'a> {
     pub fn far_better_rival(&self, way: Preprocessing, hypothesis: usize) -> Option<[f64; 2]> {
         let size = self.sample.len();
         let hits = |way| self.grades(way, hypothesis, size).filter(|grade| grade.is_hit).count();
-        let merits = |way| Vec::from_iter(self.grades(way, hypothesis, size).map(|grade| -grade.log_rank));
+        let loss = |way| self.grades(way, hypothesis, size).map(|grade| grade.log_rank).sum::<f64>();
         let finishers = self.tried.iter().filter(|tried| tried.grades.len() == size).map(|tried| tried.way);
-        let is_ahead = |&rival: &Preprocessing| lead(&merits(rival), &merits(way)) >= SLIGHT;
+        let is_ahead = |&rival: &Preprocessing| {
+            loss(way) - loss(rival) >= CLEAR_HIT * hits(rival).saturating_sub(hits(way)) as f64
+        };
         let best = finishers.clone().filter(is_ahead).map(hits).max()?;
         let is_far = best >= hits(way) + (size / 10).max(2) && finishers.into_iter().any(|finisher| finisher == way);
         is_far.then(|| [hits(way), best].map(|hits| hits as f64 / size as f64))

@@ -1,7 +1,9 @@
 //! What kernels are generated from: a graph, a device's capabilities, and how each value is stored there.
 
+use std::collections::HashSet;
+
 use icbench_engine::Precision;
-use icbench_graph::{DType, Graph, Op, ValueId};
+use icbench_graph::{BinaryKind, DType, Graph, Op, ValueId};
 
 use crate::device::Capabilities;
 use crate::kernel::{Format, Operand, Table, View};
@@ -16,6 +18,7 @@ pub struct Context<'a> {
     readers: Vec<usize>,
     /// For each root, whether the host reads or writes it.
     exposed: Vec<bool>,
+    unnormalised: HashSet<ValueId>,
     constants: Vec<Option<Table>>,
 }
 
@@ -36,7 +39,7 @@ impl<'a> Context<'a> {
         let constant =
             |id| graph.constant(id).map(|data| Table::new(Format::of(data.ty().dtype()), data.bytes().to_vec()));
         let constants = graph.value_ids().map(constant).collect();
-        Self { graph, caps, precision, roots, readers, exposed, constants }
+        Self { graph, caps, precision, roots, readers, exposed, unnormalised: unnormalised(graph), constants }
     }
 
     pub fn root(&self, id: ValueId) -> ValueId {
@@ -49,13 +52,19 @@ impl<'a> Context<'a> {
         self.readers[root] == 1 && !self.exposed[root]
     }
 
+    /// Whether `id` may be out of the range of `f16`. See [`unnormalised`].
+    pub fn is_unnormalised(&self, id: ValueId) -> bool {
+        self.unnormalised.contains(&self.root(id))
+    }
+
     pub fn view(&self, id: ValueId) -> View {
         let root = self.root(id);
         if let Some(table) = &self.constants[root.index()] {
             return table.clone().into();
         }
         let ty = self.graph.ty(root);
-        let halved = self.precision == Precision::F16 && ty.dtype() == DType::F32 && !self.exposed[root.index()];
+        let stays_whole = self.exposed[root.index()] || self.is_unnormalised(root);
+        let halved = self.precision == Precision::F16 && ty.dtype() == DType::F32 && !stays_whole;
         View {
             operand: Operand::Value(root),
             format: if halved { Format::F16 } else { Format::of(ty.dtype()) },
@@ -83,4 +92,27 @@ impl<'a> Context<'a> {
         threads <= limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize
             && shared_bytes <= limits.max_compute_workgroup_storage_size as usize
     }
+}
+
+/// The values on the way from a product of two tensors to a division. In linear attention they reach millions.
+fn unnormalised(graph: &Graph) -> HashSet<ValueId> {
+    let passes_on = |op: &Op| {
+        let moves = matches!(op, Op::Reshape { .. } | Op::Transpose { .. } | Op::Slice { .. } | Op::Gather { .. });
+        moves || matches!(op, Op::MatMul | Op::ScaleShift { .. } | Op::Binary { kind: BinaryKind::Add, .. })
+    };
+    let mut multiplied = HashSet::new();
+    for node in graph.nodes() {
+        let follows = passes_on(&node.op) && node.inputs.iter().any(|id| multiplied.contains(id));
+        if follows || node.op == Op::MatMul {
+            multiplied.insert(node.output);
+        }
+    }
+    let mut divided = HashSet::new();
+    for node in graph.nodes().iter().rev() {
+        let precedes = passes_on(&node.op) && divided.contains(&node.output);
+        if precedes || matches!(node.op, Op::Binary { kind: BinaryKind::Div, .. }) {
+            divided.extend(node.inputs.iter().copied());
+        }
+    }
+    &multiplied & &divided
 }

@@ -87,7 +87,8 @@ impl Product<'_> {
         }
         let suits = match &self.operands {
             Operands::Convolution(layer) => layer.is_float() && !Dense::suits(layer),
-            Operands::Separable(_) | Operands::MatMul(_) => true,
+            Operands::Separable(_) => true,
+            Operands::MatMul(node) => !node.inputs.iter().any(|&id| self.ctx.is_unnormalised(id)),
             Operands::Head { .. } => false,
         };
         let lanes = self.ctx.matrix_lanes().filter(|_| suits)?;
@@ -270,7 +271,8 @@ impl Task for Product<'_> {
             Operands::Separable([first, second]) => format!("{first}, {second}"),
             Operands::Head { mean, classifier, .. } => format!("{} pixels, {classifier}", self.area(mean)),
             Operands::MatMul(node) => {
-                format!("{:?} by {:?}", self.ctx.shape(node.inputs[0]), self.ctx.shape(node.inputs[1]))
+                let note = if self.ctx.is_unnormalised(node.output) { " unnormalised" } else { "" };
+                format!("{:?} by {:?}{note}", self.ctx.shape(node.inputs[0]), self.ctx.shape(node.inputs[1]))
             }
         }
     }

@@ -103,6 +103,14 @@ fn attention(net: &mut Net, x: ValueId) -> ValueId {
     net.add(Op::Attention(attention), &[tokens; 3])
 }
 
+/// Both products are past the range of `f16`, as in linear attention.
+fn ratio_of_products(net: &mut Net, x: ValueId) -> ValueId {
+    let square = net.add(Op::MatMul, &[x, x]);
+    let cube = net.add(Op::MatMul, &[x, square]);
+    let divide = Op::Binary { kind: BinaryKind::Div, activation: Activation::Identity, rounding: Rounding::Double };
+    net.add(divide, &[cube, square])
+}
+
 fn stem(shape: [usize; 4], size: usize, stride: usize) -> Case {
     let mut net = Net { graph: Graph::default(), rng: fastrand::Rng::with_seed(1) };
     let pixels = net.graph.add_input("input", TensorType::new(shape, DType::U8)).unwrap();
@@ -117,6 +125,7 @@ pub fn cases() -> Vec<Case> {
     vec![
         case("dense windows", [2, 9, 11, 24], dense_windows),
         stem([2, 9, 7, 3], 3, 1),
+        case("ratio of products", [1, 2, 20, 20], ratio_of_products).with_range(60.0..64.0),
         case("perceptron", [3, 1, 47, 40], perceptron),
         case("norm far from zero", [1, 3, 7, 264], norm_and_linear).with_range(60.0..64.0),
         case("squeeze and excite", [3, 13, 11, 40], squeeze_and_excite),

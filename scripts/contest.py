@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser, rounds: int) -> None:
 
 def call(icbench: Path, *arguments: object, statuses: Container[int] = (0,)) -> str:
     """Standard output of a command that ends with one of `statuses`."""
-    command = [str(word) for word in (icbench, *arguments)]
+    command = [str(word) for word in (icbench.absolute(), *arguments)]
     finished = subprocess.run(command, capture_output=True, text=True)
     if finished.returncode not in statuses:
         raise RunFailed(f"{' '.join(command)}\n{finished.stderr.strip()}")

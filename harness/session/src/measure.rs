@@ -26,6 +26,8 @@ use crate::{Error, ErrorKind};
 /// Warm-up goes on for this long, or for [`WARM_UP_RUNS`] runs if that is sooner.
 const WARM_UP_TIME: Duration = Duration::from_millis(100);
 const WARM_UP_RUNS: usize = 200;
+/// A card that has idled while the host checked its answers can be three times slower for a quarter of a second.
+const GPU_WARM_UP_TIME: Duration = Duration::from_millis(500);
 /// The warm-up before a turn lasts one part in this many of the turn.
 const WARM_UP_SHARE: u32 = 4;
 
@@ -171,13 +173,18 @@ impl<'a> Session<'a> {
 
     /// Runs every stream on the input it holds until it is past its start-up costs. Returns the time that took.
     pub fn warm_up(&mut self) -> Result<Duration, Error> {
-        self.warm_up_for(WARM_UP_TIME)
+        self.warm_up_for(WARM_UP_TIME, WARM_UP_RUNS)
     }
 
-    fn warm_up_for(&mut self, time: Duration) -> Result<Duration, Error> {
+    /// As [`warm_up`](Self::warm_up), for a device that must also raise its clocks.
+    pub fn warm_up_gpu(&mut self) -> Result<Duration, Error> {
+        self.warm_up_for(GPU_WARM_UP_TIME, usize::MAX)
+    }
+
+    fn warm_up_for(&mut self, time: Duration, most_runs: usize) -> Result<Duration, Error> {
         let clock = self.bench.clock;
         let start = clock.now();
-        for _ in 0..WARM_UP_RUNS {
+        for _ in 0..most_runs {
             for worker in &mut self.workers {
                 worker.stream.run()?;
                 worker.cold = false;
@@ -225,7 +232,7 @@ impl<'a> Session<'a> {
         let mut measured = Measurements::new(self.bench.batch_size);
         let mut median_ms = None;
         while let Some(length) = turns.next(median_ms) {
-            self.warm_up_for(length / WARM_UP_SHARE)?;
+            self.warm_up_for(length / WARM_UP_SHARE, WARM_UP_RUNS)?;
             let end = clock.now() + length;
             let mut is_first = true;
             let mut times = Vec::new();

@@ -130,7 +130,8 @@ impl<'a> Run<'a> {
         self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
         self.warn(ready.warnings.iter().cloned());
 
-        let mut check = self.check_and_warm_up(&mut session, &plan, if is_alone { source.image_count() } else { 1 })?;
+        let mut check =
+            self.check_and_warm_up(&mut session, backend, &plan, if is_alone { source.image_count() } else { 1 })?;
         let (measured, predictions, contention) =
             self.measure(&mut session, &plan, &source, &readout, &mut check, turns)?;
         check.conclude(|image| source.images().get(image).map_or("a synthetic image", |image| image.name()).into());
@@ -181,7 +182,13 @@ impl<'a> Run<'a> {
     }
 
     /// The check comes first, because the reference back end leaves the caches and the device's clocks cold.
-    fn check_and_warm_up(&mut self, session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<Check, Error> {
+    fn check_and_warm_up(
+        &mut self,
+        session: &mut Session<'_>,
+        backend: &dyn Backend,
+        plan: &Plan,
+        images: usize,
+    ) -> Result<Check, Error> {
         self.enter(Stage::Verify)?;
         let check = verify(session, plan, images)?;
         self.prelude.first_predict = check.first_predict;
@@ -189,7 +196,10 @@ impl<'a> Run<'a> {
             self.warn(check.cause.iter().map(|cause| Warning::new("unverified", cause)));
         }
         self.enter(Stage::WarmUp)?;
-        self.prelude.warm_up = session.warm_up()?;
+        self.prelude.warm_up = match backend.device().kind {
+            DeviceKind::DiscreteGpu | DeviceKind::IntegratedGpu => session.warm_up_gpu(),
+            DeviceKind::Cpu | DeviceKind::Software => session.warm_up(),
+        }?;
         Ok(check)
     }
 

@@ -94,6 +94,14 @@ impl dyn Task + '_ {
         format!("{} {}", self.kind(), self.shapes())
     }
 
+    /// `shared`, which was tuned on another task of the same key, or the best preset if this one cannot use it.
+    pub fn adopt(&self, shared: &Tiling) -> Tiling {
+        match self.estimate(shared) {
+            Some(_) => shared.clone(),
+            None => self.ranked(self.presets()).swap_remove(0),
+        }
+    }
+
     /// The usable ones of `tilings`, each once, the most promising first.
     pub fn ranked(&self, tilings: Vec<Tiling>) -> Vec<Tiling> {
         let mut usable: Vec<(f64, Tiling)> = Vec::new();

@@ -108,8 +108,8 @@ fn instantiate<'a>(stage: &Stage<'a>, tilings: &Tilings) -> Choice<'a> {
     match &stage.work {
         Work::Fixed(kernels) => Choice { nodes, name: stage.kind(), kernels: kernels.clone() },
         Work::Tuned(task) => {
-            let tiling = &tilings[&task.key()];
-            Choice { nodes, name: format!("{} {tiling}", task.kind()), kernels: vec![task.kernel(tiling)] }
+            let tiling = task.adopt(&tilings[&task.key()]);
+            Choice { nodes, name: format!("{} {tiling}", task.kind()), kernels: vec![task.kernel(&tiling)] }
         }
     }
 }

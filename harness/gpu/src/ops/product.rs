@@ -88,13 +88,17 @@ impl Product<'_> {
         let suits = match &self.operands {
             Operands::Convolution(layer) => layer.is_float() && !Dense::suits(layer),
             Operands::Separable(_) => true,
-            Operands::MatMul(node) => !node.inputs.iter().any(|&id| self.ctx.is_unnormalised(id)),
+            Operands::MatMul(node) => !self.reads_unnormalised(node),
             Operands::Head { .. } => false,
         };
         let lanes = self.ctx.matrix_lanes().filter(|_| suits)?;
         let blocks = Blocks::new(tiling, Some(lanes));
         let right_width = if self.has_wide_right() { blocks.variant.min(2) } else { 1 };
         (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { right_width, ..blocks })
+    }
+
+    fn reads_unnormalised(&self, node: &Node) -> bool {
+        node.inputs.iter().any(|&id| self.ctx.is_unnormalised(id))
     }
 
     /// Whether the right operand is weights that can be packed as whole matrices.
@@ -271,7 +275,7 @@ impl Task for Product<'_> {
             Operands::Separable([first, second]) => format!("{first}, {second}"),
             Operands::Head { mean, classifier, .. } => format!("{} pixels, {classifier}", self.area(mean)),
             Operands::MatMul(node) => {
-                let note = if self.ctx.is_unnormalised(node.output) { " unnormalised" } else { "" };
+                let note = if self.reads_unnormalised(node) { " unnormalised" } else { "" };
                 format!("{:?} by {:?}{note}", self.ctx.shape(node.inputs[0]), self.ctx.shape(node.inputs[1]))
             }
         }

@@ -55,6 +55,18 @@ fn cooperative_matrix_kernels_are_valid() {
 }
 
 #[test]
+fn a_product_past_the_range_of_f16_takes_no_tiling_of_cooperative_matrices() {
+    let caps = Capabilities { matrix_lanes: Some(32), ..Capabilities::baseline(false) };
+    let case = cases::cases().into_iter().find(|case| case.name.starts_with("ratio of products")).unwrap();
+    let ctx = Context::new(&case.graph, &caps, Precision::F16);
+    let [in_range, past_it] = &tasks(&ctx).collect::<Vec<_>>()[..] else { panic!("the case has two products") };
+    let matrices = in_range.ranked(in_range.presets()).into_iter().find(|tiling| tiling.family.experimental).unwrap();
+    assert_ne!(in_range.key(), past_it.key());
+    assert_eq!(in_range.adopt(&matrices), matrices);
+    assert!(!past_it.adopt(&matrices).family.experimental);
+}
+
+#[test]
 fn neighbouring_axes_are_merged() {
     let axis = |length, strides| Axis { length, strides };
     let axes = broadcast_axes(&[2, 5, 7, 8], [&[2, 5, 7, 8], &[2, 1, 1, 8]], [1, 1]);

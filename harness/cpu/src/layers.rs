@@ -103,6 +103,13 @@ pub struct Traits {
     pub weight_bytes: usize,
 }
 
+impl Traits {
+    /// Of a channelwise layer that has no weights and writes four bytes an element.
+    pub fn weightless(kind: &'static str, geometry: Geometry, channel_step: usize) -> Self {
+        Self { kind, geometry, channelwise: true, channel_step, row_step: 1, out_size: 4, weight_bytes: 0 }
+    }
+}
+
 /// Some rows of an image, in runs of consecutive rows that each lie together. Each matrix has a row per pixel.
 pub struct Rows {
     pub width: usize,

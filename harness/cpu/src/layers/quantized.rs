@@ -107,15 +107,7 @@ pub struct Widen {
 impl Widen {
     pub fn new(isa: &'static Isa, dims: Dims, element: &Element) -> Self {
         let geometry = Geometry { input: dims, output: dims, window: Window::new([1, 1], [1, 1]) };
-        let traits = Traits {
-            kind: "widen",
-            geometry,
-            channelwise: true,
-            channel_step: isa.lanes,
-            row_step: 1,
-            out_size: 4,
-            weight_bytes: 0,
-        };
+        let traits = Traits::weightless("widen", geometry, isa.lanes);
         let (flip, zero) = unsigned(element);
         Self { isa, traits, form: Form::Float { flip, zero } }
     }

@@ -77,15 +77,7 @@ impl Sweeper {
 
     pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry) -> Self {
         let (fold, activations) = pool_steps(pool);
-        let traits = Traits {
-            kind: "pool",
-            geometry,
-            channelwise: true,
-            channel_step: isa.lanes,
-            row_step: 1,
-            out_size: 4,
-            weight_bytes: 0,
-        };
+        let traits = Traits::weightless("pool", geometry, isa.lanes);
         Self {
             isa,
             traits,

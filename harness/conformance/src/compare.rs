@@ -1,15 +1,33 @@
 //! How far a back end's results may be from the reference's.
 
 use icbench_graph::eval::Results;
-use icbench_graph::{BinaryKind, DType, Graph, Node, Op, Tensor, ValueId};
+use icbench_graph::{BinaryKind, DType, Dynamic, Graph, Node, Op, Tensor, ValueId};
 
 use icbench_engine::Precision;
+
+use crate::net::cut_to_bf16;
 
 /// The most that a whole network's `f32` results may be off, relative to the largest of them.
 pub const F32_BOUND: f32 = 1e-4;
 
 /// The same with `f16` storage: what 200 layers add up to if each errs independently by 3 roundings of 2^-11.
 pub const F16_BOUND: f32 = 2e-2;
+
+/// The same for bf16, whose roundings are eight times as large.
+pub const BF16_BOUND: f32 = 8.0 * F16_BOUND;
+
+/// Whether a node multiplies something that bf16 does not hold exactly. It does hold the inputs of a case.
+fn rounds_to_bf16(graph: &Graph, node: &Node) -> bool {
+    let computed = |id: &ValueId| !graph.inputs().contains(id);
+    match &node.op {
+        Op::Conv(conv) => conv.weights.values::<f32>().is_some_and(|weights| {
+            computed(&node.inputs[0]) || weights.iter().any(|&weight| weight != cut_to_bf16(weight))
+        }),
+        Op::MatMul => node.inputs.iter().any(computed),
+        Op::Attention(_) => true,
+        _ => false,
+    }
+}
 
 /// The error that a node may add, in units of `f32::EPSILON` times the size of the values.
 fn roundings(graph: &Graph, node: &Node) -> f32 {
@@ -20,7 +38,9 @@ fn roundings(graph: &Graph, node: &Node) -> f32 {
     let (input, output) = (graph.ty(node.inputs[0]), graph.ty(node.output));
     let own = match &node.op {
         _ if output.dtype() != DType::F32 => 0.0,
-        Op::Conv(_) | Op::MatMul => sum(graph.node_macs(node) as usize / output.count()),
+        Op::Conv(_) | Op::MatMul | Op::Dynamic(Dynamic::Conv { .. } | Dynamic::MatMul) => {
+            sum(graph.node_macs(node) as usize / output.count())
+        }
         Op::Pool(pool) => sum(pool.window.taps()),
         Op::Mean { .. } => sum(input.count() / output.count()),
         Op::Softmax { axis, .. } | Op::Lrn { axis, .. } | Op::L2Normalize { axis, .. } => {
@@ -39,11 +59,15 @@ fn roundings(graph: &Graph, node: &Node) -> f32 {
 
 /// The allowed error, relative to the size of the values. A graph that only moves `f32` data must be exact.
 fn relative_bound(graph: &Graph, precision: Precision) -> f32 {
+    let walk = 3.0 * (graph.nodes().len() as f32 + 1.0).sqrt();
     match precision {
-        Precision::F32 => {
+        Precision::F16 => (walk / 2048.0).min(F16_BOUND),
+        Precision::Bf16 if graph.nodes().iter().any(|node| rounds_to_bf16(graph, node)) => {
+            (walk / 256.0).min(BF16_BOUND)
+        }
+        Precision::F32 | Precision::Bf16 => {
             (graph.nodes().iter().map(|node| roundings(graph, node)).sum::<f32>() * f32::EPSILON).min(F32_BOUND)
         }
-        Precision::F16 => (3.0 / 2048.0 * (graph.nodes().len() as f32 + 1.0).sqrt()).min(F16_BOUND),
     }
 }
 

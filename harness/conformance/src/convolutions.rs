@@ -44,6 +44,7 @@ fn table(family: Family) -> Vec<Row> {
             ([1, 5, 6, 32], conv(32, 1, 1).groups(2).linear()),
             ([2, 4, 3, 6], conv(9, 1, 1).shape([4, 3], [1, 1], [1, 1]).pad([0, 0], [0, 0]).linear()),
             ([1, 2, 1, 1], conv(5, 5, 1).pad([6, 2], [2, 6]).linear()),
+            ([1, 9, 3, 7], conv(70, 3, 2)),
         ],
         Family::Depthwise => vec![
             ([1, 14, 14, 32], depthwise(32, 3, 1)),

@@ -11,6 +11,7 @@
 mod chains;
 mod compare;
 mod convolutions;
+mod dynamic;
 mod net;
 mod operators;
 mod transformers;
@@ -18,12 +19,12 @@ mod transformers;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
-pub use compare::{F16_BOUND, F32_BOUND};
+pub use compare::{BF16_BOUND, F16_BOUND, F32_BOUND};
 use icbench_graph::eval::{self, Results};
 use icbench_graph::{Graph, Tensor};
 pub use net::Case;
 
-use icbench_engine::{Backend, EngineError, Options, Signature, Stream, Tuner, require_support};
+use icbench_engine::{Backend, EngineError, Options, Precision, Signature, Stream, Tuner, require_support};
 
 /// After this many failures, the rest of a group is not run.
 const MAX_FAILURES: usize = 8;
@@ -49,12 +50,14 @@ pub enum Group {
     /// Sequences that a back end may fuse, and unusual wiring.
     Chains,
     QuantizedChains,
+    /// Dynamic quantization, and products of 8-bit matrices.
+    Dynamic,
     /// Small whole networks.
     Networks,
 }
 
 impl Group {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Pointwise,
         Self::Conv,
         Self::Depthwise,
@@ -68,6 +71,7 @@ impl Group {
         Self::Movement,
         Self::Chains,
         Self::QuantizedChains,
+        Self::Dynamic,
         Self::Networks,
     ];
 
@@ -88,6 +92,7 @@ impl Group {
             Self::Movement => operators::movement(),
             Self::Chains => chains::chains(false, dense),
             Self::QuantizedChains => chains::chains(true, dense),
+            Self::Dynamic => dynamic::cases(dense),
             Self::Networks => chains::networks(dense),
         }
     }
@@ -144,6 +149,8 @@ impl<'a> Suite<'a> {
 
     /// Runs one case. `turn` says where among the candidates to start.
     pub fn check(&self, case: &Case, turn: usize) -> Result<(), String> {
+        let exact = (self.options.precision == Precision::Bf16).then(|| case.with_bf16_weights()).flatten();
+        let case = exact.as_ref().unwrap_or(case);
         let trials = [0, 1].map(|run| {
             let inputs = case.inputs(run, self.options.precision);
             (eval::run(&case.graph, &inputs), inputs)

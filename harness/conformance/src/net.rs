@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use icbench_graph::passes::Rewriter;
 use icbench_graph::{
     Activation, BinaryKind, Conv, DType, Dims, Element, Graph, Layout, Op, Padding, Pool, PoolKind, Quantization,
     Rounding, Tensor, TensorType, ValueId, Window,
@@ -30,6 +31,18 @@ impl Case {
         Self { range, ..self }
     }
 
+    /// A lone float convolution with weights that bf16 holds, so that its products are exact and f32's bound applies.
+    pub(crate) fn with_bf16_weights(&self) -> Option<Self> {
+        let [node] = self.graph.nodes() else { return None };
+        let Op::Conv(conv) = &node.op else { return None };
+        let weights: Vec<_> = conv.weights.values::<f32>()?.iter().copied().map(cut_to_bf16).collect();
+        let conv = Conv { weights: Arc::new(Tensor::new(conv.weights.shape(), weights)), ..conv.clone() };
+        let mut rewriter = Rewriter::with_same_inputs(&self.graph).expect("the same inputs");
+        let output = rewriter.copy(node, Op::Conv(conv)).expect("the same shapes");
+        rewriter.set(node.output, output);
+        Some(Self { graph: rewriter.finish().expect("the same outputs"), ..self.clone() })
+    }
+
     /// The inputs of run number `run`. In odd runs half of the integers are the extremes of their type.
     pub fn inputs(&self, run: u64, precision: Precision) -> Vec<Tensor> {
         let mut rng = Rng::with_seed(seed(&self.name) + run);
@@ -43,6 +56,9 @@ impl Case {
                 if rng.u8(..4) == 0 {
                     *value = (*value * 8.0).round() / 8.0;
                 }
+                if precision == Precision::Bf16 {
+                    *value = cut_to_bf16(*value);
+                }
                 if precision == Precision::F16 {
                     *value = f32::from_bits(value.to_bits() & !0x1fff);
                     *value = if value.abs() < 1e-4 { 0.0 } else { *value };
@@ -52,6 +68,10 @@ impl Case {
         };
         self.graph.inputs().iter().map(|&id| input(self.graph.ty(id))).collect()
     }
+}
+
+pub(crate) fn cut_to_bf16(x: f32) -> f32 {
+    f32::from_bits(x.to_bits() & !0xffff)
 }
 
 fn seed(name: &str) -> u64 {

@@ -77,6 +77,8 @@ pub fn pools(dense: bool) -> Vec<Case> {
         (Average, [1, 3, 4, 33], window(2, 1).pad([0, 3], [2, 0])),
         (L2, [2, 7, 7, 40], window(7, 1).pad([0, 0], [0, 0])),
         (L2, [2, 6, 5, 9], window(3, 2)),
+        (Max, [1, 5, 6, 150], window(3, 2)),
+        (Average, [1, 3, 3, 64], window(3, 1)),
     ];
     let mut cases = Vec::new();
     for (turn, (kind, input, filters)) in rows.into_iter().enumerate() {

@@ -1,5 +1,7 @@
 //! What every back end offers: a [`Backend`] prepares a model once, and each [`Stream`] of it then runs it.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,6 +50,11 @@ pub trait Prepared: Send + Sync {
         None
     }
 
+    /// The precision that another runtime says it computes in, where it can be asked.
+    fn precision(&self) -> Option<Precision> {
+        None
+    }
+
     /// What a reader of the timings should know.
     fn notices(&self) -> Vec<Notice> {
         Vec::new()
@@ -78,6 +85,15 @@ pub trait Stream: Send {
 
     /// Runs once and times each kernel. Every call lists the same kernels in the same order.
     fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError>;
+
+    /// Profiles one run, and then more for as long as `goes_on` says after each.
+    fn profile_while(&mut self, goes_on: &mut dyn FnMut() -> bool) -> Result<Vec<Vec<LayerTime>>, EngineError> {
+        let mut runs = vec![self.profile()?];
+        while goes_on() {
+            runs.push(self.profile()?);
+        }
+        Ok(runs)
+    }
 }
 
 /// A model as a back end receives it: our own back ends need the graph, other runtimes the file.
@@ -109,6 +125,51 @@ pub enum Precision {
     #[default]
     F32,
     F16,
+    Bf16,
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Operand::from(*self).fmt(f)
+    }
+}
+
+/// What a kernel multiplies, and so which peak rate it is held against.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Operand {
+    #[default]
+    F32,
+    F16,
+    Bf16,
+    Int8,
+}
+
+impl Operand {
+    /// What `node` multiplies, if a back end multiplies floats at `precision`.
+    pub fn of(node: &Node, precision: Precision) -> Self {
+        if node.op.multiplies_integers() { Self::Int8 } else { precision.into() }
+    }
+}
+
+impl From<Precision> for Operand {
+    fn from(precision: Precision) -> Self {
+        match precision {
+            Precision::F32 => Self::F32,
+            Precision::F16 => Self::F16,
+            Precision::Bf16 => Self::Bf16,
+        }
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::F32 => "f32",
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
+            Self::Int8 => "int8",
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -142,6 +203,8 @@ pub struct DeviceInfo {
     pub driver: Option<String>,
     /// The CPU instruction set in use.
     pub isa: Option<&'static str>,
+    /// Where a card is, as in `0000:3b:00.0`, if its driver says.
+    pub pci_address: Option<String>,
 }
 
 /// A GPU, or a software renderer.
@@ -191,20 +254,23 @@ pub struct DeviceTimes {
 }
 
 /// One kernel of a profile. A fused kernel covers several nodes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct LayerTime {
     pub nodes: Vec<String>,
     pub kernel: String,
     pub time: Duration,
     pub macs: u64,
+    /// The type of most of those multiplications.
+    pub operand: Operand,
     /// Inputs, weights and outputs, each counted once.
     pub bytes: u64,
 }
 
 /// Measured peak rates: of one thread on a CPU, of the whole device otherwise.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Limits {
-    pub macs_per_second: f64,
+    /// For each type that the back end multiplies.
+    pub macs_per_second: BTreeMap<Operand, f64>,
     pub bytes_per_second: f64,
 }
 

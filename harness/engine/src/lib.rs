@@ -7,8 +7,8 @@ mod reference;
 mod tuner;
 
 pub use backend::{
-    Adapter, Backend, DeviceInfo, DeviceKind, DeviceTimes, LayerTime, Limits, ModelSource, Notice, Options, Port,
-    Precision, Prepared, Signature, Stream, require_support,
+    Adapter, Backend, DeviceInfo, DeviceKind, DeviceTimes, LayerTime, Limits, ModelSource, Notice, Operand, Options,
+    Port, Precision, Prepared, Signature, Stream, require_support,
 };
 pub use error::EngineError;
 pub use fallback::{BOUNDARY_COPY, Fallback, Partition};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use icbench_graph::eval::{self, Results};
-use icbench_graph::{Graph, Node, Op, Tensor};
+use icbench_graph::{Graph, Node, Tensor};
 
 use crate::{
     Backend, DeviceInfo, DeviceKind, DeviceTimes, EngineError, LayerTime, ModelSource, Options, Precision, Prepared,
@@ -19,7 +19,7 @@ pub struct Reference;
 impl Backend for Reference {
     fn device(&self) -> DeviceInfo {
         let name = "reference".to_owned();
-        DeviceInfo { backend: "reference", name, kind: DeviceKind::Cpu, driver: None, isa: None }
+        DeviceInfo { backend: "reference", name, kind: DeviceKind::Cpu, driver: None, isa: None, pci_address: None }
     }
 
     fn supports(&self, _: &Graph, _: &Node) -> Result<(), String> {
@@ -92,7 +92,15 @@ impl Stream for ModelStream {
         self.results = eval::run_observed(graph, &self.inputs, |node, _| {
             let time = start.elapsed();
             let (nodes, kernel) = (vec![node.name.clone()], node.op.name().to_owned());
-            layers.push(LayerTime { nodes, kernel, time, macs: graph.node_macs(node), bytes: bytes_of(graph, node) });
+            let operand = crate::Operand::of(node, Precision::F32);
+            layers.push(LayerTime {
+                nodes,
+                kernel,
+                time,
+                macs: graph.node_macs(node),
+                operand,
+                bytes: bytes_of(graph, node),
+            });
             start = Instant::now();
         });
         Ok(layers)
@@ -100,9 +108,6 @@ impl Stream for ModelStream {
 }
 
 fn bytes_of(graph: &Graph, node: &Node) -> u64 {
-    let weights = match &node.op {
-        Op::Conv(conv) => conv.weights.ty().bytes() + conv.bias.ty().bytes(),
-        _ => 0,
-    };
+    let weights = node.op.conv().map_or(0, |conv| conv.weights.ty().bytes() + conv.bias.ty().bytes());
     (node.inputs.iter().chain([&node.output]).map(|&id| graph.ty(id).bytes()).sum::<usize>() + weights) as u64
 }

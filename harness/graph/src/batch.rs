@@ -1,7 +1,7 @@
 //! Changes a graph's batch size.
 
 use crate::passes::Rewriter;
-use crate::{Graph, GraphError, Node, Norm, Op, TensorType, ValueId};
+use crate::{Dynamic, Graph, GraphError, Node, Norm, Op, TensorType, ValueId};
 
 impl Graph {
     /// The length of the first input's first axis.
@@ -41,6 +41,9 @@ impl Graph {
                 if let Op::Reshape { shape } | Op::Slice { shape, .. } = &mut op {
                     *shape = resized(shape);
                 }
+                if let Op::Dynamic(Dynamic::Range { runs, .. }) = &mut op {
+                    *runs = resized(&[*runs])[0];
+                }
                 batched[node.output.index()] = true;
             }
             let mut inputs = rewriter.inputs_of(node)?;
@@ -64,13 +67,29 @@ impl Graph {
     /// Why `node` does not treat the images alike and apart, if it does not.
     fn mixes_images(&self, node: &Node, batch: usize, batched: &[bool]) -> Option<&'static str> {
         let (input, output) = (&self.ty(node.inputs[0]).shape, &self.ty(node.output).shape);
+        let mut operands = node.inputs.clone();
+        if let Op::Dynamic(_) = node.op {
+            operands = node.inputs.iter().copied().step_by(2).collect();
+            // Scales are those of their own images, or one constant for all.
+            let fits = |pair: &[ValueId; 2]| match pair.map(|id| batched[id.index()]) {
+                [has_images, true] => has_images,
+                [_, false] => self.ty(pair[1]).shape[0] == 1,
+            };
+            if !node.inputs.as_chunks().0.iter().all(fits) {
+                return Some("its scales are made for that batch");
+            }
+        }
+        let multiplies = matches!(node.op, Op::MatMul | Op::QuantizedMatMul { .. } | Op::Dynamic(Dynamic::MatMul));
         let works_along_batch = match &node.op {
             Op::Reshape { shape } => {
                 let keeps = shape.first().is_some_and(|rows| rows.is_multiple_of(batch));
                 return (!keeps).then_some("it merges the images");
             }
-            Op::MatMul if input.len() == 2 => {
-                return batched[node.inputs[1].index()].then_some("it sums over the batch axis");
+            _ if multiplies && input.len() == 2 => {
+                return batched[operands[1].index()].then_some("it sums over the batch axis");
+            }
+            Op::Dynamic(Dynamic::Range { runs, .. }) => {
+                return (!runs.is_multiple_of(batch)).then_some("the images share one range");
             }
             Op::Transpose { perm } => return (perm[0] != 0).then_some("it moves the batch axis"),
             // Its bias repeats along the batch, so a constant one serves any number of images if it serves one.
@@ -96,6 +115,7 @@ impl Graph {
             | Op::Gather { axis, .. }
             | Op::Interpolate { axis, .. } => *axis == 0,
             Op::Conv(_) | Op::Pool(_) | Op::MatMul | Op::Binary { .. } | Op::Unary(_) => false,
+            Op::QuantizedMatMul { .. } | Op::Dynamic(_) => false,
             Op::Cast | Op::Quantize { .. } | Op::Dequantize | Op::Lookup { .. } => false,
         };
         if works_along_batch {
@@ -107,8 +127,8 @@ impl Graph {
             let share = constant.bytes().len() / batch;
             constant.bytes().chunks(share).all(|part| *part == constant.bytes()[..share])
         };
-        let broadcasts = matches!(node.op, Op::Binary { .. } | Op::MatMul);
-        node.inputs.iter().find_map(|&id| match (batched[id.index()], self.ty(id).shape[0]) {
+        let broadcasts = multiplies || matches!(node.op, Op::Binary { .. });
+        operands.iter().find_map(|&id| match (batched[id.index()], self.ty(id).shape[0]) {
             (true, rows) if rows != output[0] => Some("it repeats the images along the batch axis"),
             (false, _) if matches!(node.op, Op::Concat { .. }) && is_same_for_all(id) => None,
             (false, rows) if rows > 1 || !broadcasts => Some("one of its inputs is a constant made for that batch"),

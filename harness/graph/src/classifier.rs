@@ -25,11 +25,14 @@ impl Graph {
         optimize(&rewriter.finish()?)
     }
 
-    /// Lets quantized convolutions and binary operators round as [`Rounding::Float`] does, which is faster.
+    /// Lets quantized convolutions, products and binary operators round as [`Rounding::Float`] does, which is faster.
     pub fn with_fast_math(&self) -> Self {
         let mut graph = self.clone();
         for op in graph.ops_mut() {
-            if let Op::Conv(crate::Conv { rounding, .. }) | Op::Binary { rounding, .. } = op {
+            if let Op::Conv(crate::Conv { rounding, .. })
+            | Op::QuantizedMatMul { rounding }
+            | Op::Binary { rounding, .. } = op
+            {
                 *rounding = Rounding::Float;
             }
         }

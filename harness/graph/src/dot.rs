@@ -1,6 +1,6 @@
 //! Graphviz output.
 
-use crate::{Activation, Graph, Node, Op, ValueId};
+use crate::{Activation, Conv, Dynamic, Graph, Node, Op, Pool, ValueId};
 
 impl Graph {
     /// The graph in Graphviz's `dot` language, with a type on each edge.
@@ -29,7 +29,10 @@ impl Graph {
 
 fn summary(node: &Node) -> String {
     let mut text = node.op.name().to_owned();
-    if let Op::Conv(crate::Conv { window, .. }) | Op::Pool(crate::Pool { window, .. }) = &node.op {
+    if let Op::Conv(Conv { window, .. })
+    | Op::Dynamic(Dynamic::Conv { conv: Conv { window, .. }, .. })
+    | Op::Pool(Pool { window, .. }) = &node.op
+    {
         text += &format!(" {}x{}", window.size[0], window.size[1]);
         if window.stride != [1, 1] {
             text += &format!(" stride {}x{}", window.stride[0], window.stride[1]);

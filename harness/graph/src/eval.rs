@@ -3,6 +3,7 @@
 mod along;
 mod attention;
 mod conv;
+mod dynamic;
 mod elementwise;
 mod movement;
 mod norm;
@@ -74,6 +75,8 @@ pub fn evaluate(op: &Op, inputs: &[&Tensor], ty: &TensorType) -> Tensor {
     let result = match op {
         Op::Conv(conv) => conv::convolve(conv, x, inputs.get(1).copied(), ty),
         Op::MatMul => conv::matrix_product(x, inputs[1], ty),
+        Op::QuantizedMatMul { rounding } => conv::quantized_product(*rounding, [x, inputs[1]], ty),
+        Op::Dynamic(op) => dynamic::evaluate(op, inputs, ty),
         Op::Attention(attention) => attention::attend(attention, inputs, ty),
         Op::LayerNorm(norm) => norm::layer(x, norm),
         Op::GroupNorm { groups, norm } => norm::group(x, *groups, norm),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::{Element, GraphError, Op, Tensor, TensorType, eval, infer};
+use crate::{Dynamic, Element, GraphError, Op, Tensor, TensorType, eval, infer};
 
 /// The most nodes a graph may have.
 pub const MAX_NODES: usize = 400_000;
@@ -169,13 +169,15 @@ impl Graph {
     /// The multiply-adds of one node, for the whole batch.
     pub fn node_macs(&self, node: &Node) -> u64 {
         let depth: usize = match &node.op {
-            Op::Conv(conv) => conv.weights.shape()[1..].iter().product(),
+            Op::Conv(conv) | Op::Dynamic(Dynamic::Conv { conv, .. }) => conv.weights.shape()[1..].iter().product(),
             Op::Attention(attention) => {
                 let rows = self.ty(node.output).count() / attention.value_depth;
                 let scores = (rows as u64).saturating_mul(self.ty(node.inputs[1]).shape[1] as u64);
                 return scores.saturating_mul((attention.depth + attention.value_depth) as u64);
             }
-            Op::MatMul => self.ty(node.inputs[0]).shape.last().copied().unwrap_or(0),
+            Op::MatMul | Op::QuantizedMatMul { .. } | Op::Dynamic(Dynamic::MatMul) => {
+                self.ty(node.inputs[0]).shape.last().copied().unwrap_or(0)
+            }
             _ => 0,
         };
         (self.ty(node.output).count() as u64).saturating_mul(depth as u64)
@@ -188,7 +190,7 @@ impl Graph {
 
     /// The bytes of the convolutions' weights and biases, and of the constants.
     pub fn weight_bytes(&self) -> usize {
-        let convs = self.nodes.iter().filter_map(|node| if let Op::Conv(conv) = &node.op { Some(conv) } else { None });
+        let convs = self.nodes.iter().filter_map(|node| node.op.conv());
         let constants = self.values.iter().filter_map(|value| value.constant.as_ref());
         convs.flat_map(|conv| [&conv.weights, &conv.bias]).chain(constants).map(|tensor| tensor.bytes().len()).sum()
     }

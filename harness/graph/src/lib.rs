@@ -20,6 +20,6 @@ mod window;
 
 pub use error::GraphError;
 pub use graph::{Graph, MAX_NODES, Node, Value, ValueId};
-pub use op::{Activation, Attention, BinaryKind, Conv, Heads, Norm, Op, Pool, PoolKind, Rounding, Tap};
+pub use op::{Activation, Attention, BinaryKind, Conv, Dynamic, Heads, Norm, Op, Pool, PoolKind, Rounding, Tap};
 pub use tensor::{DType, Data, Element, MAX_RANK, Quantization, Scalar, Tensor, TensorType};
 pub use window::{Dims, Layout, Padding, Window};

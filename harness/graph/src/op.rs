@@ -1,7 +1,10 @@
 //! The operators. Each has one output.
 
+mod dynamic;
+
 use std::sync::Arc;
 
+pub use self::dynamic::Dynamic;
 use crate::{Layout, Tensor, Window};
 
 /// A function of one real number: an operator of its own, or the last step of another.
@@ -89,6 +92,13 @@ pub struct Conv {
     pub layout: Layout,
     pub activation: Activation,
     pub rounding: Rounding,
+}
+
+impl Conv {
+    /// Whether each filter reads one of several input channels.
+    pub fn is_depthwise(&self) -> bool {
+        self.groups > 1 && self.weights.shape().get(3) == Some(&1)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -206,6 +216,11 @@ pub enum Op {
     Pool(Pool),
     /// `[.., m, k]` times `[.., k, n]` in `f32`, of equal rank, with leading axes broadcast.
     MatMul,
+    /// The same on quantized operands. See [`crate::quant::ProductParams`].
+    QuantizedMatMul {
+        rounding: Rounding,
+    },
+    Dynamic(Dynamic),
     Attention(Attention),
     /// Each lane along the norm's axis has its own mean and variance.
     LayerNorm(Norm),
@@ -308,10 +323,37 @@ pub enum Op {
 }
 
 impl Op {
+    /// The convolution that this operator computes, with fixed or with dynamic scales.
+    pub fn conv(&self) -> Option<&Conv> {
+        match self {
+            Self::Conv(conv) | Self::Dynamic(Dynamic::Conv { conv, .. }) => Some(conv),
+            _ => None,
+        }
+    }
+
+    pub fn conv_mut(&mut self) -> Option<&mut Conv> {
+        match self {
+            Self::Conv(conv) | Self::Dynamic(Dynamic::Conv { conv, .. }) => Some(conv),
+            _ => None,
+        }
+    }
+
+    /// Which input is a convolution's residual, if it has one.
+    pub fn residual_position(&self) -> Option<usize> {
+        self.conv().map(|_| if matches!(self, Self::Conv(_)) { 1 } else { 2 })
+    }
+
+    /// Whether this is a convolution or a matrix product of 8-bit operands.
+    pub fn multiplies_integers(&self) -> bool {
+        matches!(self, Self::QuantizedMatMul { .. } | Self::Dynamic(Dynamic::MatMul))
+            || self.conv().is_some_and(|conv| conv.weights.ty().dtype().byte_range().is_some())
+    }
+
     /// The last step of this operator, if it has one.
     pub fn activation(&self) -> Option<Activation> {
         match self {
             Self::Conv(Conv { activation, .. })
+            | Self::Dynamic(Dynamic::Conv { conv: Conv { activation, .. }, .. })
             | Self::Pool(Pool { activation, .. })
             | Self::Binary { activation, .. }
             | Self::Unary(activation) => Some(*activation),
@@ -322,6 +364,7 @@ impl Op {
     /// The same operator with another last step, if it has one.
     pub fn with_activation(mut self, new: Activation) -> Self {
         if let Self::Conv(Conv { activation, .. })
+        | Self::Dynamic(Dynamic::Conv { conv: Conv { activation, .. }, .. })
         | Self::Pool(Pool { activation, .. })
         | Self::Binary { activation, .. }
         | Self::Unary(activation) = &mut self
@@ -334,7 +377,7 @@ impl Op {
     /// The operator's name, for messages and listings.
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Conv(conv) if conv.groups > 1 && conv.weights.shape().get(3) == Some(&1) => "DepthwiseConv",
+            Self::Conv(conv) if conv.is_depthwise() => "DepthwiseConv",
             Self::Conv(_) => "Conv",
             Self::Pool(pool) => match pool.kind {
                 PoolKind::Max => "MaxPool",
@@ -342,6 +385,8 @@ impl Op {
                 PoolKind::L2 => "L2Pool",
             },
             Self::MatMul => "MatMul",
+            Self::QuantizedMatMul { .. } => "QuantizedMatMul",
+            Self::Dynamic(op) => op.name(),
             Self::Attention(_) => "Attention",
             Self::LayerNorm(_) => "LayerNorm",
             Self::GroupNorm { .. } => "GroupNorm",

@@ -7,6 +7,7 @@ mod attention;
 mod branches;
 mod copies;
 mod depthwise;
+mod dynamic;
 mod formulas;
 mod fuse;
 mod heads;
@@ -21,6 +22,7 @@ mod simplifier;
 mod tidy;
 mod view;
 
+pub use dynamic::dynamic_conv_in_floats;
 pub use layout::{input_layout, to_layout, to_layout_with_input};
 pub use rewriter::{Rewriter, prune};
 pub use simplifier::optimize;

@@ -3,14 +3,19 @@
 //! [`Rounding::Double`] and [`Rounding::Single`] follow LiteRT's reference kernels. Nothing here needs a float
 //! division or a multiply followed by an add at run time, since GPUs round neither of them predictably.
 //!
+//! The kind of rounding matters: 7984 times 1583594044 / 2^40 is 11.4991, which is 12 when rounded twice and 11
+//! otherwise, and such single steps grow from layer to layer.
+//!
 //! Stored values travel as `i32`. The constructors take the types of a node of a [`crate::Graph`], and panic on
 //! types that the graph would have refused.
 
 mod binary;
+mod dynamic;
 mod lookup;
 mod reduce;
 
 pub use binary::{BinaryParams, Operand};
+pub use dynamic::Range;
 pub use lookup::{activation_table, requantize_table, table_of};
 pub use reduce::{MeanParams, SoftmaxParams, average};
 
@@ -126,6 +131,36 @@ impl ConvParams {
     #[inline]
     pub fn requantize(&self, channel: usize, sum: i32) -> i32 {
         self.output.store(self.multipliers[channel].apply(sum))
+    }
+}
+
+/// A quantized matrix product. Its sum is `Σ (a - zero_points[0]) * (b - zero_points[1])`, wrapping in 32 bits.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct ProductParams {
+    pub zero_points: [i32; 2],
+    pub multiplier: Multiplier,
+    pub output: Output,
+}
+
+impl ProductParams {
+    pub fn new(rounding: Rounding, inputs: [&Element; 2], output: &Element) -> Self {
+        let [(left_scale, left_zero), (right_scale, right_zero)] = inputs.map(affine);
+        let (output_scale, _) = affine(output);
+        let real = match rounding {
+            Rounding::Float => f64::from(left_scale * right_scale / output_scale),
+            _ => f64::from(left_scale * right_scale) / f64::from(output_scale),
+        };
+        Self {
+            zero_points: [left_zero, right_zero],
+            multiplier: Multiplier::new(real, rounding),
+            output: Output::new(output, Activation::Identity, rounding),
+        }
+    }
+
+    /// The stored result of `sum`.
+    #[inline]
+    pub fn requantize(self, sum: i32) -> i32 {
+        self.output.store(self.multiplier.apply(sum))
     }
 }
 

@@ -68,7 +68,7 @@ impl Stream for SplitStream {
             let start = Instant::now();
             let bytes = 2 * self.feed(part)? as u64;
             let (time, nodes) = (start.elapsed(), vec![format!("inputs of partition {part}")]);
-            layers.push(LayerTime { nodes, kernel: BOUNDARY_COPY.into(), time, macs: 0, bytes });
+            layers.push(LayerTime { nodes, kernel: BOUNDARY_COPY.into(), time, bytes, ..LayerTime::default() });
             layers.extend(self.parts[part].profile()?);
         }
         Ok(layers)

@@ -20,10 +20,17 @@ fn every_case_has_its_own_name_and_varied_finite_outputs() {
         let mut names = HashSet::new();
         for case in group.cases(true) {
             assert!(names.insert(case.name.clone()), "{} occurs twice", case.name);
-            let [first, second] = [0, 1].map(|run| eval::run(&case.graph, &case.inputs(run, Precision::F32)));
+            let inputs = [0, 1].map(|run| case.inputs(run, Precision::F32));
+            let [first, second] = inputs.each_ref().map(|inputs| eval::run(&case.graph, inputs));
             let values = first.outputs[0].to_real();
             assert!(values.iter().all(|value| value.is_finite()), "{}", case.name);
-            assert!(values.len() < 16 || first.outputs[0] != second.outputs[0], "{} ignores its input", case.name);
+            // One case quantizes nothing but zeros.
+            let is_all_zero = inputs.iter().flatten().all(|input| input.to_real().iter().all(|&value| value == 0.0));
+            assert!(
+                values.len() < 16 || is_all_zero || first.outputs[0] != second.outputs[0],
+                "{} ignores its input",
+                case.name
+            );
         }
     }
 }
@@ -33,7 +40,7 @@ fn every_operator_has_a_case() {
     let cases = Group::ALL.into_iter().flat_map(|group| group.cases(false)).collect::<Vec<_>>();
     let ops: HashSet<_> =
         cases.iter().flat_map(|case| case.graph.nodes()).map(|node| std::mem::discriminant(&node.op)).collect();
-    assert_eq!(ops.len(), 25);
+    assert_eq!(ops.len(), 27);
 }
 
 /// The reference with three candidates, of which the last runs a changed graph.

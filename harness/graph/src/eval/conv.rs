@@ -1,40 +1,61 @@
 //! Convolution and matrix products.
 
-use std::borrow::Cow;
+use ndarray::{Array2, ArrayView2, ArrayViewD, Axis, LinalgScalar, s};
 
-use ndarray::{Array2, ArrayView2, Axis, LinalgScalar, s};
-
-use super::view;
-use crate::quant::ConvParams;
-use crate::{Conv, Dims, Layout, Tensor, TensorType};
+use super::{array, view};
+use crate::quant::{ConvParams, ProductParams};
+use crate::{Conv, Dims, Layout, Rounding, Tensor, TensorType};
 
 /// About how many elements of patches exist at once.
 const PATCH_ELEMENTS: usize = 1 << 18;
 
 pub fn convolve(conv: &Conv, x: &Tensor, residual: Option<&Tensor>, ty: &TensorType) -> Tensor {
-    let x = match conv.layout {
-        Layout::Nhwc => Cow::Borrowed(x),
-        Layout::Nchw => Cow::Owned(x.transposed(&Layout::Nchw.permutation_to(Layout::Nhwc))),
-    };
-    let geometry = Geometry {
-        conv,
-        from: Layout::Nhwc.dims(x.shape()).expect("an image"),
-        to: conv.layout.dims(&ty.shape).expect("an image"),
-    };
-    let mut y = match x.values() {
-        Some(values) => geometry.float(values),
-        None => geometry.quantized(&x, ty),
-    };
-    drop(x);
-    if conv.layout == Layout::Nchw {
-        y = y.transposed(&Layout::Nhwc.permutation_to(Layout::Nchw));
+    let Some(values) = x.values() else { return quantized(conv, x, ty) };
+    let [weights, bias] = [&conv.weights, &conv.bias].map(|tensor| tensor.values::<f32>().expect("floats"));
+    let mut sums = sums(conv, x.shape(), values, weights, &ty.shape);
+    let channels = ty.indices_along(conv.layout.channel_axis());
+    sums.iter_mut().zip(channels).for_each(|(sum, channel)| *sum += bias[channel]);
+    let residual = residual.and_then(Tensor::values::<f32>).unwrap_or_default();
+    sums.iter_mut().zip(residual).for_each(|(sum, residual)| *sum += residual);
+    sums.iter_mut().for_each(|sum| *sum = conv.activation.apply(*sum));
+    Tensor::new(ty.shape.clone(), sums)
+}
+
+fn quantized(conv: &Conv, x: &Tensor, ty: &TensorType) -> Tensor {
+    let params = ConvParams::new(conv, &x.ty().element, &ty.element);
+    let bias = conv.bias.values::<i32>().expect("integers");
+    let sums = integer_sums(conv, x.shape(), steps(x), &ty.shape);
+    let sums = sums.values::<i32>().expect("integers").iter().zip(ty.indices_along(conv.layout.channel_axis()));
+    let stored = sums.map(|(sum, channel)| params.requantize(channel, sum.wrapping_add(bias[channel])).into());
+    Tensor::from_integers(ty, stored)
+}
+
+/// Each stored value less its zero point, in `f64`, which holds these integers and the sums of their products exactly.
+fn steps(x: &Tensor) -> Vec<f64> {
+    let quant = x.ty().element.quant.as_ref().expect("a quantized tensor");
+    let stored = x.to_integers().into_iter().zip(x.ty().quantization_indices());
+    stored.map(|(stored, index)| (stored - i64::from(quant.at(index).1)) as f64).collect()
+}
+
+/// The `i32` sums, without the bias, of quantized weights and an image of shape `from` that is given in `steps`.
+pub fn integer_sums(conv: &Conv, from: &[usize], steps: Vec<f64>, to: &[usize]) -> Tensor {
+    let sums = sums(conv, from, &steps, &self::steps(&conv.weights), to);
+    Tensor::new(to, sums.into_iter().map(|sum| sum as i64 as i32).collect())
+}
+
+/// The sums without the bias. `x` has the shape `from` and they have the shape `to`, both in the layer's layout.
+fn sums<T: LinalgScalar>(conv: &Conv, from: &[usize], x: &[T], weights: &[T], to: &[usize]) -> Vec<T> {
+    let [input, output] = [from, to].map(|shape| conv.layout.dims(shape).expect("an image"));
+    let geometry = Geometry { conv, from: input, to: output };
+    if conv.layout == Layout::Nhwc {
+        return geometry.sums(x, weights);
     }
-    if let Some(sums) = y.values_mut::<f32>() {
-        let residual = residual.and_then(Tensor::values::<f32>).unwrap_or_default();
-        sums.iter_mut().zip(residual).for_each(|(sum, residual)| *sum += residual);
-        sums.iter_mut().for_each(|sum| *sum = conv.activation.apply(*sum));
-    }
-    y
+    let moved = |values: &[T], shape: &[usize], perm: [usize; 4]| -> Vec<T> {
+        let image = ArrayViewD::from_shape(shape, values).expect("a whole image");
+        image.permuted_axes(&perm[..]).as_standard_layout().into_owned().into_raw_vec_and_offset().0
+    };
+    let sums = geometry.sums(&moved(x, from, Layout::Nchw.permutation_to(Layout::Nhwc)), weights);
+    moved(&sums, &Layout::Nhwc.shape(output), Layout::Nhwc.permutation_to(Layout::Nchw))
 }
 
 /// A convolution from NHWC to NHWC.
@@ -45,34 +66,6 @@ struct Geometry<'a> {
 }
 
 impl Geometry<'_> {
-    /// The sums, with the bias.
-    fn float(&self, x: &[f32]) -> Tensor {
-        let [weights, bias] = [&self.conv.weights, &self.conv.bias].map(|tensor| tensor.values().expect("floats"));
-        let mut sums = self.sums(x, weights);
-        for pixel in sums.chunks_mut(self.to.c) {
-            pixel.iter_mut().zip(bias).for_each(|(sum, bias)| *sum += bias);
-        }
-        Tensor::new(Layout::Nhwc.shape(self.to), sums)
-    }
-
-    /// Works in `f64`, which holds these integers and their sums exactly.
-    fn quantized(&self, x: &Tensor, ty: &TensorType) -> Tensor {
-        let params = ConvParams::new(self.conv, &x.ty().element, &ty.element);
-        let centred = |stored: &[i64], zero: i32| -> Vec<f64> {
-            stored.iter().map(|stored| (stored - i64::from(zero)) as f64).collect()
-        };
-        let (weights, bias) = (self.conv.weights.to_integers(), self.conv.bias.to_integers());
-        let filters = weights.chunks(weights.len() / self.to.c).zip(&params.weight_zero_points);
-        let weights: Vec<f64> = filters.flat_map(|(filter, &zero)| centred(filter, zero)).collect();
-        let x = centred(&x.to_integers(), params.input_zero_point);
-        let sums = self.sums(&x, &weights);
-        let stored = sums
-            .iter()
-            .zip((0..self.to.c).cycle())
-            .map(|(&sum, channel)| i64::from(params.requantize(channel, (sum as i64 + bias[channel]) as i32)));
-        Tensor::from_integers(&TensorType::new(Layout::Nhwc.shape(self.to), ty.element.clone()), stored)
-    }
-
     fn sums<T: LinalgScalar>(&self, x: &[T], weights: &[T]) -> Vec<T> {
         let weights = ArrayView2::from_shape((self.to.c, weights.len() / self.to.c), weights).expect("whole filters");
         let mut sums = Array2::zeros((self.to.n * self.to.h * self.to.w, self.to.c));
@@ -130,17 +123,33 @@ impl Geometry<'_> {
 }
 
 pub fn matrix_product(a: &Tensor, b: &Tensor, ty: &TensorType) -> Tensor {
-    let leading = &ty.shape[..ty.shape.len() - 2];
-    let mut values: Vec<f32> = Vec::with_capacity(ty.count());
+    Tensor::new(ty.shape.clone(), products(view(a), view(b), &ty.shape))
+}
+
+pub fn quantized_product(rounding: Rounding, inputs: [&Tensor; 2], ty: &TensorType) -> Tensor {
+    let params = ProductParams::new(rounding, inputs.map(|input| &input.ty().element), &ty.element);
+    let [a, b] = inputs.map(|input| array(input.shape(), steps(input)));
+    let sums = integer_product(a.view(), b.view(), &ty.shape);
+    Tensor::from_integers(ty, sums.into_iter().map(|sum| params.requantize(sum).into()))
+}
+
+/// The sums of whole numbers, wrapping in 32 bits.
+pub fn integer_product(a: ArrayViewD<f64>, b: ArrayViewD<f64>, shape: &[usize]) -> Vec<i32> {
+    products(a, b, shape).into_iter().map(|sum| sum as i64 as i32).collect()
+}
+
+fn products<T: LinalgScalar>(a: ArrayViewD<T>, b: ArrayViewD<T>, shape: &[usize]) -> Vec<T> {
+    let leading = &shape[..shape.len() - 2];
+    let mut values = Vec::with_capacity(shape.iter().product());
     for index in ndarray::indices(leading) {
-        let [a, b] = [a, b].map(|operand| -> ArrayView2<f32> {
-            let matrix = (0..leading.len()).fold(view(operand), |stack, axis| {
+        let [a, b] = [a.view(), b.view()].map(|operand| -> ArrayView2<T> {
+            let matrix = (0..leading.len()).fold(operand, |stack, axis| {
                 let broadcast = stack.shape()[0] == 1;
                 stack.index_axis_move(Axis(0), if broadcast { 0 } else { index[axis] })
             });
             matrix.into_dimensionality().expect("a matrix")
         });
-        values.extend(a.dot(&b).iter());
+        values.extend(a.dot(&b).iter().copied());
     }
-    Tensor::new(ty.shape.clone(), values)
+    values
 }

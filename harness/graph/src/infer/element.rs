@@ -58,6 +58,8 @@ pub fn infer(op: &Op, inputs: &[&TensorType], asked: Option<Element>) -> Result<
                 || (all(Integer) && kept() && *activation == Activation::Identity)
         }
         Op::MatMul | Op::Unary(_) | Op::Lrn { .. } | Op::L2Normalize { .. } | Op::Interpolate { .. } => all(Float),
+        Op::QuantizedMatMul { .. } => all(Quantized),
+        Op::Dynamic(_) => unreachable!("dynamic quantization has its own rules"),
         Op::Attention(attention) => attention.scale.is_finite() && all(Float),
         Op::LayerNorm(norm) | Op::GroupNorm { norm, .. } => norm.epsilon >= 0.0 && all(Float),
         Op::ScaleShift { .. } => family(&y) == Float && (family(x) == Float || *x == DType::U8.into()),
@@ -80,11 +82,18 @@ fn check_parameters(conv: &Conv, input: Family) -> Result<(), String> {
     let fits = if input == Family::Float {
         weights.dtype() == DType::F32 && bias.dtype() == DType::F32
     } else {
-        let by_channel = weights.element.quant.as_ref().is_some_and(|quant| quant.is_per_tensor() || quant.axis == 0);
-        by_channel && weights.dtype().byte_range().is_some() && bias.dtype() == DType::I32
+        has_byte_weights(conv)? && bias.dtype() == DType::I32
     };
     require!(fits, "{} weights and a {} bias do not suit its input", describe(&weights.element), bias.dtype());
     Ok(())
+}
+
+/// Whether the weights are 8-bit, and quantized whole or by output channel.
+pub fn has_byte_weights(conv: &Conv) -> Result<bool, String> {
+    let weights = conv.weights.ty();
+    weights.check()?;
+    let by_channel = weights.element.quant.as_ref().is_some_and(|quant| quant.is_per_tensor() || quant.axis == 0);
+    Ok(by_channel && weights.dtype().byte_range().is_some())
 }
 
 fn describe(element: &Element) -> String {

@@ -10,7 +10,8 @@ pub fn infer(op: &Op, inputs: &[&TensorType]) -> Shape {
     match op {
         Op::Conv(conv) => convolution(conv, inputs),
         Op::Pool(pool) => Ok(pool.layout.shape(windowed(x, pool.layout, &pool.window)?)),
-        Op::MatMul => matrix_product(x, &inputs[1].shape),
+        Op::MatMul | Op::QuantizedMatMul { .. } => matrix_product(x, &inputs[1].shape),
+        Op::Dynamic(_) => unreachable!("dynamic quantization has its own rules"),
         Op::Mean { axes, .. } => {
             require!(axes.is_sorted_by(|a, b| a < b), "axes {axes:?} are not ascending");
             axes.iter().try_fold(x.to_vec(), |shape, &axis| with_length(&shape, axis, 1))
@@ -113,7 +114,7 @@ fn windowed(shape: &[usize], layout: Layout, window: &Window) -> Result<Dims, St
     Ok(Dims { h, w, ..dims })
 }
 
-fn convolution(conv: &Conv, inputs: &[&TensorType]) -> Shape {
+pub fn convolution(conv: &Conv, inputs: &[&TensorType]) -> Shape {
     let dims = windowed(&inputs[0].shape, conv.layout, &conv.window)?;
     let (weights, groups) = (conv.weights.shape(), conv.groups);
     let &[channels, rows, columns, depth] = weights else {
@@ -139,7 +140,7 @@ fn broadcast(a: &[usize], b: &[usize]) -> Shape {
     Ok(a.iter().zip(b).map(|(&a, &b)| a.max(b)).collect())
 }
 
-fn matrix_product(a: &[usize], b: &[usize]) -> Shape {
+pub fn matrix_product(a: &[usize], b: &[usize]) -> Shape {
     match (a, b) {
         ([a_batch @ .., m, k], [b_batch @ .., depth, n]) if k == depth => {
             Ok([broadcast(a_batch, b_batch)?, vec![*m, *n]].concat())

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::rule::{Candidate, Context, Replacement, followed_by, near};
-use crate::{Activation, BinaryKind, Conv, DType, Graph, Layout, Norm, Op, Tensor, ValueId, Window};
+use super::rule::{Candidate, Context, Replacement, followed_by, near, without_residual};
+use crate::{Activation, BinaryKind, Conv, DType, Dynamic, Graph, Layout, Norm, Op, Tensor, ValueId, Window};
 
 /// The variable and the constant operand of a binary node, and whether the constant comes first.
 pub fn constant_operand<'a>(graph: &'a Graph, inputs: &[ValueId]) -> Option<(ValueId, &'a Tensor, bool)> {
@@ -89,17 +89,20 @@ impl Affine {
         self.axis.is_none().then(|| self.at(0))
     }
 
-    /// A convolution that gives this function of what `conv` gives, taking the axis to be that of the channels.
-    pub fn scaled_conv(&self, context: &Context, conv: &Conv) -> Option<Conv> {
-        let activation = match (conv.activation, self.activation, self.uniform()) {
+    /// A convolution that gives this function of what `op` gives, taking the axis to be that of the channels.
+    fn scaled_conv(&self, context: &Context, op: &Op) -> Option<Op> {
+        let activation = match (op.activation()?, self.activation, self.uniform()) {
             (Activation::Identity, activation, _) => activation,
             (Activation::Clamp { min, max }, Activation::Identity, Some((scale, shift))) if scale > 0.0 => {
                 Activation::Clamp { min: min * scale + shift, max: max * scale + shift }
             }
             _ => return None,
         };
-        let mut conv = Conv { activation, ..conv.clone() };
-        if self.terms.iter().any(|&(scale, _)| scale != 1.0) {
+        let mut op = op.clone().with_activation(activation);
+        if let Op::Dynamic(Dynamic::Conv { factors, .. }) = &mut op {
+            factors.iter_mut().enumerate().for_each(|(channel, factor)| *factor *= self.at(channel).0);
+        } else if self.terms.iter().any(|&(scale, _)| scale != 1.0) {
+            let conv = op.conv_mut()?;
             context.may_copy(conv.weights.ty().bytes())?;
             let depth = conv.weights.ty().strides()[0];
             for (channel, filter) in Arc::make_mut(&mut conv.weights).values_mut::<f32>()?.chunks_mut(depth).enumerate()
@@ -108,11 +111,11 @@ impl Affine {
                 filter.iter_mut().for_each(|weight| *weight *= scale);
             }
         }
-        for (channel, bias) in Arc::make_mut(&mut conv.bias).values_mut::<f32>()?.iter_mut().enumerate() {
+        for (channel, bias) in Arc::make_mut(&mut op.conv_mut()?.bias).values_mut::<f32>()?.iter_mut().enumerate() {
             let (scale, shift) = self.at(channel);
             *bias = *bias * scale + shift;
         }
-        Some(conv)
+        Some(op)
     }
 }
 
@@ -121,9 +124,9 @@ pub fn fold_into_producer(context: &Context, node: &Candidate) -> Option<Replace
     let graph = context.graph();
     let second = Affine::of(graph, &node.op, &node.inputs)?;
     let producer = context.sole_producer(second.input).filter(|_| graph.ty(second.input).dtype() == DType::F32)?;
-    if let (Op::Conv(conv), [_]) = (&producer.op, &producer.inputs[..]) {
+    if let Some(conv) = without_residual(producer) {
         second.axis.is_none_or(|axis| axis == conv.layout.channel_axis()).then_some(())?;
-        return Some(Replacement::Node(node.merged_into(producer, Op::Conv(second.scaled_conv(context, conv)?))));
+        return Some(Replacement::Node(node.merged_into(producer, second.scaled_conv(context, &producer.op)?)));
     }
     let first = Affine::producing(graph, second.input).filter(|first| first.activation == Activation::Identity)?;
     // Two uniform steps stay apart, unless the first has an axis to lend: batches and layouts may still change.

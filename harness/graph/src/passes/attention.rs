@@ -1,4 +1,4 @@
-//! Recognises attention in two matrix products around a softmax.
+//! Recognises attention in two matrix products around a softmax. Talking heads and linear attention stay products.
 
 use super::affine::constant_operand;
 use super::heads::origins;

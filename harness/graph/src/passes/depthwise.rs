@@ -1,4 +1,6 @@
 //! Rules that turn two passes over an image into one depthwise convolution.
+//!
+//! Those convolutions add to the multiply-adds that a run reports.
 
 use std::sync::Arc;
 

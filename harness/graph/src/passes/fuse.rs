@@ -1,7 +1,7 @@
 //! Rules that make activations and residual additions part of the node before them.
 
 use super::affine::constant_operand;
-use super::rule::{Candidate, Context, Replacement, followed_by, near};
+use super::rule::{Candidate, Context, Replacement, followed_by, near, takes_residual};
 use crate::quant::{Output, dequantize};
 use crate::{Activation, BinaryKind, Conv, DType, Op, Pool, ValueId};
 
@@ -38,9 +38,8 @@ pub fn fuse_residual(context: &Context, node: &Candidate) -> Option<Replacement>
         return None;
     }
     [(a.max(b), a.min(b)), (a.min(b), a.max(b))].into_iter().find_map(|(sum, residual)| {
-        let producer = context.sole_producer(sum).filter(|producer| producer.inputs.len() == 1)?;
-        let Op::Conv(conv @ Conv { activation: Activation::Identity, .. }) = &producer.op else { return None };
-        let mut fused = node.merged_into(producer, Op::Conv(Conv { activation: *activation, ..conv.clone() }));
+        let producer = context.sole_producer(sum).filter(|producer| takes_residual(producer))?;
+        let mut fused = node.merged_into(producer, producer.op.clone().with_activation(*activation));
         fused.inputs.push(residual);
         Some(Replacement::Node(fused))
     })

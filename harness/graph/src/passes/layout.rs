@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use super::order::{Order, after_reshape, inverse, natural, permuted};
 use super::rewriter::Rewriter;
 use super::simplifier::{optimize, optimize_laid_out};
-use crate::{Conv, Element, Graph, GraphError, Layout, Node, Norm, Op, Pool, TensorType, ValueId};
+use crate::{Conv, Dynamic, Element, Graph, GraphError, Layout, Node, Norm, Op, Pool, TensorType, ValueId};
 
 /// The optimized graph with every convolution and pool in `layout`. Inputs and outputs keep their types.
 pub fn to_layout(graph: &Graph, layout: Layout) -> Result<Graph, GraphError> {
@@ -29,7 +29,10 @@ pub fn input_layout(graph: &Graph) -> Option<Layout> {
     for node in graph.nodes() {
         let Some((id, origin)) = node.inputs.iter().find_map(|&id| Some((id, origins.get(&id)?))) else { continue };
         let origin = match &node.op {
-            Op::Conv(Conv { layout, .. }) | Op::Pool(Pool { layout, .. }) => {
+            Op::Dynamic(Dynamic::Range { .. }) => continue,
+            Op::Conv(Conv { layout, .. })
+            | Op::Dynamic(Dynamic::Conv { conv: Conv { layout, .. }, .. })
+            | Op::Pool(Pool { layout, .. }) => {
                 let axes = |layout: Layout| (layout.channel_axis(), layout.spatial_axes());
                 let read = (origin[layout.channel_axis()], layout.spatial_axes().map(|axis| origin[axis]));
                 return [Layout::Nhwc, Layout::Nchw].into_iter().find(|&candidate| axes(candidate) == read);
@@ -109,6 +112,7 @@ impl Converter<'_> {
                 let op = Op::Reshape { shape: permuted(shape, &order) };
                 return Ok((self.rewriter.new.add_as(&node.name, op, &[stored], output.element.clone())?, order));
             }
+            Op::Dynamic(op) => return self.convert_dynamic(node, op, target),
             Op::Attention(_) => {
                 let in_natural_order = |&id: &ValueId| self.in_order(id, &natural(old.ty(id).shape.len()));
                 let inputs = node.inputs.iter().map(in_natural_order).collect::<Result<Vec<_>, _>>()?;
@@ -116,7 +120,7 @@ impl Converter<'_> {
             }
             op if per_axis
                 || (matches!(op, Op::GroupNorm { .. }) && self.preferred_order(node)?[0] != 0)
-                || *op == Op::MatMul =>
+                || matches!(op, Op::MatMul | Op::QuantizedMatMul { .. }) =>
             {
                 (natural(input.shape.len()), op.clone())
             }
@@ -139,6 +143,25 @@ impl Converter<'_> {
         let inputs = node.inputs.iter().map(|&id| self.in_order(id, &order)).collect::<Result<Vec<_>, _>>()?;
         let new = self.rewriter.new.add_as(&node.name, op, &inputs, output.element.clone())?;
         Ok((new, if order.len() == output.shape.len() { order } else { natural(output.shape.len()) }))
+    }
+
+    /// Scales keep their order, and the first axis stays first, since their runs lie along it.
+    fn convert_dynamic(&mut self, node: &Node, op: &Dynamic, target: Layout) -> Result<(ValueId, Order), GraphError> {
+        let (_, mut order) = self.find(node.inputs[0])?;
+        let mut op = op.clone();
+        if let Dynamic::Conv { conv, .. } = &mut op {
+            order = conv.layout.permutation_to(target).to_vec();
+            conv.layout = target;
+        } else if op == Dynamic::MatMul || order.first() != Some(&0) {
+            order = natural(order.len());
+        }
+        let mut inputs = Vec::new();
+        for (position, &id) in node.inputs.iter().enumerate() {
+            inputs.push(self.in_order(id, if Dynamic::is_scales(position) { &[0, 1] } else { &order })?);
+        }
+        let order = if let Dynamic::Range { .. } = op { natural(2) } else { order };
+        let element = self.rewriter.old.ty(node.output).element.clone();
+        Ok((self.rewriter.new.add_as(&node.name, Op::Dynamic(op), &inputs, element)?, order))
     }
 
     /// The order of the largest input, so that the least data moves; among equals, that of the latest.
@@ -196,7 +219,13 @@ fn reordered(op: &Op, order: &[usize]) -> Op {
         // Only a reshape that relabels the quantization comes here.
         Op::Reshape { shape } => *shape = permuted(shape, order),
         Op::Binary { .. } | Op::Unary(_) | Op::Cast | Op::Quantize { .. } | Op::Dequantize | Op::Lookup { .. } => {}
-        Op::Conv(_) | Op::Pool(_) | Op::MatMul | Op::Attention(_) | Op::Transpose { .. } => {
+        Op::Conv(_)
+        | Op::Pool(_)
+        | Op::MatMul
+        | Op::QuantizedMatMul { .. }
+        | Op::Dynamic(_)
+        | Op::Attention(_)
+        | Op::Transpose { .. } => {
             unreachable!("{} needs one order", op.name())
         }
     }

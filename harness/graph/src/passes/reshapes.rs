@@ -4,8 +4,8 @@
 
 use super::affine::Affine;
 use super::polynomial::ancestors;
-use super::rule::{Candidate, Context, Replacement};
-use crate::{Activation, BinaryKind, Conv, Layout, Norm, Op, TensorType, ValueId, Window};
+use super::rule::{Candidate, Context, Replacement, takes_residual};
+use crate::{BinaryKind, Layout, Norm, Op, TensorType, ValueId, Window};
 
 /// What `id` is a reshape of.
 fn unreshaped(context: &Context, id: ValueId) -> Option<ValueId> {
@@ -60,13 +60,10 @@ pub fn sink_past_pair(context: &Context, node: &Candidate) -> Option<Replacement
     let is_variable = |id| context.graph().constant(id).is_none();
     (node.is_float() && context.shape(a) == context.shape(b) && is_variable(a) && is_variable(b)).then_some(())?;
     let sources = [a, b].map(|id| unreshaped(context, id));
-    let takes_residual = |&x: &ValueId| {
-        let layer = context.sole_producer(x).filter(|layer| *kind == BinaryKind::Add && layer.inputs.len() == 1);
-        layer.is_some_and(|layer| matches!(layer.op, Op::Conv(Conv { activation: Activation::Identity, .. })))
-    };
+    let fuses = |&x: &ValueId| *kind == BinaryKind::Add && context.sole_producer(x).is_some_and(takes_residual);
     let shape = context.shape(match sources {
         [Some(x), Some(y)] if context.shape(x) == context.shape(y) => x,
-        _ => sources.into_iter().flatten().filter(takes_residual).max()?,
+        _ => sources.into_iter().flatten().filter(fuses).max()?,
     });
     Some(node.reshape(node.fed(node.op.clone(), [a, b].map(|id| node.reshape(id, shape))), context.shape(a)))
 }

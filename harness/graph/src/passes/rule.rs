@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::rewriter::Rewriter;
 use crate::{
-    Activation, BinaryKind, DType, Element, Graph, GraphError, Layout, Node, Op, Rounding, Tensor, ValueId, infer,
+    Activation, BinaryKind, Conv, DType, Element, Graph, GraphError, Layout, Node, Op, Rounding, Tensor, ValueId, infer,
 };
 
 /// One round may copy each weight this often, so that a long chain of factors cannot exhaust the memory.
@@ -85,6 +85,16 @@ impl From<ValueId> for Replacement {
 pub fn followed_by(node: Candidate, activation: Activation) -> Replacement {
     let second = node.replaced(Op::Unary(activation), &[]);
     Replacement::chain(node, second)
+}
+
+/// The convolution of `node`, if it is one and has no residual.
+pub fn without_residual(node: &Node) -> Option<&Conv> {
+    node.op.conv().filter(|_| node.op.residual_position() == Some(node.inputs.len()))
+}
+
+/// Whether `node` is a convolution that can take a residual, which comes before its activation.
+pub fn takes_residual(node: &Node) -> bool {
+    without_residual(node).is_some_and(|conv| conv.activation == Activation::Identity)
 }
 
 /// Equal but for the rounding of a constant such as one sixth.

@@ -1,5 +1,6 @@
 mod batch;
 mod common;
+mod dynamic;
 mod integers;
 mod networks;
 mod operators;

@@ -34,6 +34,8 @@ pub enum Scale {
     CropFraction(f64),
     /// This many pixels on the short side; the crop is centred as in transformers, which rounds its offset down.
     ShortSide(u32),
+    /// As `CropFraction`, but each side is stretched by itself: timm's crop mode `squash`.
+    Squash(f64),
 }
 
 /// An interpolation filter, as the recipe's library defines it.
@@ -68,6 +70,9 @@ impl Recipe {
     pub fn with_crop(self, crop: f64) -> Self {
         match self {
             Self::Inception { filter, .. } => Self::Inception { crop, filter },
+            Self::Torchvision { scale: Scale::Squash(_), filter } => {
+                Self::Torchvision { scale: Scale::Squash(crop), filter }
+            }
             Self::Torchvision { filter, .. } => Self::Torchvision { scale: Scale::CropFraction(crop), filter },
             Self::Mlperf { filter, .. } => Self::Mlperf { crop, filter },
             Self::Ck { .. } => Self::Ck { crop_percent: (crop * 1e8).round() / 1e6, intermediate_side: 0 },
@@ -117,9 +122,10 @@ impl Recipe {
                 pillow::resize(whole.crop(centred(kept, whole.size)), target, Region::whole(target), filter)
             }
             Self::Torchvision { scale, filter } => {
-                let scaled = cover(whole.size, scale.least_size(target));
+                let least = scale.least_size(target);
+                let scaled = if let Scale::Squash(_) = scale { least } else { cover(whole.size, least) };
                 let region = match scale {
-                    Scale::CropFraction(_) => centred_to_even(target, scaled),
+                    Scale::CropFraction(_) | Scale::Squash(_) => centred_to_even(target, scaled),
                     Scale::ShortSide(_) => centred(target, scaled),
                 };
                 pillow::resize(whole, scaled, region, filter)
@@ -144,7 +150,9 @@ impl Scale {
     /// The size that the scaled image must cover.
     fn least_size(self, target: Size) -> Size {
         match self {
-            Self::CropFraction(fraction) => target.map(|side| (side as f64 / fraction) as usize),
+            Self::CropFraction(fraction) | Self::Squash(fraction) => {
+                target.map(|side| (side as f64 / fraction) as usize)
+            }
             Self::ShortSide(short) => target.map(|side| side * short as usize / target.width.min(target.height)),
         }
     }

@@ -66,6 +66,9 @@ RECIPES: dict[str, Callable] = {
     "torchvision": torchvision,
     "torchvision(crop 0.95, bicubic)": lambda *given: torchvision(*given, 0.95, BICUBIC),
     "torchvision(short side 256, bilinear)": lambda *given: transformers(*given, 256),
+    "torchvision(squash 0.9, bicubic)": lambda image, *size: centre(
+        stretch(BICUBIC)(image, *(int(side / 0.9) for side in size)), *size, round
+    ),
     "mlperf": mlperf,
     "mlperf(crop 0.875, area)": lambda *given: mlperf(*given, 87.5, cv2.INTER_AREA),
     "mlperf(crop 0.75, bilinear)": lambda *given: mlperf(*given, 75),

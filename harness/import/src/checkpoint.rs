@@ -16,6 +16,8 @@ use crate::{Fault, ImportError, Notice, Stated, stated};
 use safetensors::Safetensors;
 
 const WEIGHTS: &str = "model.safetensors";
+const EXPORT_ADVICE: &str = "To run it, load it in Python with timm or transformers, write it with \
+    `icbench.export_torch(model, \"model.onnx\")`, and give that file as --model";
 
 /// A network's weights, and what their author says about using them.
 pub struct Checkpoint {
@@ -115,7 +117,7 @@ impl Checkpoint {
         let config = Config::read(&find(CONFIG)?.ok_or_else(|| lacks(CONFIG))?)?;
         let mut files = vec![config.path.clone()];
         let (description, naming): (_, Naming) = if config.has("model_type") {
-            let network = transformers::network(&config)?;
+            let network = transformers::network(&config).map_err(with_export_advice)?;
             let mut source = stated::transformers::stated(&config)?;
             if let Some(path) = find(PREPROCESSOR)? {
                 source = stated::transformers::preprocessing(&Config::read(&path)?, Some(&config))?.or(source);
@@ -123,7 +125,8 @@ impl Checkpoint {
             }
             (Description::new(network, source), transformers::names)
         } else {
-            (Description::new(timm::network(&config)?, stated::timm::stated(&config)?), timm::names)
+            let network = timm::network(&config).map_err(with_export_advice)?;
+            (Description::new(network, stated::timm::stated(&config)?), timm::names)
         };
         description.network.check().map_err(|error| config.refusal(error.to_string()))?;
         let (file, sha256) = Safetensors::open(&find(WEIGHTS)?.ok_or_else(|| lacks(WEIGHTS))?)?;
@@ -149,6 +152,14 @@ impl Checkpoint {
         }
         Ok(graph)
     }
+}
+
+/// Adds the way out to the refusal of a network that is not built in.
+fn with_export_advice(mut error: ImportError) -> ImportError {
+    if let Fault::Unsupported(reason) = &mut error.fault {
+        *reason = format!("{reason}.\n{EXPORT_ADVICE}");
+    }
+    error
 }
 
 /// The hub's cache keeps a commit's files in `snapshots/COMMIT`.

@@ -9,6 +9,8 @@ mod client;
 #[cfg(feature = "hub")]
 mod download;
 #[cfg(feature = "hub")]
+mod roots;
+#[cfg(feature = "hub")]
 pub(crate) mod snapshot;
 
 use std::ffi::OsString;
@@ -63,7 +65,7 @@ impl Hub {
             let path = PathBuf::from(variable(name)?);
             path.strip_prefix("~").map_or(Some(path.clone()), |rest| Some(dirs::home_dir()?.join(rest)))
         };
-        let user_cache = || path("XDG_CACHE_HOME").or_else(|| Some(dirs::home_dir()?.join(".cache")));
+        let user_cache = || path("XDG_CACHE_HOME").or_else(icbench_io::folders::dot_cache);
         let home = path("HF_HOME").or_else(|| Some(user_cache()?.join("huggingface")));
         let is_on = |value: String| ["1", "on", "yes", "true"].contains(&value.to_lowercase().as_str());
         let seconds = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse::<u32>().ok());

@@ -3,6 +3,7 @@
 //! An [`Element`] that is passed in must have been checked, as part of a type, by `TensorType::check`.
 
 mod assembly;
+mod dynamic;
 mod layers;
 mod movement;
 mod resize;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use icbench_graph::{Activation, BinaryKind, DType, Element, Graph, Op, Rounding, Tensor, ValueId, quant};
 
 pub(crate) use assembly::{Assembly, DEFAULT_RESOLUTION, Rule, resolution_assumed};
+pub use dynamic::{Bytes, float_zeros, pointwise};
 pub use layers::{PoolEdges, zero_bias};
 pub use movement::{PadMode, Span, resolve_shape};
 pub use resize::{Coordinates, Sampling};

@@ -5,6 +5,7 @@
 //! (see [`integer`]), and the float nodes that this leaves unused are dropped.
 
 mod allowance;
+mod guards;
 mod inputs;
 mod integer;
 mod metadata;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, PersistError};
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -48,6 +48,22 @@ pub fn check_replaceable(path: &Path) -> io::Result<()> {
 /// A whole hidden file in the folder of `path`, which is removed unless it is persisted.
 pub fn stage_beside(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<NamedTempFile> {
     fill(stage_in(folder_of(path))?, write)
+}
+
+/// Moves a staged file to `path`, unless something is there.
+pub fn persist_new(file: NamedTempFile, path: &Path) -> Result<File, PersistError> {
+    file.persist_noclobber(path).or_else(|refused| match refused.error.kind() {
+        io::ErrorKind::AlreadyExists => Err(refused),
+        _ => reserve_and_persist(refused.file, path),
+    })
+}
+
+/// For a file system without hard links or an exclusive rename, such as Android's shared storage.
+fn reserve_and_persist(file: NamedTempFile, path: &Path) -> Result<File, PersistError> {
+    match File::create_new(path).map(drop) {
+        Ok(()) => file.persist(path).inspect_err(|_| drop(fs::remove_file(path))),
+        Err(error) => Err(PersistError { error, file }),
+    }
 }
 
 /// Whether `path` is a device, a pipe or an open descriptor. A file behind `/dev/stdout` is not ours to replace.
@@ -96,4 +112,21 @@ fn write_all(file: &File, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) 
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reserved_name_gets_the_file_and_a_taken_one_is_left_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("result.json");
+        let staged = |text: &str| stage_beside(&path, |file| file.write_all(text.as_bytes())).unwrap();
+        reserve_and_persist(staged("first"), &path).unwrap();
+        let refused = reserve_and_persist(staged("second"), &path).unwrap_err();
+        assert_eq!(refused.error.kind(), io::ErrorKind::AlreadyExists);
+        assert_eq!(fs::read_to_string(&path).unwrap(), "first");
+        assert_eq!(fs::read_to_string(refused.file.path()).unwrap(), "second");
+    }
 }

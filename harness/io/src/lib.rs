@@ -1,9 +1,10 @@
-//! Internal to icbench: writing files safely, and text for the terminal.
+//! Internal to icbench: writing files safely, the cache folder, and text for the terminal.
 
 #![forbid(unsafe_code)]
 
 pub mod atomic_file;
 pub mod console;
+pub mod folders;
 pub mod text;
 
 use std::fs;

@@ -41,6 +41,9 @@ fn with_parameter(recipe: Recipe, parameter: &str) -> Result<Recipe, String> {
         (Recipe::Torchvision { filter, .. }, "short side", _) => {
             value.parse().ok().map(|side| Recipe::Torchvision { scale: Scale::ShortSide(side), filter })
         }
+        (Recipe::Torchvision { filter, .. }, "squash", _) => {
+            value.parse().ok().map(|crop| Recipe::Torchvision { scale: Scale::Squash(crop), filter })
+        }
         (_, "crop", _) => value.parse().ok().map(|crop| recipe.with_crop(crop)),
         _ => None,
     };
@@ -59,6 +62,9 @@ impl fmt::Display for Recipe {
             Self::Torchvision { scale: Scale::CropFraction(crop), filter } => with_crop("torchvision", crop, filter),
             Self::Torchvision { scale: Scale::ShortSide(side), filter } => {
                 write!(f, "torchvision(short side {side}, {filter})")
+            }
+            Self::Torchvision { scale: Scale::Squash(crop), filter } => {
+                write!(f, "torchvision(squash {crop}, {filter})")
             }
             Self::Mlperf { crop, filter } => with_crop("mlperf", crop, filter),
             Self::Ck { crop_percent, intermediate_side: 0 } => write!(f, "ck(crop {crop_percent}%)"),

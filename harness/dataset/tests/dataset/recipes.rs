@@ -6,12 +6,13 @@ fn named(name: &str) -> Recipe {
     name.parse().unwrap()
 }
 
-fn all_recipes() -> [Recipe; 14] {
+fn all_recipes() -> [Recipe; 15] {
     [
         named("inception"),
         named("torchvision"),
         Recipe::Torchvision { scale: Scale::CropFraction(0.95), filter: Filter::Bicubic },
         Recipe::Torchvision { scale: Scale::ShortSide(256), filter: Filter::Bilinear },
+        named("torchvision(squash 0.9, bicubic)"),
         named("mlperf"),
         Recipe::MLPERF.with_filter(Filter::Area).unwrap(),
         Recipe::MLPERF.with_crop(0.75),

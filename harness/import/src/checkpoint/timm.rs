@@ -25,7 +25,7 @@ pub fn network(config: &Config) -> Result<Network, ImportError> {
         config.get("architecture")?.ok_or_else(|| config.refusal("it names no architecture or model_type"))?;
     let mut network = named(&name).ok_or_else(|| {
         let known = Architecture::ALL.map(Architecture::timm_name).join(", ");
-        config.refusal(format!("timm's {name:?} is not a built-in network: export it to ONNX. Built in are {known}"))
+        config.refusal(format!("timm's {name:?} is not a built-in network: those are {known}"))
     })?;
     let arguments: BTreeMap<String, IgnoredAny> = config.get("model_args")?.unwrap_or_default();
     let is_harmless = |key: &str| HARMLESS_ARGUMENTS.contains(&key) || key.ends_with("_drop_rate");

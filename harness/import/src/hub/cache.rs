@@ -76,8 +76,10 @@ impl Cache {
         let link = |link: &Path| std::os::unix::fs::symlink(Path::new("../../blobs").join(&remote.hash), link);
         #[cfg(not(unix))]
         let link = |link: &Path| fs::hard_link(&blob, link);
+        // Android's shared storage and FAT have no links.
+        let copy = || draft(&self.folder, "copy", |copy| copy_whole(&blob, copy));
         // A rename, since another process's link, or one whose blob was deleted, may be in the way.
-        Ok(draft(&self.folder, "link", link)?.persist(create_parent(path)?)?)
+        Ok(draft(&self.folder, "link", link).or_else(|_| copy())?.persist(create_parent(path)?)?)
     }
 
     /// Waits for the lock that `huggingface_hub` takes too. It must be able to write to the file, whoever runs it.
@@ -96,6 +98,12 @@ impl fmt::Display for Cache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.folder.display().fmt(f)
     }
+}
+
+fn copy_whole(from: &Path, to: &Path) -> io::Result<()> {
+    let mut copy = File::create_new(to)?;
+    let copied = File::open(from).and_then(|mut original| io::copy(&mut original, &mut copy));
+    copied.and_then(|_| copy.sync_all()).inspect_err(|_| drop(fs::remove_file(to)))
 }
 
 fn create_parent(path: &Path) -> io::Result<&Path> {

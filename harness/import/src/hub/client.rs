@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode, Uri, header};
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::tls::TlsConfig;
 use ureq::{Agent, Body};
 
 use super::backoff::Backoff;
 use super::snapshot::{RemoteFile, SHA1_DIGITS};
-use super::{Hub, SHA256_DIGITS, Token, is_hex};
+use super::{Hub, SHA256_DIGITS, Token, is_hex, roots};
 use crate::MAX_FILE_BYTES;
 
 const MAX_REDIRECTS: usize = 10;
@@ -61,7 +61,7 @@ impl Client {
         let not_a_url = || io::Error::other(format!("HF_ENDPOINT is {:?}, which is not a URL", hub.endpoint));
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far sooner than aws-lc")]
         let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
+            .root_certs(roots::of_system()?)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
             .tls_config(tls.build())

@@ -1,6 +1,6 @@
 //! Builds a model one operation at a time, and goes on past refused ones so that all of them can be listed.
 
-use icbench_graph::{GraphError, MAX_NODES, Op, Tap, TensorType, ValueId};
+use icbench_graph::{Dynamic, GraphError, MAX_NODES, Op, Tap, TensorType, ValueId};
 
 use super::{Emitter, Lowered};
 use crate::{Fault, MAX_OPERATIONS, Model, Notice, Operation, ReadOptions};
@@ -212,7 +212,9 @@ pub fn resolution_assumed(input: &str, [height, width]: [usize; 2]) -> Notice {
 
 fn bytes_held(op: &Op) -> usize {
     match op {
-        Op::Conv(conv) => conv.weights.bytes().len() + conv.bias.bytes().len(),
+        Op::Conv(conv) | Op::Dynamic(Dynamic::Conv { conv, .. }) => {
+            conv.weights.bytes().len() + conv.bias.bytes().len()
+        }
         Op::ScaleShift { scale, .. } => 2 * size_of_val(&scale[..]),
         Op::Gather { indices, .. } => size_of_val(&indices[..]),
         Op::Interpolate { taps, .. } => taps.len() * size_of::<Tap>(),

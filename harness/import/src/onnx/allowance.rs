@@ -3,7 +3,7 @@
 //! A node costs a few bytes in a file, yet may copy shared weights or build a table, so many nodes could multiply a
 //! small file into gigabytes.
 
-use icbench_graph::{Graph, Norm, Op, ValueId};
+use icbench_graph::{Dynamic, Graph, Norm, Op, ValueId};
 
 use crate::Fault;
 
@@ -25,7 +25,7 @@ impl Allowance {
     /// Counts the constant, weights or table of the new value `id`.
     pub fn hold(&mut self, graph: &Graph, id: ValueId, stored_bytes: usize) -> Result<(), Fault> {
         self.held += match graph.producer(id).map(|node| &node.op) {
-            Some(Op::Conv(conv)) => conv.weights.bytes().len(),
+            Some(Op::Conv(conv) | Op::Dynamic(Dynamic::Conv { conv, .. })) => conv.weights.bytes().len(),
             Some(Op::Gather { indices, .. }) => size_of_val(&indices[..]),
             Some(Op::Interpolate { taps, .. }) => size_of_val(&taps[..]),
             Some(

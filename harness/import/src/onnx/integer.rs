@@ -6,6 +6,7 @@
 
 mod average;
 mod conv;
+mod dynamic;
 
 use std::collections::HashMap;
 
@@ -13,6 +14,7 @@ use icbench_graph::quant::{Quantizer, activation_table};
 use icbench_graph::{Activation, BinaryKind, Element, Graph, Node, Op, Pool, PoolKind, Rounding, ValueId};
 
 use self::conv::integer_conv;
+pub use self::dynamic::{SCALE, ZERO_POINT, scales_behind};
 use crate::Fault;
 use crate::lower::{Emitter, Lowered};
 
@@ -139,6 +141,11 @@ impl Integers {
             }
             Op::Binary { kind: kind @ (BinaryKind::Add | BinaryKind::Sub | BinaryKind::Mul), .. } => {
                 Some(Op::Binary { kind: *kind, activation: target.clamp, rounding: ROUNDING })
+            }
+            Op::MatMul => {
+                let op = Op::QuantizedMatMul { rounding: ROUNDING };
+                let product = self.replace(graph, node, op, &sources, &target.element)?;
+                return self.lookup(graph, node, product, target.clamp, &target.element).map(Some);
             }
             Op::Softmax { .. } if unclamped => Some(op.clone()),
             _ => None,

@@ -3,8 +3,10 @@
 mod arithmetic;
 mod attention;
 mod constants;
+mod dynamic;
 mod einsum;
 mod folded;
+mod fused;
 mod linear;
 mod movement;
 mod normalization;
@@ -50,7 +52,7 @@ fn standard(op_type: &str) -> Option<Lowering> {
 
         "Add" => |call| arithmetic::binary(call, BinaryKind::Add),
         "Sub" => |call| arithmetic::binary(call, BinaryKind::Sub),
-        "Mul" => |call| arithmetic::binary(call, BinaryKind::Mul),
+        "Mul" => arithmetic::mul,
         "Div" => |call| arithmetic::binary(call, BinaryKind::Div),
         "PRelu" => |call| arithmetic::binary(call, BinaryKind::PRelu),
         "Sum" => |call| arithmetic::variadic(call, BinaryKind::Add),
@@ -160,16 +162,25 @@ fn standard(op_type: &str) -> Option<Lowering> {
         "DequantizeLinear" => quantized::dequantize,
         "QLinearConv" => quantized::conv,
         "QLinearMatMul" => quantized::mat_mul,
+        "DynamicQuantizeLinear" => dynamic::quantize,
+        "ConvInteger" => dynamic::conv_integer,
+        "MatMulInteger" => dynamic::mat_mul_integer,
         _ => return None,
     })
 }
 
-/// The operators that ONNX Runtime's quantizer writes.
+/// The operators that ONNX Runtime's quantizer and optimizer write.
 fn microsoft(op_type: &str) -> Option<Lowering> {
     Some(match op_type {
         "QuantizeLinear" => quantized::quantize,
         "DequantizeLinear" => quantized::dequantize,
         "QLinearConv" => quantized::conv,
+        "DynamicQuantizeMatMul" => dynamic::quantize_and_multiply,
+        "MatMulIntegerToFloat" => dynamic::mat_mul_to_float,
+        "Gelu" => |call| call.unary(Activation::Gelu),
+        "BiasGelu" => fused::bias_gelu,
+        "SkipLayerNormalization" => fused::skip_layer_norm,
+        "FusedMatMul" => fused::mat_mul,
         "QGemm" => quantized::gemm,
         "QLinearConcat" => quantized::concat,
         "QLinearSoftmax" => quantized::softmax,

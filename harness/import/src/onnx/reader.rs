@@ -6,6 +6,7 @@ use std::path::Path;
 use icbench_graph::{Graph, GraphError, Op, ValueId};
 
 use super::allowance::Allowance;
+use super::guards::drop_softmax_guards;
 use super::inputs::input_type;
 use super::integer::Integers;
 use super::node::Node;
@@ -39,7 +40,8 @@ struct Reader<'a> {
 }
 
 pub fn read_graph(file: Message<'_>, opset: i64, path: &Path, options: &ReadOptions) -> Result<Model, Fault> {
-    let nodes = list(file, graph::NODE, Node::decode)?;
+    let mut nodes = list(file, graph::NODE, Node::decode)?;
+    drop_softmax_guards(&mut nodes);
     let outputs = list(file, graph::OUTPUT, |info| info.string(value_info::NAME))?;
     if outputs.is_empty() {
         return Err(Fault::damaged("it has no outputs"));

@@ -136,6 +136,7 @@ fn options(tag: u8, t: Table) -> Result<Options, Fault> {
             activation: t.get(fully_connected::ACTIVATION)?,
             shuffled_weights: t.flag(fully_connected::WEIGHTS_FORMAT)?,
             keep_dims: t.flag(fully_connected::KEEP_NUM_DIMS)?,
+            asymmetric_inputs: t.flag(fully_connected::ASYMMETRIC_QUANTIZE_INPUTS)?,
             ..none
         },
         tag::SOFTMAX => Options { beta: t.get(softmax::BETA)?, ..none },
@@ -177,7 +178,11 @@ fn options(tag: u8, t: Table) -> Result<Options, Fault> {
         tag::PACK | tag::UNPACK => Options { axis: t.get(pack::AXIS)?, ..none },
         tag::LEAKY_RELU => Options { alpha: t.get(leaky_relu::ALPHA)?, ..none },
         tag::MIRROR_PAD => Options { symmetric: t.flag(mirror_pad::MODE)?, ..none },
-        tag::BATCH_MATMUL => Options { adjoint: [t.flag(batch_matmul::ADJ_X)?, t.flag(batch_matmul::ADJ_Y)?], ..none },
+        tag::BATCH_MATMUL => Options {
+            adjoint: [t.flag(batch_matmul::ADJ_X)?, t.flag(batch_matmul::ADJ_Y)?],
+            asymmetric_inputs: t.flag(batch_matmul::ASYMMETRIC_QUANTIZE_INPUTS)?,
+            ..none
+        },
         tag::GELU => Options { approximate: t.flag(gelu::APPROXIMATE)?, ..none },
         _ => none,
     })

@@ -1,6 +1,7 @@
 //! How each TFLite operator is lowered. Quantized ones follow LiteRT's reference kernels.
 
 mod arithmetic;
+mod hybrid;
 mod layers;
 mod movement;
 

@@ -18,7 +18,7 @@ crate::flatbuffer::field_ids! {
     conv { ACTIVATION = 3, DILATION_W = 4, DILATION_H = 5 }
     depthwise { DEPTH_MULTIPLIER = 3, ACTIVATION = 4, DILATION_W = 5, DILATION_H = 6 }
     pool { FILTER_WIDTH = 3, FILTER_HEIGHT = 4, ACTIVATION = 5 }
-    fully_connected { ACTIVATION = 0, WEIGHTS_FORMAT = 1, KEEP_NUM_DIMS = 2 }
+    fully_connected { ACTIVATION = 0, WEIGHTS_FORMAT = 1, KEEP_NUM_DIMS = 2, ASYMMETRIC_QUANTIZE_INPUTS = 3 }
     softmax { BETA = 0 }
     concatenation { AXIS = 0, ACTIVATION = 1 }
     arithmetic { ACTIVATION = 0 }
@@ -34,7 +34,7 @@ crate::flatbuffer::field_ids! {
     pack { AXIS = 1 }
     leaky_relu { ALPHA = 0 }
     mirror_pad { MODE = 0 }
-    batch_matmul { ADJ_X = 0, ADJ_Y = 1 }
+    batch_matmul { ADJ_X = 0, ADJ_Y = 1, ASYMMETRIC_QUANTIZE_INPUTS = 2 }
     gelu { APPROXIMATE = 0 }
 
     // From `metadata_schema.fbs`.

@@ -57,6 +57,8 @@ pub struct Options {
     pub keep_dims: bool,
     /// A fully connected layer's weights are in a kernel's own order.
     pub shuffled_weights: bool,
+    /// A dynamic-range product quantizes its input with a zero point.
+    pub asymmetric_inputs: bool,
     pub radius: i32,
     pub bias: f32,
     pub alpha: f32,

@@ -1,6 +1,6 @@
 //! Walks a [`Subgraph`], keeping track of the value that each tensor has become.
 
-use icbench_graph::{DType, ValueId};
+use icbench_graph::ValueId;
 
 use super::operators::{self, Call};
 use super::{Operator, Subgraph, TensorInfo};
@@ -89,23 +89,14 @@ fn add_operator(
     }
     assembly.spend(outputs.iter().map(|output| output.name.len()).sum())?;
     let first_new = assembly.model.graph.value_count();
-    let mut hybrid = false;
     let results = assembly.operation(&name, &kind, |emit| {
         let rule = operators::rule(&kind).ok_or_else(|| Fault::unsupported("this operator is not supported"))?;
         let input = |&index: &i32| (index != -1).then(|| values.get(index, emit)).transpose();
         let inputs = operator.inputs.iter().map(input).collect::<Result<Vec<_>, _>>()?;
         let elements = outputs.iter().map(|output| output.element()).collect::<Result<Vec<_>, _>>()?;
         let call = Call::new(inputs, elements, &operator.options)?;
-        hybrid = matches!(&*kind, "CONV_2D" | "DEPTHWISE_CONV_2D" | "FULLY_CONNECTED" | "BATCH_MATMUL")
-            && call.element().dtype == DType::F32
-            && call.input(1).is_ok_and(|weights| emit.element(weights).quant.is_some());
         operators::apply(rule, emit, &call)
     })?;
-    if hybrid {
-        let message = "the model's dynamic-range weights run as floats; LiteRT also quantizes their inputs as it \
-            runs, so its times and scores differ";
-        assembly.notice("dynamic_range_weights", message.into());
-    }
     for (slot, (&index, output)) in operator.outputs.iter().zip(outputs).enumerate() {
         let value = match &results {
             Some(results) => Some(results[slot]),

@@ -204,15 +204,36 @@ def flatten() -> list[Operator]:
 
 
 def dynamic_range() -> Cases:
-    """Float layers with 8-bit weights. The inputs are whole steps, so LiteRT's quantizing of them loses nothing."""
-    for dtype in [I8, U8]:
-        x = Tensor(F32, RANDOM.integers(-127, 128, [1, 24]).astype(F32))
-        assert x.values is not None
-        x.values[0, 0] = 127
-        weights = given(I8, [5, 24], 0.002, 0, constant=True)
-        weights.dtype = dtype
-        inputs: list[Tensor | None] = [x, weights, given(F32, [5], constant=True)]
-        yield one("FULLY_CONNECTED", inputs, result(F32), options("FullyConnected"))
+    """Float layers with 8-bit weights. Each image and each row has a range of its own."""
+
+    def weights(shape: list[int], axis: int | None = None) -> Tensor:
+        tensor = given(I8, shape, 0.002, 0, constant=True)
+        if axis is not None:
+            tensor.scales, tensor.axis = RANDOM.uniform(0.001, 0.004, shape[axis]).tolist(), axis
+        return tensor
+
+    def bias(channels: int) -> Tensor:
+        return given(F32, [channels], constant=True)
+
+    unsigned = weights([5, 24])
+    unsigned.dtype = U8
+    yield one("FULLY_CONNECTED", [given(F32, [1, 24]), unsigned, bias(5)], result(F32), options("FullyConnected"))
+    for asymmetric in [False, True]:
+        for axis in [None, 0]:
+            dense = options(
+                "FullyConnected", asymmetricQuantizeInputs=asymmetric, keepNumDims=True, fusedActivationFunction=1
+            )
+            yield one("FULLY_CONNECTED", [given(F32, [2, 3, 24]), weights([5, 24], axis), bias(5)], result(F32), dense)
+        for shape, adjoint in [([8, 5], False), ([5, 8], True), ([2, 8, 5], False)]:
+            product = options("BatchMatMul", asymmetricQuantizeInputs=asymmetric, adjY=adjoint)
+            yield one("BATCH_MATMUL", [given(F32, [2, 3, 8]), weights(shape)], result(F32), product)
+    window = {"strideH": 2, "strideW": 1, "fusedActivationFunction": 3}
+    for filters in [weights([6, 3, 3, 4]), weights([6, 3, 3, 4], 0), weights([6, 3, 3, 2], 0)]:
+        yield one("CONV_2D", [given(F32, [2, 5, 6, 4]), filters, bias(6)], result(F32), options("Conv2D", **window))
+    depthwise = options("DepthwiseConv2D", depthMultiplier=2, **window)
+    yield one(
+        "DEPTHWISE_CONV_2D", [given(F32, [2, 5, 6, 4]), weights([1, 3, 3, 8], 3), bias(8)], result(F32), depthwise
+    )
 
 
 def unanswered() -> dict[str, bytes]:

@@ -21,6 +21,17 @@ pub fn binary(call: &mut Call<'_, '_>, kind: BinaryKind) -> Lowered {
     combine(call, kind, call.input(0)?, call.input(1)?)
 }
 
+/// The product may be the scaling of a dynamically quantized layer.
+pub fn mul(call: &mut Call<'_, '_>) -> Lowered {
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    for (sums, scale) in [(a, b), (b, a)] {
+        if let Some(product) = call.integers.scaled_sums(&mut call.emit, sums, scale)? {
+            return Ok(product);
+        }
+    }
+    combine(call, Mul, a, b)
+}
+
 pub fn variadic(call: &mut Call<'_, '_>, kind: BinaryKind) -> Lowered {
     (1..call.inputs.len()).try_fold(call.input(0)?, |so_far, index| combine(call, kind, so_far, call.input(index)?))
 }

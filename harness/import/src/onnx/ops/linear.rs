@@ -6,17 +6,17 @@ use icbench_graph::{Activation, BinaryKind, DType, Op, Rounding, Tensor, ValueId
 
 use super::Call;
 use crate::Fault;
-use crate::lower::Lowered;
+use crate::lower::{Emitter, Lowered};
 
 /// Swaps the last two axes, if `x` has two.
-fn transposed_if(call: &mut Call<'_, '_>, wanted: bool, x: ValueId) -> Lowered {
+pub fn transposed_if(call: &mut Call<'_, '_>, wanted: bool, x: ValueId) -> Lowered {
     let mut perm: Vec<_> = (0..call.emit.rank(x)).collect();
     let Some(last_two) = perm.last_chunk_mut::<2>().filter(|_| wanted) else { return Ok(x) };
     last_two.reverse();
     call.emit.step(Op::Transpose { perm }, &[x], None)
 }
 
-fn scaled(call: &mut Call<'_, '_>, x: ValueId, factor: f32) -> Lowered {
+pub fn scaled(call: &mut Call<'_, '_>, x: ValueId, factor: f32) -> Lowered {
     if factor == 1.0 { Ok(x) } else { call.emit.with_scalar(BinaryKind::Mul, x, factor) }
 }
 
@@ -68,18 +68,32 @@ pub fn mat_mul(call: &mut Call<'_, '_>) -> Lowered {
     matrix_product(call, call.input(0)?, call.input(1)?)
 }
 
+pub fn matrix_product(call: &mut Call<'_, '_>, a: ValueId, b: ValueId) -> Lowered {
+    if call.emit.rank(a) > 0 && call.emit.rank(b) == 2 && call.emit.graph.constant(b).is_some() {
+        return fully_connected(call, a, (b, 1), None);
+    }
+    stacked_product(call, a, b, |emit, operands| emit.add(Op::MatMul, &operands))
+}
+
 /// NumPy's `matmul`, in which a vector is a row on the left and a column on the right.
-fn matrix_product(call: &mut Call<'_, '_>, a: ValueId, b: ValueId) -> Lowered {
+///
+/// `multiply` is given stacks of matrices, of equal rank.
+pub fn stacked_product(
+    call: &mut Call<'_, '_>,
+    a: ValueId,
+    b: ValueId,
+    multiply: impl FnOnce(&mut Emitter<'_>, [ValueId; 2]) -> Lowered,
+) -> Lowered {
     let (left, right) = (call.emit.shape(a), call.emit.shape(b));
     if left.is_empty() || right.is_empty() {
         return Err(Fault::damaged("a scalar is not a matrix"));
     }
-    if right.len() == 2 && call.emit.graph.constant(b).is_some() {
-        return fully_connected(call, a, (b, 1), None);
-    }
     let b = if let [depth] = right[..] { call.emit.reshape(b, &[depth, 1])? } else { b };
     let operands = call.emit.align_ranks(a, b)?;
-    let y = call.emit.add(Op::MatMul, &operands)?;
+    for (operand, aligned) in [a, b].into_iter().zip(operands) {
+        call.integers.note_reshaped(&mut call.emit, operand, aligned)?;
+    }
+    let y = multiply(&mut call.emit, operands)?;
     let last = call.emit.rank(y) - 1;
     let added = [(left.len() == 1).then(|| last - 1), (right.len() == 1).then_some(last)];
     call.emit.reduced(y, &added.into_iter().flatten().collect::<Vec<_>>(), false)

@@ -2,7 +2,7 @@
 
 use icbench_graph::{DType, Element, Quantization, Tensor, ValueId};
 
-use super::{Call, Lowering, linear, movement, normalization, unsupported, window};
+use super::{Call, Lowering, dynamic, linear, movement, normalization, unsupported, window};
 use crate::Fault;
 use crate::lower::{self, Lowered};
 use crate::onnx::schema::data_type;
@@ -62,7 +62,10 @@ pub fn quantize(call: &mut Call<'_, '_>) -> Lowered {
 }
 
 pub fn dequantize(call: &mut Call<'_, '_>) -> Lowered {
-    real_input(call, 0, call.node.int("axis")?.unwrap_or(1))
+    match dynamic::dequantize(call)? {
+        Some(real) => Ok(real),
+        None => real_input(call, 0, call.node.int("axis")?.unwrap_or(1)),
+    }
 }
 
 /// An operator whose inputs are `operands` triples of tensor, scale and zero point, then the output's pair.

@@ -1,6 +1,10 @@
 //! Convolution and pooling, over one or two spatial axes.
 
-use icbench_graph::{Activation, BinaryKind, Conv, Layout, Op, Padding, Pool, PoolKind, Rounding, ValueId, Window};
+use std::sync::Arc;
+
+use icbench_graph::{
+    Activation, BinaryKind, Conv, Layout, Op, Padding, Pool, PoolKind, Rounding, Tensor, ValueId, Window,
+};
 
 use super::{Call, missing, unsupported};
 use crate::Fault;
@@ -16,7 +20,7 @@ fn as_image(call: &mut Call<'_, '_>, x: ValueId) -> Lowered {
 }
 
 /// Undoes [`as_image`] on a result.
-fn like_input(call: &mut Call<'_, '_>, y: ValueId) -> Lowered {
+pub fn like_input(call: &mut Call<'_, '_>, y: ValueId) -> Lowered {
     match (call.emit.rank(call.input(0)?), &call.emit.shape(y)[..]) {
         (3, &[n, c, _, w]) => call.emit.reshape(y, &[n, c, w]),
         _ => Ok(y),
@@ -52,6 +56,14 @@ fn window(call: &Call<'_, '_>, image: ValueId, size: Option<[usize; 2]>) -> Resu
 }
 
 pub fn conv(call: &mut Call<'_, '_>) -> Lowered {
+    let (x, conv) = convolution(call, call.optional_constant(2)?)?;
+    let y = call.emit.add(Op::Conv(conv), &[x])?;
+    call.integers.note_weights(call.emit.graph, y, call.input(1)?, 0);
+    like_input(call, y)
+}
+
+/// The node's input as an image, and the convolution that its weights and attributes describe.
+pub fn convolution(call: &mut Call<'_, '_>, bias: Option<Arc<Tensor>>) -> Result<(ValueId, Conv), Fault> {
     let (x, weights) = (as_image(call, call.input(0)?)?, call.input(1)?);
     call.known(weights)?;
     let filters = as_image(call, weights)?;
@@ -59,16 +71,14 @@ pub fn conv(call: &mut Call<'_, '_>) -> Lowered {
     let filters = call.known(filters)?;
     let conv = Conv {
         window: window(call, x, Some([filters.shape()[1], filters.shape()[2]]))?.0,
-        bias: call.optional_constant(2)?.unwrap_or_else(|| zero_bias(&filters)),
+        bias: bias.unwrap_or_else(|| zero_bias(&filters)),
         weights: filters,
         groups: sizes(&[call.node.int("group")?.unwrap_or(1)], "group")?[0],
         layout: Layout::Nchw,
         activation: Activation::Identity,
         rounding: Rounding::Float,
     };
-    let y = call.emit.add(Op::Conv(conv), &[x])?;
-    call.integers.note_weights(call.emit.graph, y, weights, 0);
-    like_input(call, y)
+    Ok((x, conv))
 }
 
 pub fn pool(call: &mut Call<'_, '_>, kind: PoolKind) -> Lowered {

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use icbench_graph::{
-    Activation, BinaryKind, Conv, DType, Element, Layout, Op, Pool, PoolKind, Quantization, Rounding, Tensor,
-};
+use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Layout, Op, Pool, PoolKind, Rounding, Tensor};
 use icbench_graph::{ValueId, Window};
 
+use super::hybrid::{self, is_hybrid};
 use super::{Call, ROUNDING, size};
 use crate::Fault;
-use crate::lower::{self, Alignment, Emitter, Lowered, Sampling, divided, zero_bias};
+use crate::lower::{self, Alignment, Emitter, Lowered, Sampling, divided, float_zeros, zero_bias};
 
 /// The least norm that `L2_NORMALIZATION` divides by.
 const L2_EPSILON: f32 = 1e-6;
@@ -24,8 +23,10 @@ pub fn convolution(emit: &mut Emitter, call: &Call, depthwise: bool) -> Lowered 
         _ => return Err(Fault::damaged(format!("its weights cannot have the shape {:?}", stored.shape()))),
     };
     let kernel = [weights.shape()[1], weights.shape()[2]];
+    let is_hybrid = is_hybrid(call, &weights);
+    let no_bias = || if is_hybrid { float_zeros(&weights).into() } else { zero_bias(&weights) };
     let conv = Conv {
-        bias: bias(emit, call)?.unwrap_or_else(|| zero_bias(&weights)),
+        bias: bias(emit, call)?.unwrap_or_else(no_bias),
         weights,
         window: window(emit, call, kernel, pair(call.options.dilation, "a dilation")?)?,
         groups,
@@ -33,6 +34,9 @@ pub fn convolution(emit: &mut Emitter, call: &Call, depthwise: bool) -> Lowered 
         activation: call.options.fused_activation()?,
         rounding: ROUNDING,
     };
+    if is_hybrid {
+        return hybrid::convolution(emit, x, conv, depthwise);
+    }
     emit.add_as(Op::Conv(conv), &[x], call.element().clone())
 }
 
@@ -43,8 +47,12 @@ pub fn fully_connected(emit: &mut Emitter, call: &Call) -> Lowered {
     let (x, activation) = (call.real(emit, 0)?, call.options.fused_activation()?);
     let product = if emit.graph.constant(call.input(1)?).is_some() {
         let rounding = if emit.element(x).dtype == DType::I8 { Rounding::Single } else { ROUNDING };
-        let parameters = (Arc::unwrap_or_clone(weights(emit, call)?), bias(emit, call)?);
-        emit.fully_connected(x, parameters, activation, rounding, call.element().clone())?
+        let weights = Arc::unwrap_or_clone(weights(emit, call)?);
+        let bias = bias(emit, call)?;
+        match is_hybrid(call, &weights) {
+            true => hybrid::fully_connected(emit, call, x, weights, bias)?,
+            false => emit.fully_connected(x, (weights, bias), activation, rounding, call.element().clone())?,
+        }
     } else {
         let sums = with_computed_weights(emit, call)?;
         emit.activate(sums, activation)?
@@ -80,27 +88,30 @@ pub fn matrix_product(emit: &mut Emitter, call: &Call) -> Lowered {
     if emit.graph.constant(b).is_some() && emit.rank(b) == 2 {
         let stored = weights(emit, call)?;
         let weights = if call.options.adjoint[1] { Arc::unwrap_or_clone(stored) } else { stored.transposed(&[1, 0]) };
-        let activation = Activation::Identity;
-        let product = emit.fully_connected(a, (weights, None), activation, ROUNDING, call.element().clone())?;
+        let product = match is_hybrid(call, &weights) {
+            true => hybrid::fully_connected(emit, call, a, weights, None)?,
+            false => {
+                emit.fully_connected(a, (weights, None), Activation::Identity, ROUNDING, call.element().clone())?
+            }
+        };
         return with_leading_axes(emit, product, a);
     }
-    emit.in_float([a, b], call.element(), ROUNDING, |emit, [a, b]| {
-        let b = if call.options.adjoint[1] { emit.swap_last_axes(b)? } else { b };
-        let operands = emit.align_ranks(a, b)?;
-        emit.add(Op::MatMul, &operands)
-    })
+    let has_byte_weights = call.element().dtype == DType::F32 && emit.element(b).quant.is_some();
+    let is_quantized = call.element().quant.is_some() && emit.element(b).per_tensor().is_some();
+    let b = if is_quantized { b } else { emit.float(b)? };
+    let b = if call.options.adjoint[1] { emit.swap_last_axes(b)? } else { b };
+    let [a, b] = emit.align_ranks(a, b)?;
+    if is_quantized {
+        return emit.add_as(Op::QuantizedMatMul { rounding: ROUNDING }, &[a, b], call.element().clone());
+    }
+    let a = if has_byte_weights { hybrid::rounded_rows(emit, call, a)? } else { a };
+    emit.in_float([a, b], call.element(), ROUNDING, |emit, operands| emit.add(Op::MatMul, &operands))
 }
 
-/// Input 1, as floats if the layer computes in floats.
+/// Input 1, as the layer's kernel reads it.
 fn weights(emit: &Emitter, call: &Call) -> Result<Arc<Tensor>, Fault> {
     let stored = emit.known(call.input(1)?, "the weights")?;
-    let Some(quant) = stored.ty().element.quant.as_ref().filter(|_| call.element().dtype == DType::F32) else {
-        return Ok(stored);
-    };
-    // Dynamic-range weights are signed and symmetric, even in old files that declare them uint8.
-    let symmetric = Quantization { zero_points: vec![0; quant.scales.len()], ..quant.clone() };
-    let signed = Tensor::new(stored.shape(), bytemuck::cast_slice::<u8, i8>(stored.bytes()).to_vec());
-    Ok(Arc::new(Tensor::new(stored.shape(), signed.with_quant(Some(symmetric)).to_real())))
+    Ok(if is_hybrid(call, &stored) { Arc::new(hybrid::signed(&stored)) } else { stored })
 }
 
 fn bias(emit: &Emitter, call: &Call) -> Result<Option<Arc<Tensor>>, Fault> {

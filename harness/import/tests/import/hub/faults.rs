@@ -182,7 +182,7 @@ fn concurrent_downloads_all_succeed() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_file_system_needs_no_locks() {
+fn a_file_system_needs_no_locks_and_no_links() {
     use std::process::Command;
     let folder = tempfile::tempdir().unwrap();
     let library = folder.path().join("no_flock.so");

@@ -1,58 +1,64 @@
 //! Which instruction set runs, and its table of compiled kernels.
 
-use std::sync::OnceLock;
+mod detect;
+mod tiles;
 
 use icbench_engine::EngineError;
 
+pub use self::tiles::{TileKernel, Tiles};
+use crate::kernels::bf16::{Narrow, PairedPanels, TransposedPairedPanels};
 use crate::kernels::depthwise::Slide;
+use crate::kernels::dynamic::DynamicKernels;
 use crate::kernels::elementwise::{Activate, Affine, Arithmetic};
-use crate::kernels::gemm::{Product, Tile};
+use crate::kernels::gemm::operand;
 use crate::kernels::movement::{CopyRows, Move, Panels, Transpose, TransposedPanels};
 use crate::kernels::operand::{Convert, RowSums};
-use crate::kernels::peak::{MultiplyAdds, Read};
+use crate::kernels::peak::Read;
 use crate::kernels::planar::{Pick, Plane, PlaneWindow, RowMeans};
+use crate::kernels::quantize::Quantize;
 use crate::kernels::reduce::{
     ColumnMeans, Moments, Normalize, NormalizeColumns, NormalizeRows, Softmax, SoftmaxColumns, UnitColumns,
 };
 use crate::kernels::requantize::{QuantizedArithmetic, Requantize};
 use crate::kernels::window::{AnyWindow, Sweep, fold};
 use crate::kernels::winograd::{InputTransform, OutputTransform, TileInput, TileOutput};
-use crate::simd::{self, Dot, Entry, Simd};
+use crate::simd::matrix_unit::MatrixUnit;
+use crate::simd::{Dot, Entry, Simd};
 
 /// The variable that forces an instruction set.
 pub const VARIABLE: &str = "ICBENCH_ISA";
 
-/// One register tile of the matrix product.
-pub struct TileKernel {
-    pub rows: usize,
-    pub entry: Entry<Product>,
-}
-
-/// The tiles of one kind of product.
-pub struct Tiles {
-    /// For each width from one vector up, from the tallest tile down to one row.
-    kernels: Vec<Vec<TileKernel>>,
-    /// The widths worth trying, in vectors, the usual best first.
-    pub widths: &'static [usize],
-}
-
-impl Tiles {
-    pub fn widest(&self) -> usize {
-        self.kernels.len()
-    }
-
-    pub fn of_width(&self, vectors: usize) -> &[TileKernel] {
-        &self.kernels[vectors - 1]
-    }
-}
-
 /// The integer product.
+#[derive(Clone)]
 pub struct IntegerKernels {
     pub dot: Dot,
     pub tiles: Tiles,
     pub row_sums: Entry<RowSums>,
 }
 
+/// The product of bf16, and what rounds its operands.
+#[derive(Clone)]
+pub struct Bf16Kernels {
+    pub tiles: Tiles,
+    pub narrow: Entry<Narrow>,
+    pub panels: Entry<PairedPanels>,
+    pub transposed_panels: Entry<TransposedPairedPanels>,
+}
+
+impl Bf16Kernels {
+    /// # Safety
+    /// The CPU has the bf16 operations of `simd`.
+    unsafe fn new(simd: impl Simd, tiles: Tiles) -> Self {
+        Self {
+            tiles,
+            narrow: simd.entry::<Narrow>(),
+            panels: simd.entry::<PairedPanels>(),
+            transposed_panels: simd.entry::<TransposedPairedPanels>(),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct SlideKernel {
     pub size: usize,
     pub stride: usize,
@@ -61,6 +67,7 @@ pub struct SlideKernel {
 }
 
 /// Winograd's transforms for tiles of one size.
+#[derive(Clone)]
 pub struct WinogradKernels {
     pub name: &'static str,
     /// The outputs along a tile's side.
@@ -77,12 +84,17 @@ impl WinogradKernels {
 }
 
 /// The kernels of one instruction set that this CPU has.
+#[derive(Clone)]
 pub struct Isa {
     pub name: &'static str,
     pub lanes: usize,
     /// Whether a multiply-add rounds once.
     pub fused: bool,
+    /// Of `f32`.
     pub tiles: Tiles,
+    /// Only the form that [`Isa::in_bf16`] gives has these, and its plans multiply floats with them.
+    pub bf16: Option<Bf16Kernels>,
+    bf16_form: Option<Box<Isa>>,
     /// Multiplies `i16` pairs, which serves any quantization.
     pub pairs: IntegerKernels,
     /// Multiplies four bytes at a time, where the CPU can.
@@ -110,32 +122,11 @@ pub struct Isa {
     pub softmax_columns: Entry<Softmax>,
     pub unit_columns: Entry<UnitColumns>,
     pub convert: Entry<Convert>,
+    pub dynamic: DynamicKernels,
     pub requantize: Entry<Requantize>,
+    pub quantize: Entry<Quantize>,
     pub quantized_arithmetic: Entry<QuantizedArithmetic>,
-    pub multiply_adds: Entry<MultiplyAdds>,
     pub read: Entry<Read>,
-}
-
-macro_rules! tiles {
-    ($simd:ident, $integer:ident, $widths:expr, $($vectors:literal: [$($rows:literal)*]),*) => {
-        Tiles {
-            kernels: vec![$(vec![$(
-                TileKernel { rows: $rows, entry: $simd.entry::<Tile<$rows, $vectors, $integer>>() },
-            )*]),*],
-            widths: &$widths,
-        }
-    };
-}
-
-/// For sixteen registers: at most twelve sums, beside the weights and a broadcast.
-fn small_tiles<const INTEGER: bool>(simd: impl Simd) -> Tiles {
-    tiles!(simd, INTEGER, [2, 3], 1: [8 4 1], 2: [6 5 4 1], 3: [4 3 1])
-}
-
-/// For thirty-two registers. More than eight rows would run out of registers for addresses.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-fn large_tiles<const INTEGER: bool>(simd: impl Simd) -> Tiles {
-    tiles!(simd, INTEGER, [4, 3, 2], 1: [8 4 1], 2: [8 7 4 1], 3: [8 7 4 1], 4: [6 5 4 1])
 }
 
 impl IntegerKernels {
@@ -171,6 +162,8 @@ impl Isa {
             lanes: S::LANES,
             fused: S::FUSED,
             tiles,
+            bf16: None,
+            bf16_form: None,
             pairs: IntegerKernels::new(simd, pairs),
             quads: None,
             slides: slides!(
@@ -197,69 +190,54 @@ impl Isa {
             softmax_columns: simd.entry::<SoftmaxColumns>(),
             unit_columns: simd.entry::<UnitColumns>(),
             convert: simd.entry::<Convert>(),
+            dynamic: DynamicKernels::new(simd),
             requantize: simd.entry::<Requantize>(),
+            quantize: simd.entry::<Quantize>(),
             quantized_arithmetic: simd.entry::<QuantizedArithmetic>(),
-            multiply_adds: simd.entry::<MultiplyAdds>(),
             read: simd.entry::<Read>(),
         }
     }
 
-    /// Every instruction set that this CPU has, the best last.
-    pub fn available() -> &'static [Self] {
-        static ALL: OnceLock<Vec<Isa>> = OnceLock::new();
-        ALL.get_or_init(Self::detect)
+    /// This set under another name, with a form for bf16.
+    fn with_bf16(&self, name: &'static str, kernels: Bf16Kernels) -> Self {
+        let plain = Self { name, ..self.clone() };
+        Self { bf16_form: Some(Box::new(Self { bf16: Some(kernels), ..plain.clone() })), ..plain }
     }
 
-    fn detect() -> Vec<Self> {
-        let portable = simd::portable::Portable;
-        #[allow(unused_mut, reason = "other architectures have only the portable set")]
-        let mut all =
-            vec![Self::new("portable", portable, small_tiles::<false>(portable), small_tiles::<true>(portable))];
-        #[cfg(target_arch = "x86_64")]
-        {
-            use simd::{avx2::Avx2, avx512::Avx512};
-            if let Some(simd) = Avx2::detect() {
-                all.push(Self::new("avx2", simd, small_tiles::<false>(simd), small_tiles::<true>(simd)));
-            }
-            all.extend(Self::large(["avx512", "avx512-vnni"], Avx512::<false>::detect(), Avx512::<true>::detect()));
-        }
-        #[cfg(target_arch = "aarch64")]
-        {
-            use simd::neon::Neon;
-            all.extend(Self::large(["neon", "neon-dot"], Neon::<false>::detect(), Neon::<true>::detect()));
-        }
-        all
+    /// This set under another name, with its products of bf16 and of bytes on a matrix unit.
+    ///
+    /// # Safety
+    /// This process may use the unit, and the bf16 operations of `simd`.
+    unsafe fn with_matrix_unit<S: Simd, U: MatrixUnit>(&self, name: &'static str, simd: S, bf16: Bf16Kernels) -> Self {
+        assert!(S::DOT == Dot::MixedQuads && S::LANES == self.lanes);
+        // SAFETY: passed on from the caller.
+        let [bytes, tiles] = unsafe {
+            [Tiles::on_unit::<S, U, { operand::INTEGER }>(simd), Tiles::on_unit::<S, U, { operand::BF16 }>(simd)]
+        };
+        Self { quads: Some(IntegerKernels::new(simd, bytes)), ..self.clone() }
+            .with_bf16(name, Bf16Kernels { tiles, ..bf16 })
     }
 
-    /// A set with thirty-two registers, without and then with its four-byte dot product.
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    fn large(names: [&'static str; 2], base: Option<impl Simd>, dot: Option<impl Simd>) -> Vec<Self> {
-        let Some(base) = base else { return Vec::new() };
-        let plain = |name| Self::new(name, base, large_tiles::<false>(base), large_tiles::<true>(base));
-        let quads = dot.map(|dot| IntegerKernels::new(dot, large_tiles::<true>(dot)));
-        let with_dot = quads.map(|quads| Self { quads: Some(quads), ..plain(names[1]) });
-        [plain(names[0])].into_iter().chain(with_dot).collect()
-    }
-
-    /// The set of that name, in any letter case; the best if the name is blank.
-    pub fn named(name: &str) -> Result<&'static Self, EngineError> {
-        let wanted = |isa: &&Self| name.trim().is_empty() || isa.name.eq_ignore_ascii_case(name.trim());
-        Self::available().iter().rfind(wanted).ok_or_else(|| {
-            let names: Vec<_> = Self::available().iter().map(|isa| isa.name).collect();
-            EngineError::Unsupported(format!("{VARIABLE} is {name:?}, but this CPU offers only {}", names.join(", ")))
+    /// The form of this set that multiplies floats as bf16.
+    pub fn in_bf16(&self) -> Result<&Self, EngineError> {
+        self.bf16_form.as_deref().ok_or_else(|| {
+            let cause = match Self::available().iter().any(|isa| isa.bf16_form.is_some()) {
+                true => format!("{VARIABLE} holds this CPU to {}", self.name),
+                false => "this CPU has neither".to_owned(),
+            };
+            EngineError::Unsupported(format!(
+                "bf16 on the cpu back end needs AVX-512 bf16 or AMX, but {cause}: use f32"
+            ))
         })
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    /// The quickest integer product.
+    pub fn integer_tiles(&self) -> &Tiles {
+        &self.quads.as_ref().unwrap_or(&self.pairs).tiles
+    }
 
-    #[test]
-    fn a_set_is_found_in_any_letter_case_and_junk_is_refused_with_the_choices() {
-        assert_eq!(Isa::named(" Portable").unwrap().name, "portable");
-        assert_eq!(Isa::named("").unwrap().name, Isa::available().last().unwrap().name);
-        let refusal = Isa::named("sse9").err().unwrap().to_string();
-        assert!(refusal.contains("ICBENCH_ISA is \"sse9\"") && refusal.contains("portable"), "{refusal}");
+    /// The tiles that multiply floats.
+    pub fn float_tiles(&self) -> &Tiles {
+        self.bf16.as_ref().map_or(&self.tiles, |bf16| &bf16.tiles)
     }
 }

@@ -4,12 +4,15 @@
 //! chain of them run depth first. NCHW layers, in [`planar`], work a plane at a time.
 
 mod dense;
+mod dynamic;
 mod integer;
 mod multiply;
+mod operands;
 pub mod planar;
 mod quantized;
 mod small_product;
 mod sweep;
+mod unfold;
 mod winograd;
 
 use std::ops::Range;
@@ -17,14 +20,14 @@ use std::ops::Range;
 use icbench_graph::{Activation, DType, Dims, Graph, Layout, Node, Op, Window};
 
 pub use self::dense::with_wider_groups;
-pub use self::multiply::{Multiply, Tiling};
-pub use self::quantized::Widen;
+pub use self::dynamic::{DynamicDense, Places, Scales};
+pub use self::multiply::{Multiply, Pass, Tiling};
+pub use self::operands::{BF16_SIZE, narrow, narrow_space, pack_panels, pack_rows, pack_transposed, panel_space};
+pub use self::quantized::{Rescale, Widen, unsigned};
 pub use self::small_product::{Operands, SmallProduct};
 pub use self::winograd::Winograd;
-use crate::footprint::{Area, Footprint};
-use crate::isa::Isa;
+use crate::isa::{Isa, Tiles};
 use crate::kernels::elementwise::Activate;
-use crate::kernels::movement::Move;
 use crate::memory::{Constants, Matrix, Memory};
 use crate::program::Task;
 
@@ -149,6 +152,11 @@ pub struct Piece<'a> {
 pub trait Layer {
     fn traits(&self) -> &Traits;
 
+    /// Those of its matrix product, if it has one.
+    fn tiles(&self) -> Option<&'static Tiles> {
+        None
+    }
+
     /// Adds the calls that compute `piece`.
     fn emit(&self, piece: &Piece, task: &mut Task);
 }
@@ -163,24 +171,25 @@ pub fn is_channelwise(graph: &Graph, node: &Node, geometry: &Geometry) -> bool {
 
 /// The layer for an NHWC convolution or float pool.
 ///
-/// A quantized depthwise layer reads `f32` steps from the zero point, which a quantized layer gives if `to_floats`.
+/// It writes `out_size` bytes an element. A float layer writes `f32` or bf16. A quantized one writes bytes, or the
+/// `f32` steps from the zero point that a quantized depthwise layer reads.
 pub fn build(
     isa: &'static Isa,
     graph: &Graph,
     node: &Node,
     geometry: Geometry,
-    to_floats: bool,
+    out_size: usize,
     constants: &mut Constants,
 ) -> Box<dyn Layer> {
     let elements = [node.inputs[0], node.output].map(|id| &graph.ty(id).element);
     match &node.op {
         Op::Conv(conv) if is_channelwise(graph, node, &geometry) => {
-            Box::new(sweep::Sweeper::depthwise(isa, conv, geometry, elements, to_floats, constants))
+            Box::new(sweep::Sweeper::depthwise(isa, conv, geometry, elements, out_size, constants))
         }
         Op::Conv(conv) => {
-            Box::new(dense::Dense::new(isa, &with_wider_groups(isa, conv), geometry, elements, to_floats, constants))
+            Box::new(dense::Dense::new(isa, &with_wider_groups(isa, conv), geometry, elements, out_size, constants))
         }
-        Op::Pool(pool) => Box::new(sweep::Sweeper::pool(isa, pool, geometry)),
+        Op::Pool(pool) => Box::new(sweep::Sweeper::pool(isa, pool, geometry, out_size)),
         other => unreachable!("{} is no layer", other.name()),
     }
 }
@@ -191,21 +200,4 @@ pub fn activate(isa: &Isa, activation: Activation, matrix: Matrix, memory: &Memo
     let (rows, columns) = if matrix.is_dense() { (1, matrix.count()) } else { (matrix.height(), matrix.width()) };
     // SAFETY: the caller's checked footprint writes this matrix.
     unsafe { (isa.activate)(&Activate { activation, input: out, out, rows, columns, stride }) }
-}
-
-/// Scratch for the `b` of a product, with a row for each vector column.
-pub fn panel_space(isa: &Isa, depth: usize, columns: usize, task: &mut Task) -> Matrix {
-    // A spare vector between the columns keeps them from sharing cache sets.
-    task.scratch.take(columns.div_ceil(isa.lanes), (depth + 1) * isa.lanes, 4).columns(0..depth * isa.lanes)
-}
-
-/// Adds the call that packs rows of floats as the `b` of a product, and returns where they will be.
-pub fn pack_panels(isa: &'static Isa, from: Matrix, task: &mut Task) -> Matrix {
-    let panels = panel_space(isa, from.height(), from.width(), task);
-    let written = Area::of::<f32>(panels, from.width().div_ceil(isa.lanes), from.height() * isa.lanes);
-    task.push(Footprint::writing(written).reading([from]), move |memory| {
-        // SAFETY: the checked footprint has a vector for each row and vector column of `from`.
-        unsafe { (isa.panels)(&Move::between(memory, from, panels)) }
-    });
-    panels
 }

@@ -10,6 +10,7 @@
 //! - `stream` runs the result in a `workspace`, on a `pool` of threads.
 
 #![allow(unsafe_code)]
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "only x86-64 has sets with bf16 or a matrix unit"))]
 
 mod check;
 mod footprint;
@@ -33,7 +34,6 @@ use icbench_engine::{
     Backend, DeviceInfo, DeviceKind, EngineError, Limits, ModelSource, Options, Precision, Prepared, Scope, Tuner,
 };
 use icbench_graph::{Graph, Node};
-use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::isa::Isa;
 
@@ -54,17 +54,25 @@ impl Cpu {
         Isa::available().iter().map(Self::with).collect()
     }
 
+    /// One back end for each software twin of an instruction set, for tests.
+    pub fn twins() -> Vec<Self> {
+        Isa::twins().iter().map(Self::with).collect()
+    }
+
     fn with(isa: &'static Isa) -> Self {
-        let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
-        let brand = system.cpus().first().map(|cpu| cpu.brand().trim()).filter(|brand| !brand.is_empty());
-        Self { isa, name: brand.unwrap_or(std::env::consts::ARCH).to_owned() }
+        Self { isa, name: std::env::consts::ARCH.to_owned() }
+    }
+
+    /// Names the cores that will run it. Tuning choices are kept under that name.
+    pub fn with_name(self, name: String) -> Self {
+        Self { name, ..self }
     }
 }
 
 impl Backend for Cpu {
     fn device(&self) -> DeviceInfo {
         let (name, isa) = (self.name.clone(), Some(self.isa.name));
-        DeviceInfo { backend: "cpu", name, kind: DeviceKind::Cpu, driver: None, isa }
+        DeviceInfo { backend: "cpu", name, kind: DeviceKind::Cpu, driver: None, isa, pci_address: None }
     }
 
     fn supports(&self, _: &Graph, _: &Node) -> Result<(), String> {
@@ -77,16 +85,22 @@ impl Backend for Cpu {
         options: &Options,
         tuner: &mut Tuner,
     ) -> Result<Arc<dyn Prepared>, EngineError> {
-        if options.precision != Precision::F32 {
-            return Err(EngineError::Unsupported("the cpu back end has no f16 kernels: use f32, or the gpu".into()));
-        }
+        let isa = match options.precision {
+            Precision::F32 => self.isa,
+            Precision::Bf16 => self.isa.in_bf16()?,
+            Precision::F16 => {
+                return Err(EngineError::Unsupported(
+                    "the cpu back end has no f16 kernels: use f32 or bf16, or the gpu".into(),
+                ));
+            }
+        };
         let scope = Scope {
             device: format!("{} ({})", self.name, self.isa.name),
             driver: String::new(),
             kernel_version: env!("KERNEL_VERSION").to_owned(),
-            precision: "f32".to_owned(),
+            precision: options.precision.to_string(),
         };
-        let model = stream::Model::new(self.isa, source.require_graph()?, options.threads.max(1), &scope, tuner)?;
+        let model = stream::Model::new(isa, source.require_graph()?, options.threads.max(1), &scope, tuner)?;
         Ok(Arc::new(model))
     }
 

@@ -4,6 +4,7 @@ mod attention;
 mod axis;
 mod binary;
 mod convert;
+mod dynamic;
 mod movement;
 mod norm;
 mod product;
@@ -48,6 +49,8 @@ pub fn tasks(op: &Op, node: &PlacedNode) -> Vec<Task> {
         Op::Pool(pool) => reduce::byte_pool(node, pool),
         Op::Mean { axes, rounding } => reduce::mean(node, axes, *rounding),
         Op::MatMul => product::matrix_product(node),
+        Op::QuantizedMatMul { rounding } => dynamic::quantized_product(node, *rounding),
+        Op::Dynamic(op) => dynamic::tasks(node, op),
         Op::Attention(attention) => attention::tasks(node, attention),
         Op::LayerNorm(norm) => norm::layer_norm(node, norm.clone()),
         Op::GroupNorm { groups, norm } => norm::group_norm(node, *groups, norm.clone()),

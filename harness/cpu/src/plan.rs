@@ -1,24 +1,26 @@
 //! From a graph to steps: which nodes run together, where their tensors live, and how they are scheduled.
 
 mod chain;
+mod dynamic;
 mod grouping;
 mod lowering;
 mod operator;
 mod partition;
 mod placement;
 mod planar;
+mod storage;
 mod strips;
 mod tune;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use icbench_engine::{EngineError, LayerTime};
+use icbench_engine::{EngineError, LayerTime, Operand};
 use icbench_graph::{DType, Graph, Layout, Node, Op};
 
 use self::operator::{Copies, Operator};
 use self::placement::Placement;
-use crate::isa::Isa;
+use crate::isa::{Isa, Tiles};
 use crate::layers::{Geometry, Tiling};
 use crate::memory::Regions;
 use crate::program::Step;
@@ -38,6 +40,11 @@ trait Group {
     /// The longest sum of its matrix products, in words; 0 if it has none.
     fn depth(&self) -> usize {
         0
+    }
+
+    /// The tiles that do most of its products, if they are not the plan's float ones.
+    fn tiles(&self, _schedule: Schedule) -> Option<&'static Tiles> {
+        None
     }
 
     fn steps(&self, threads: usize, schedule: Schedule, tiling: Tiling) -> Vec<Step>;
@@ -115,10 +122,14 @@ impl Plan {
     pub fn new(isa: &'static Isa, graph: &Graph) -> Result<Self, EngineError> {
         let graph = &lowering::lower(graph)?;
         let fusion_groups = grouping::fusion_groups(graph);
-        let mut placement = Placement::new(graph, &fusion_groups);
+        let mut placement = Placement::new(isa, graph, &fusion_groups);
         let mut groups: Vec<Box<dyn Group>> = Vec::new();
         for nodes in &fusion_groups {
             let first = nodes[0];
+            if let Some(group) = dynamic::group(isa, graph, first, &mut placement) {
+                groups.push(group);
+                continue;
+            }
             groups.push(match Geometry::of(graph, first) {
                 _ if grouping::chain_geometry(graph, first).is_some() => {
                     Box::new(chain::Chain::new(isa, graph, nodes, &mut placement))
@@ -137,9 +148,21 @@ impl Plan {
 }
 
 /// What a profile says of a node that runs as `kernel`.
-fn label(graph: &Graph, node: &Node, kernel: String) -> LayerTime {
+fn label(isa: &Isa, graph: &Graph, node: &Node, kernel: String) -> LayerTime {
     let tensors: usize = node.inputs.iter().chain([&node.output]).map(|&id| graph.ty(id).bytes()).sum();
     let weights = if let Op::Conv(conv) = &node.op { conv.weights.bytes().len() } else { 0 };
     let bytes = (tensors + weights) as u64;
-    LayerTime { nodes: vec![node.name.clone()], kernel, time: Duration::ZERO, macs: graph.node_macs(node), bytes }
+    let operand = match &node.op {
+        Op::MatMul | Op::Attention(_) => isa.float_tiles().operand,
+        op if op.multiplies_integers() => Operand::Int8,
+        _ => Operand::F32,
+    };
+    LayerTime {
+        nodes: vec![node.name.clone()],
+        kernel,
+        time: Duration::ZERO,
+        macs: graph.node_macs(node),
+        operand,
+        bytes,
+    }
 }

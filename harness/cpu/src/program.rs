@@ -37,7 +37,12 @@ impl Task {
             fill(part, &mut task);
             task
         };
-        divide(0..units, threads.min(work / GRAIN)).map(task).collect()
+        Self::parts(units, work, threads).into_iter().map(task).collect()
+    }
+
+    /// The units of each task of [`Task::share`].
+    pub fn parts(units: usize, work: usize, threads: usize) -> Vec<Range<usize>> {
+        divide(0..units, threads.min(work / GRAIN)).collect()
     }
 }
 

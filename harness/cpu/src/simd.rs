@@ -16,9 +16,12 @@ macro_rules! intrinsics {
 }
 
 #[cfg(target_arch = "x86_64")]
+pub mod amx;
+#[cfg(target_arch = "x86_64")]
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
+pub mod matrix_unit;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 pub mod portable;
@@ -57,6 +60,8 @@ pub trait Simd: Copy + 'static {
     const DOT: Dot;
     /// Whether [`Simd::mul_add`] rounds once.
     const FUSED: bool = true;
+    /// Whether any set of kernels on these vectors has bf16. If not, its branches are not compiled.
+    const BF16: bool = false;
     type V: Copy;
 
     fn entry<K: Kernel>(self) -> Entry<K::Args>;
@@ -205,6 +210,86 @@ pub trait Simd: Copy + 'static {
         unsafe { if count >= Self::LANES { self.store_bytes(p, a) } else { self.store_first_bytes(p, a, count) } }
     }
 
+    /// Widens a bf16 into each of the first `count` lanes, or into all.
+    ///
+    /// # Safety
+    /// `p` is readable for `count` elements or one per lane, whichever is less.
+    #[inline(always)]
+    unsafe fn load_bf16_up_to(self, p: *const u16, count: usize) -> Self::V {
+        let mut lanes = [0.0; MAX_LANES];
+        // SAFETY: the caller vouches for `p`, and `lanes` holds a whole vector.
+        unsafe {
+            for (lane, value) in lanes[..count.min(Self::LANES)].iter_mut().enumerate() {
+                *value = f32::from_bits(u32::from(*p.add(lane)) << 16);
+            }
+            self.load(lanes.as_ptr())
+        }
+    }
+
+    /// Stores the nearest bf16 of each of the first `count` lanes, or of all.
+    ///
+    /// This and the next four methods have software twins of the instructions as their defaults.
+    ///
+    /// # Safety
+    /// The caller's [`crate::isa::Isa`] has bf16, and `p` is writable for that many elements.
+    #[inline(always)]
+    unsafe fn store_bf16_up_to(self, p: *mut u16, a: Self::V, count: usize) {
+        let lanes = self.lanes(rounded_to_bf16(self, a));
+        for (lane, value) in lanes[..count.min(Self::LANES)].iter().enumerate() {
+            // SAFETY: the caller vouches for `p`.
+            unsafe { *p.add(lane) = (value.to_bits() >> 16) as u16 };
+        }
+    }
+
+    /// Stores two whole vectors as bf16 in two places, which is quicker than one at a time.
+    ///
+    /// # Safety
+    /// As for [`Simd::store_bf16_up_to`].
+    #[inline(always)]
+    unsafe fn store_bf16_apart(self, places: [*mut u16; 2], a: Self::V, b: Self::V) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            self.store_bf16_up_to(places[0], a, Self::LANES);
+            self.store_bf16_up_to(places[1], b, Self::LANES);
+        }
+    }
+
+    /// The same, one after the other.
+    ///
+    /// # Safety
+    /// As for [`Simd::store_bf16_up_to`].
+    #[inline(always)]
+    unsafe fn store_two_bf16(self, p: *mut u16, a: Self::V, b: Self::V) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.store_bf16_apart([p, p.add(Self::LANES)], a, b) }
+    }
+
+    /// Each lane becomes a word of two bf16.
+    ///
+    /// # Safety
+    /// The caller's [`crate::isa::Isa`] has bf16.
+    #[inline(always)]
+    unsafe fn pair_bf16(self, low: Self::V, high: Self::V) -> Self::V {
+        let low = self.and(self.shift_right(rounded_to_bf16(self, low), self.splat_int(16)), self.splat_int(0xffff));
+        self.xor(low, rounded_to_bf16(self, high))
+    }
+
+    /// Adds to each lane of `sum` the two products of the bf16 in that lane of `a` and `b`.
+    ///
+    /// # Safety
+    /// The caller's [`crate::isa::Isa`] has bf16.
+    #[inline(always)]
+    unsafe fn dot_bf16(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V {
+        let sum = self.mul_add(self.widen_half(a, 1), self.widen_half(b, 1), sum);
+        self.mul_add(self.widen_half(a, 0), self.widen_half(b, 0), sum)
+    }
+
+    /// The first or second bf16 of each lane, as `f32`.
+    #[inline(always)]
+    fn widen_half(self, a: Self::V, half: usize) -> Self::V {
+        if half == 0 { self.shift_left(a, self.splat_int(16)) } else { self.and(a, self.splat_int(-1 << 16)) }
+    }
+
     #[inline(always)]
     fn splat_int(self, x: i32) -> Self::V {
         self.splat(f32::from_bits(x as u32))
@@ -234,4 +319,14 @@ pub trait Simd: Copy + 'static {
         // SAFETY: a whole vector from there lies within the masks.
         self.and(a, unsafe { self.load(MASKS.as_ptr().cast::<f32>().add(MAX_LANES - count)) })
     }
+}
+
+/// The nearest floats whose low halves are zero, with ties to even.
+#[inline(always)]
+fn rounded_to_bf16<S: Simd>(s: S, a: S::V) -> S::V {
+    let sign = s.and(a, s.splat(-0.0));
+    // Rounding up a NaN with a full mantissa would carry into the sign.
+    let size = s.int_min(s.xor(a, sign), s.splat(f32::NAN));
+    let odd = s.and(s.shift_right(size, s.splat_int(16)), s.splat_int(1));
+    s.xor(s.and(s.int_add(size, s.int_add(odd, s.splat_int(0x7fff))), s.splat_int(-1 << 16)), sign)
 }

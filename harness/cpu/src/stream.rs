@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use icbench_engine::{DeviceTimes, EngineError, LayerTime, Prepared, Scope, Signature, Stream, Tuner};
+use icbench_engine::{DeviceTimes, EngineError, LayerTime, Notice, Operand, Prepared, Scope, Signature, Stream, Tuner};
 use icbench_graph::{Graph, Tensor};
 
 use crate::check::Checked;
@@ -84,6 +84,13 @@ impl Prepared for Model {
 
     fn zeroed_weights(&self) -> usize {
         self.zeroed_weights
+    }
+
+    fn notices(&self) -> Vec<Notice> {
+        let mut steps = [&self.data_parallel, &self.intra_op].into_iter().flat_map(|phase| phase.program.steps());
+        let refusal = Isa::amx_refusal().filter(|_| steps.any(|step| step.label.operand != Operand::F32));
+        let notice = |refusal| Notice { code: "amx_refused", message: format!("{refusal}; vectors multiply instead") };
+        refusal.map(notice).into_iter().collect()
     }
 
     fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {

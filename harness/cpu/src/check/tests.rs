@@ -1,7 +1,5 @@
 //! Faults that are planted in sound plans.
 
-use std::time::Duration;
-
 use icbench_engine::LayerTime;
 
 use super::*;
@@ -30,7 +28,7 @@ fn task(footprint: Footprint) -> Task {
 fn check(tasks: Vec<Task>) -> Result<Checked, EngineError> {
     let bytes = FLOATS * 4;
     let regions = Regions { constants: Buffer::new(bytes)?, arena: bytes, ports: vec![bytes; 2], inputs: 1 };
-    let label = LayerTime { nodes: vec!["conv1".into()], kernel: "k".into(), time: Duration::ZERO, macs: 0, bytes: 0 };
+    let label = LayerTime { nodes: vec!["conv1".into()], kernel: "k".into(), ..LayerTime::default() };
     Checked::new(vec![Step { label, tasks, spill: bytes }], &Arc::new(regions))
 }
 
@@ -98,7 +96,7 @@ fn a_product_whose_loops_reach_past_its_operands_is_refused() {
     let isa = &Isa::available()[0];
     let out = floats(Region::Arena).columns(0..isa.lanes);
     let weights = Matrix::new(Region::Constants, (FLOATS - 32 * isa.lanes) * 4, 32 * isa.lanes, 4);
-    let sound = || Multiply::plain(isa, Tiling::usual(isa), floats(Region::Port(0)), weights);
+    let sound = || Multiply::plain(isa, Tiling::usual(&isa.tiles), floats(Region::Port(0)), weights);
     accepts([sound().footprint(out, out)]);
     let last_float = floats(Region::Spill).row(31).columns(31..32);
     let faulty = [

@@ -82,6 +82,17 @@ impl<const SIZE: usize, const STRIDE: usize, const PIXELS: usize> Slide<SIZE, ST
             }
             let mut sums = [sums];
             clamp_all(s, &mut sums, p.bounds);
+            if S::BF16 && p.narrow && lanes == S::LANES {
+                let mut out = p.out.cast::<u16>().add(first);
+                for pair in 0..PIXELS / 2 {
+                    s.store_bf16_apart([out, out.add(p.out_stride)], sums[0][2 * pair], sums[0][2 * pair + 1]);
+                    out = out.wrapping_add(2 * p.out_stride);
+                }
+                if PIXELS % 2 == 1 {
+                    s.store_bf16_up_to(out, sums[0][PIXELS - 1], S::LANES);
+                }
+                return;
+            }
             let mut out = p.out.add(first);
             for pixel in 0..PIXELS {
                 s.store_up_to(out, sums[0][pixel], lanes);

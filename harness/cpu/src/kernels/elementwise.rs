@@ -23,7 +23,6 @@ impl Kernel for Activate {
     #[inline(always)]
     unsafe fn run<S: Simd>(s: S, p: &Self) {
         let p = *p;
-        let (zero, one) = (s.splat(0.0), s.splat(1.0));
         macro_rules! map {
             ($x:ident => $y:expr) => {
                 for row in 0..p.rows {
@@ -38,38 +37,8 @@ impl Kernel for Activate {
                 }
             };
         }
-        match p.activation {
-            Activation::Identity => map!(x => x),
-            Activation::Clamp { min, max } => map!(x => s.clamp(x, s.splat(min), s.splat(max))),
-            Activation::LeakyRelu { alpha } => map!(x => leaky(s, x, s.splat(alpha))),
-            Activation::HardSigmoid { alpha, beta } => {
-                map!(x => s.clamp(s.mul_add(x, s.splat(alpha), s.splat(beta)), zero, one));
-            }
-            Activation::HardSwish => {
-                map!(x => s.mul(x, s.clamp(s.mul_add(x, s.splat(1.0 / 6.0), s.splat(0.5)), zero, one)));
-            }
-            Activation::Sigmoid => map!(x => math::sigmoid(s, x)),
-            Activation::Silu => map!(x => math::silu(s, x)),
-            Activation::Gelu => map!(x => math::gelu(s, x)),
-            Activation::GeluTanh => map!(x => math::gelu_tanh(s, x)),
-            Activation::Tanh => map!(x => math::tanh(s, x)),
-            Activation::Erf => map!(x => math::erf(s, x)),
-            Activation::Exp => map!(x => math::exp(s, x)),
-            Activation::Abs => map!(x => math::abs(s, x)),
-            Activation::Sqrt => map!(x => s.sqrt(x)),
-            rare => {
-                for at in (0..p.rows).flat_map(|row| row * p.stride..row * p.stride + p.columns) {
-                    // SAFETY: only the `columns` of a row are touched.
-                    unsafe { *p.out.add(at) = rare.apply(*p.input.add(at)) };
-                }
-            }
-        }
+        by_activation!(s, p.activation, map)
     }
-}
-
-#[inline(always)]
-fn leaky<S: Simd>(s: S, x: S::V, slope: S::V) -> S::V {
-    s.mul_add(s.min(s.splat(0.0), x), slope, s.max(s.splat(0.0), x))
 }
 
 /// `out = clamp((input - centre) * scale + shift)` for dense rows, with terms for each column or for each row.
@@ -162,7 +131,7 @@ impl Kernel for Arithmetic {
             BinaryKind::Div => map!(x, y => s.div(x, y)),
             BinaryKind::Min => map!(x, y => s.min(x, y)),
             BinaryKind::Max => map!(x, y => s.max(x, y)),
-            BinaryKind::PRelu => map!(x, y => leaky(s, x, y)),
+            BinaryKind::PRelu => map!(x, y => math::leaky(s, x, y)),
         }
     }
 }

@@ -1,6 +1,8 @@
-//! Transcendental functions of every lane. Each passes a NaN on.
+//! Activations and transcendental functions of every lane. Each passes a NaN on.
 
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LN_2, LOG2_E};
+
+use icbench_graph::Activation;
 
 use crate::simd::Simd;
 
@@ -130,6 +132,29 @@ pub fn gelu<S: Simd>(s: S, x: S::V) -> S::V {
 pub fn gelu_tanh<S: Simd>(s: S, x: S::V) -> S::V {
     const SLOPE: f32 = -2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
     over_one_plus_exp(s, x, s.mul(x, polynomial(s, s.mul(x, x), [SLOPE, SLOPE * 0.044_715])))
+}
+
+#[inline(always)]
+pub fn leaky<S: Simd>(s: S, x: S::V, slope: S::V) -> S::V {
+    s.mul_add(s.min(s.splat(0.0), x), slope, s.max(s.splat(0.0), x))
+}
+
+#[inline(always)]
+pub fn hard_sigmoid<S: Simd>(s: S, x: S::V, alpha: f32, beta: f32) -> S::V {
+    s.clamp(s.mul_add(x, s.splat(alpha), s.splat(beta)), s.splat(0.0), s.splat(1.0))
+}
+
+/// For an activation that has no vector form.
+#[inline(always)]
+pub fn lane_by_lane<S: Simd>(s: S, activation: Activation, x: S::V) -> S::V {
+    #[inline(never)]
+    fn apply(activation: Activation, lanes: &mut [f32]) {
+        lanes.iter_mut().for_each(|lane| *lane = activation.apply(*lane));
+    }
+    let mut lanes = s.lanes(x);
+    apply(activation, &mut lanes[..S::LANES]);
+    // SAFETY: `lanes` holds a whole vector.
+    unsafe { s.load(lanes.as_ptr()) }
 }
 
 #[cfg(test)]

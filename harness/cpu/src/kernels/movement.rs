@@ -133,7 +133,13 @@ impl Kernel for TransposedPanels {
 
 /// The columns of a square as wide as a vector. If there are fewer `rows`, the last is repeated.
 #[inline(always)]
-unsafe fn transposed<S: Simd>(s: S, from: *const f32, stride: usize, rows: usize, columns: usize) -> [S::V; MAX_LANES] {
+pub unsafe fn transposed<S: Simd>(
+    s: S,
+    from: *const f32,
+    stride: usize,
+    rows: usize,
+    columns: usize,
+) -> [S::V; MAX_LANES] {
     let mut square = [s.splat(0.0); MAX_LANES];
     for row in 0..S::LANES {
         // SAFETY: the caller vouches for these rows and columns.

@@ -1,13 +1,14 @@
 //! Brings integer sums to the output's scale, bit for bit as [`icbench_graph::quant`] defines it.
 
+mod arithmetic;
 mod epilogue;
 mod line;
 
-use icbench_graph::quant::{BinaryParams, Multiplier, Operand, Output};
-use icbench_graph::{BinaryKind, Rounding};
+use icbench_graph::Rounding;
+use icbench_graph::quant::{Multiplier, Output};
 
+pub use self::arithmetic::QuantizedArithmetic;
 pub use self::epilogue::{Epilogue, Lines};
-use super::elementwise::{Pairing, Side};
 use crate::simd::{Kernel, MAX_LANES, Simd};
 
 /// Adding and then subtracting this rounds a small float to an integer, with ties to even.
@@ -278,83 +279,6 @@ impl Requantize {
                     }
                 }
             }
-        }
-    }
-}
-
-/// A quantized sum, difference or product, under any rounding but [`Rounding::Single`].
-#[derive(Clone, Copy)]
-pub struct QuantizedArithmetic {
-    pub params: BinaryParams,
-    pub pairing: Pairing,
-    /// Whether each side is `i8`.
-    pub signed: [bool; 2],
-}
-
-impl Kernel for QuantizedArithmetic {
-    type Args = Self;
-
-    #[inline(always)]
-    unsafe fn run<S: Simd>(s: S, p: &Self) {
-        let (Pairing { sides, out, rows, columns }, params) = (p.pairing, p.params);
-        let a = Widening::new(s, sides[0], params.a, p.signed[0]);
-        let b = Widening::new(s, sides[1], params.b, p.signed[1]);
-        let (factors, limits) = (Factors::of(params.multiplier).splat(s), Limits::of(s, params.output));
-        for row in 0..rows {
-            for column in (0..columns).step_by(S::LANES) {
-                let lanes = columns - column;
-                // SAFETY: only the `columns` of a row are read.
-                let (x, y) = unsafe { (a.fetch(s, row, column, lanes), b.fetch(s, row, column, lanes)) };
-                let combined = match params.kind {
-                    BinaryKind::Mul => s.int_mul(x, y),
-                    BinaryKind::Sub => s.int_sub(x, y),
-                    _ => s.int_add(x, y),
-                };
-                let steps = match params.multiplier.rounding {
-                    Rounding::Float => limits.round_float(s, s.mul(s.float(combined), factors.real)),
-                    _ => limits.clamp_int(s, round_twice(s, combined, factors)),
-                };
-                let stored = s.int_add(steps, limits.zero_point);
-                // SAFETY: only the `columns` of a row are written.
-                unsafe { s.store_bytes_up_to(out.add(row * columns + column), stored, lanes) };
-            }
-        }
-    }
-}
-
-/// [`Operand::apply`] on the bytes of one side.
-struct Widening<V> {
-    side: Side,
-    flip: V,
-    offset: V,
-    factor: V,
-    rescale: Option<Factors<V>>,
-}
-
-impl<V: Copy> Widening<V> {
-    #[inline(always)]
-    #[allow(clippy::manual_map, reason = "a closure would lose the instruction set")]
-    fn new<S: Simd<V = V>>(s: S, side: Side, operand: Operand, signed: bool) -> Self {
-        let flip = if signed { 128 } else { 0 };
-        let rescale = match operand.rescale {
-            Some(multiplier) => Some(Factors::of(multiplier).splat(s)),
-            None => None,
-        };
-        let offset = s.splat_int(-flip - operand.zero_point);
-        Self { side, flip: s.splat_int(flip), offset, factor: s.splat_int(operand.factor), rescale }
-    }
-
-    #[inline(always)]
-    unsafe fn fetch<S: Simd<V = V>>(&self, s: S, row: usize, column: usize, lanes: usize) -> V {
-        // SAFETY: the caller names a place within the side's rows.
-        let bytes = unsafe {
-            let row = self.side.data.add(row * self.side.row_stride);
-            if self.side.repeats { s.splat_int((*row).into()) } else { s.load_bytes_up_to(row.add(column), lanes) }
-        };
-        let widened = s.int_mul(s.int_add(s.xor(bytes, self.flip), self.offset), self.factor);
-        match self.rescale {
-            Some(factors) => round_twice(s, widened, factors),
-            None => widened,
         }
     }
 }

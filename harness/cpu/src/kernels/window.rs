@@ -37,6 +37,8 @@ pub struct Sweep {
     pub bounds: (f32, f32),
     /// Makes `out` bytes. Only for the sliding kernels, and for whole vectors of channels.
     pub epilogue: Option<Epilogue>,
+    /// Makes `out` bf16, under the same conditions.
+    pub narrow: bool,
 }
 
 /// How a window's cells are combined. A const generic parameter cannot be an enum.

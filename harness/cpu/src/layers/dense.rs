@@ -1,19 +1,23 @@
 //! Dense and grouped convolution in NHWC, as a matrix product that reads each window where it lies.
 //!
-//! A row of a window is contiguous in NHWC, so nothing is unfolded. The input is copied only to be padded or converted.
+//! A row of a window is contiguous in NHWC, so the input is copied only to be padded or converted, or where the
+//! matrix unit gains by [unfolding](super::unfold) it.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use icbench_engine::Operand;
 use icbench_graph::{Activation, Conv, DType, Element, Tensor};
 
+use super::dynamic::Scaling;
 use super::integer::IntegerProduct;
 use super::multiply::{Multiply, Pass, Segments};
+use super::operands::{BF16_SIZE, float_depth, narrow, to_bf16_words};
 use super::quantized::Rescale;
-use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
+use super::{Geometry, Layer, Piece, Traits, unfold};
 use crate::footprint::Footprint;
-use crate::isa::Isa;
+use crate::isa::{Isa, Tiles};
 use crate::kernels::gemm::Walk;
 use crate::kernels::operand::{Convert, Form};
 use crate::memory::{Constants, Matrix};
@@ -21,6 +25,7 @@ use crate::program::{Task, by_block};
 
 pub struct Dense {
     isa: &'static Isa,
+    tiles: &'static Tiles,
     traits: Traits,
     groups: usize,
     segments: Segments,
@@ -30,6 +35,8 @@ pub struct Dense {
     bias: Matrix,
     activation: Activation,
     integer: Option<(IntegerProduct, Rescale)>,
+    /// Takes the place of the rescaling in a dynamically quantized layer.
+    dynamic: Option<Scaling>,
 }
 
 impl Dense {
@@ -38,43 +45,75 @@ impl Dense {
         conv: &Conv,
         geometry: Geometry,
         elements: [&Element; 2],
-        to_floats: bool,
+        out_size: usize,
         constants: &mut Constants,
     ) -> Self {
         let (window, groups, lanes) = (conv.window, conv.groups, isa.lanes);
         let per_row = if groups == 1 && window.dilation[1] == 1 { 1 } else { window.size[1] };
         let length = window.size[1] / per_row * (geometry.input.c / groups);
-        let mut segments = Segments { per_row, count: window.size[0] * per_row, length, depth: length };
+        let mut segments =
+            Segments { per_row, count: window.size[0] * per_row, length, depth: float_depth(isa, length) };
         let (integer, words, bias) = if elements[0].dtype == DType::F32 {
             (None, Arc::clone(&conv.weights), conv.bias.values::<f32>().unwrap_or_default().to_vec())
         } else {
             let (product, words, bias) = IntegerProduct::new(isa, conv, elements, &mut segments, constants);
-            (Some((product, Rescale::new(isa, conv, elements, None, to_floats))), Arc::new(words), bias)
+            (Some((product, Rescale::new(isa, conv, elements, None, out_size == 4))), Arc::new(words), bias)
         };
 
+        let tiles = integer.as_ref().map_or(isa.float_tiles(), |(product, _)| &product.kernels.tiles);
         let (channels, steps) = (geometry.output.c / groups, segments.count * segments.depth);
         let vectors = channels.div_ceil(lanes);
         let bias = pack_bias(isa, bias, groups, constants);
         let weights = constants.add(groups * vectors, steps * lanes, move |to: &mut [f32]| {
             let words: &[f32] = bytemuck::cast_slice(words.bytes());
-            let blocks = words.chunks(channels * steps).flat_map(|group| group.chunks(lanes * steps));
-            to.chunks_mut(steps * lanes).zip(blocks).for_each(|(to, block)| interleave(block, steps, to));
+            let rounds = tiles.operand == Operand::Bf16;
+            let row = if rounds { segments.count * length } else { steps };
+            let blocks = words.chunks(channels * row).flat_map(|group| group.chunks(lanes * row));
+            for (to, block) in to.chunks_mut(steps * lanes).zip(blocks) {
+                let rounded = rounds.then(|| to_bf16_words(block, length, segments.depth));
+                interleave(rounded.as_deref().unwrap_or(block), steps, to);
+            }
         });
         let traits = Traits {
-            kind: match (&integer, geometry.is_pointwise()) {
-                (None, true) => "pointwise",
-                (None, false) => "conv",
-                (Some(_), true) => "int8-pointwise",
-                (Some(_), false) => "int8-conv",
+            kind: match (tiles.operand, geometry.is_pointwise()) {
+                (Operand::Int8, true) => "int8-pointwise",
+                (Operand::Int8, false) => "int8-conv",
+                (Operand::Bf16, true) => "bf16-pointwise",
+                (Operand::Bf16, false) => "bf16-conv",
+                (_, true) => "pointwise",
+                (_, false) => "conv",
             },
             geometry,
             channelwise: false,
-            channel_step: if groups == 1 { lanes } else { channels },
+            channel_step: if groups == 1 { tiles.vector_step() * lanes } else { channels },
             row_step: 1,
-            out_size: if integer.is_none() || to_floats { 4 } else { 1 },
+            out_size,
             weight_bytes: weights.bytes(),
         };
-        Self { isa, traits, groups, segments, weights, bias, activation: conv.activation, integer }
+        Self {
+            isa,
+            tiles,
+            traits,
+            groups,
+            segments,
+            weights,
+            bias,
+            activation: conv.activation,
+            integer,
+            dynamic: None,
+        }
+    }
+
+    /// An integer layer whose sums go to `scaling`.
+    pub fn dynamic(
+        isa: &'static Isa,
+        conv: &Conv,
+        geometry: Geometry,
+        bytes: &Element,
+        scaling: Scaling,
+        constants: &mut Constants,
+    ) -> Self {
+        Self { dynamic: Some(scaling), ..Self::new(isa, conv, geometry, [bytes; 2], size_of::<f32>(), constants) }
     }
 
     /// The input under `piece`, as a row of elements per image row; copied if it must be padded or converted.
@@ -86,35 +125,37 @@ impl Dense {
         // A pointwise layer may be given its pixels in rows of any width.
         let real = if geometry.is_pointwise() { piece.rows.clone() } else { real };
         let input = (!real.is_empty()).then(|| piece.input.get(real.clone()).in_rows_of(piece.input.width * channels));
-        let (size, unchanged) = (form.map_or(4, Form::size), form.is_none_or(|form| form == Form::Byte { flip: 0 }));
-        let whole_words = self.segments.length * size == self.segments.depth * 4;
-        if let Some(input) = input.filter(|_| unchanged && whole_words && !geometry.is_padded()) {
+        let size = form.map_or(if isa.bf16.is_some() { BF16_SIZE } else { 4 }, Form::size);
+        let unchanged = size == piece.input.origin.size() && form.is_none_or(|form| form == Form::Byte { flip: 0 });
+        // A padded segment reaches past its cells. What it meets there must be finite, since its weights are zero.
+        let overhang = self.segments.depth * 4 / size - self.segments.length;
+        if let Some(input) = input.filter(|_| unchanged && overhang == 0 && !geometry.is_padded()) {
             return input;
         }
 
         let (rows, window) = (geometry.padded_rows(&piece.rows), geometry.window);
         let width = (window.pad_before[1] + piece.input.width + window.pad_after[1]) * channels;
-        let copy = task.scratch.take(rows.len(), width, size);
-        // The last word of the last segment may reach past the end.
-        task.scratch.take(1, 1, 4);
+        let space = task.scratch.take(1, rows.len() * width + overhang, size);
+        let copy = space.columns(0..rows.len() * width).in_rows_of(width);
         let inside = input.map(|input| {
             let (top, left) = (real.start + window.pad_before[0] - rows.start, window.pad_before[1] * channels);
             let inside = copy.rows(top..top + real.len()).columns(left..left + input.width());
             if inside.is_dense() { [input, inside].map(|m| m.in_rows_of(m.count())) } else { [input, inside] }
         });
-        task.push(Footprint::writing(copy).reading(input), move |memory| {
-            let (mut filled, end) = (memory.at::<u8>(copy), memory.at::<u8>(copy).wrapping_add(copy.bytes()));
+        task.push(Footprint::writing(space).reading(input), move |memory| {
+            let (mut filled, end) = (memory.at::<u8>(copy), memory.at::<u8>(copy).wrapping_add(space.bytes()));
             // SAFETY: the checked footprint. The rows of `to` lie in order within `copy`, with padding between them.
             unsafe {
                 for (from, to, row) in
                     inside.iter().flat_map(|&[from, to]| (0..to.height()).map(move |row| (from, to, row)))
                 {
-                    let (from, to) = (memory.span::<u8>(from.row(row)), to.row(row));
+                    let (from, to) = (from.row(row), to.row(row));
                     let start = memory.at::<u8>(to);
                     filled.write_bytes(padding, start.offset_from_unsigned(filled));
                     match form {
-                        Some(form) => (isa.convert)(&Convert { form, from, to: start }),
-                        None => start.copy_from_nonoverlapping(from.cast(), from.len()),
+                        _ if unchanged => start.copy_from_nonoverlapping(memory.at(from), from.bytes()),
+                        Some(form) => (isa.convert)(&Convert { form, from: memory.span(from), to: start }),
+                        None => narrow(isa, Activation::Identity, from, to, memory),
                     }
                     filled = start.add(to.bytes());
                 }
@@ -146,20 +187,27 @@ impl Dense {
         let own = channels.start - piece.channels.start..channels.end - piece.channels.start;
         let out = piece.output.columns(own.clone());
         let weights = self.weights.rows(group * per_group + vectors.start..group * per_group + vectors.end);
-        let activation = self.activation;
         let mut multiply = Multiply {
-            passes: Pass::cut(&segments, depth, piece.tiling.depth),
+            tiles: piece.tiling.pick(self.tiles),
+            passes: Pass::cut(&segments, depth, piece.tiling.depth_for(self.tiles)),
             walk,
             column_bias: Some(self.bias.row(group).columns(first..vectors.end * isa.lanes)),
             addend: piece.residual.map(|residual| residual.columns(own)),
-            bounds: activation.bounds().unwrap_or(UNBOUNDED),
+            activation: self.activation,
             ..Multiply::plain(isa, piece.tiling, operand, weights)
         };
+        if let Some((product, _)) = &self.integer {
+            multiply.row_bias = product.row_terms(&multiply, segments.clone(), depth, out.height(), task);
+        }
+        if window.stride != [1, 1] && unfold::pays(&multiply, out.height()) {
+            unfold::emit(&mut multiply, segments, depth, out.height(), task);
+        }
         match &self.integer {
-            Some((product, rescale)) => {
-                multiply.tiles = &product.kernels.tiles;
-                multiply.row_bias = product.row_terms(&multiply, segments, depth, out.height(), task);
-                if out.size() == 4 && rescale.epilogue(0).is_some() {
+            Some((_, rescale)) => {
+                if let Some(scaling) = self.dynamic {
+                    return scaling.emit(multiply, out, task);
+                }
+                if (out.size() == 4 || self.tiles.on_matrix_unit) && rescale.epilogue(0).is_some() {
                     multiply.rescale = Some((rescale.clone(), channels.start));
                     return multiply.emit(out, task);
                 }
@@ -171,10 +219,7 @@ impl Dense {
                     });
                 });
             }
-            None if activation.bounds().is_some() => multiply.emit(out, task),
-            None => task.push(multiply.footprint(out, out), move |memory| {
-                multiply.run_blocks(memory, out, None, |_, _, place| activate(isa, activation, place, memory));
-            }),
+            None => multiply.emit_activated(isa, out, task),
         }
     }
 }
@@ -182,6 +227,10 @@ impl Dense {
 impl Layer for Dense {
     fn traits(&self) -> &Traits {
         &self.traits
+    }
+
+    fn tiles(&self) -> Option<&'static Tiles> {
+        Some(self.tiles)
     }
 
     fn emit(&self, piece: &Piece, task: &mut Task) {

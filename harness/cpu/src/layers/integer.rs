@@ -42,7 +42,7 @@ impl IntegerProduct {
         let shift = if quads.is_some() { (high - 127).max(0) + (low + 128).min(0) } else { 0 };
 
         let Segments { length, count, .. } = *segments;
-        segments.depth = (length * form.size()).div_ceil(4);
+        segments.depth = kernels.tiles.padded_depth((length * form.size()).div_ceil(4));
         let mut words = vec![0f32; weights.len() / length * segments.depth];
         for (to, from) in words.chunks_mut(segments.depth).zip(weights.chunks(length)) {
             match quads {

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::ptr::null;
 
-use super::UNBOUNDED;
+use icbench_graph::Activation;
+
 use super::quantized::Rescale;
+use super::{activate, narrow};
 use crate::footprint::{Area, Footprint};
 use crate::isa::{Isa, TileKernel, Tiles};
 use crate::kernels::gemm::{Product, Walk};
@@ -18,17 +20,33 @@ pub struct Tiling {
     pub width: usize,
     /// The most words of the sum that one pass over the rows takes, so that its weights stay in cache.
     pub depth: usize,
+    /// Whether to take [`Tiles::widening`].
+    pub widens: bool,
 }
 
 impl Tiling {
     /// What is best more often than not.
-    pub fn usual(isa: &Isa) -> Self {
-        Self { width: isa.tiles.widths[0], depth: 1024 }
+    pub fn usual(tiles: &Tiles) -> Self {
+        Self { width: tiles.widths[0], depth: if tiles.cuts_sums() { 1024 } else { usize::MAX }, widens: false }
+    }
+
+    /// Those tiles, or their widening ones.
+    pub fn pick(self, tiles: &Tiles) -> &Tiles {
+        tiles.widening.as_deref().filter(|_| self.widens).unwrap_or(tiles)
+    }
+
+    /// The depth of a pass for those tiles, which need not be the ones that this was chosen for.
+    pub fn depth_for(self, tiles: &Tiles) -> usize {
+        if tiles.cuts_sums() { self.depth } else { usize::MAX }
     }
 
     /// As tuning files and profiles hold it.
     pub fn name(self) -> String {
-        format!("tile{} k{}", self.width, self.depth)
+        match self {
+            Self { width, widens: true, .. } => format!("tile{width} widened"),
+            Self { width, depth: usize::MAX, .. } => format!("tile{width}"),
+            Self { width, depth, .. } => format!("tile{width} k{depth}"),
+        }
     }
 }
 
@@ -77,7 +95,7 @@ impl Pass {
     }
 }
 
-/// `out = clamp(a * b + biases + addend)`.
+/// `out = activation(a * b + biases + addend)`.
 pub struct Multiply {
     pub tiles: &'static Tiles,
     pub lanes: usize,
@@ -91,7 +109,8 @@ pub struct Multiply {
     pub column_bias: Option<Matrix>,
     pub row_bias: Option<Matrix>,
     pub addend: Option<Matrix>,
-    pub bounds: (f32, f32),
+    /// The kernels ignore one that they do not [apply](Tiles::applies).
+    pub activation: Activation,
     /// A rescaling that has an epilogue, and its channel for the first column.
     pub rescale: Option<(Rescale, usize)>,
 }
@@ -100,20 +119,24 @@ impl Multiply {
     /// Rows that are finished together when something is done to them afterwards, while they are in cache.
     const BLOCK: usize = 112;
 
-    /// The product of plain rows of floats, with no biases and no clamp.
+    /// The most bytes of a panel for the matrix unit, which reads it for each block of rows while the next is fetched.
+    const PANEL_BYTES: usize = 256 << 10;
+
+    /// The product of plain rows in the plan's float type, with no biases and no activation.
     pub fn plain(isa: &'static Isa, tiling: Tiling, a: Matrix, b: Matrix) -> Self {
+        let tiles = tiling.pick(isa.float_tiles());
         Self {
-            tiles: &isa.tiles,
+            tiles,
             lanes: isa.lanes,
             width: tiling.width,
-            passes: Pass::cut(&[0], a.width(), tiling.depth),
+            passes: Pass::cut(&[0], a.row(0).bytes().div_ceil(4), tiling.depth_for(tiles)),
             a,
-            walk: Walk { row_stride: a.stride() * 4, line: usize::MAX, line_stride: 0 },
+            walk: Walk::rows_of(a),
             b,
             column_bias: None,
             row_bias: None,
             addend: None,
-            bounds: UNBOUNDED,
+            activation: Activation::Identity,
             rescale: None,
         }
     }
@@ -122,25 +145,32 @@ impl Multiply {
     pub fn footprint(&self, out: Matrix, sums: Matrix) -> Footprint {
         let rows = out.height();
         let steps = self.passes.iter().map(|pass| pass.start + pass.segments.len() * pass.depth).fold(0, usize::max);
-        Footprint::writing(Area::of::<f32>(sums, sums.height(), sums.width()))
+        Footprint::writing(sums)
             .and_writing(out)
             .reading(self.passes.iter().map(|pass| Area::walked(self.a, self.walk, rows, &pass.segments, pass.depth)))
             .reading([Area::of::<f32>(self.b, self.b.height(), steps * self.lanes)])
             .reading(self.column_bias.map(|bias| Area::of::<f32>(bias, 1, self.b.height() * self.lanes)))
             .reading(self.row_bias.map(|bias| Area::of::<f32>(bias, 1, rows)))
-            .reading(self.addend.map(|addend| Area::of::<f32>(addend, rows, out.width())))
+            .reading(self.addend.map(|addend| Area::new(addend, rows, out.width(), addend.size())))
     }
 
     /// The shape of the largest block.
     pub fn block_shape(&self, rows: usize) -> (usize, usize) {
-        (rows.min(Self::BLOCK), self.tiles.widest() * self.lanes)
+        let tallest = self.blocks(rows).next().map_or(0, |block| block.len());
+        (tallest, self.panels().map(|vectors| vectors.len()).fold(0, usize::max) * self.lanes)
+    }
+
+    /// The tallest comes first.
+    fn blocks(&self, rows: usize) -> impl Iterator<Item = Range<usize>> + Clone + use<> {
+        let unit = if self.tiles.on_matrix_unit && rows > self.walk.line { self.walk.line } else { 1 };
+        chunks(0..rows / unit, Self::BLOCK.div_ceil(unit)).map(move |units| units.start * unit..units.end * unit)
     }
 
     /// Computes all of `out` when `a` holds the weights: as many rows at a time as stay in cache.
     pub fn run_by_rows(&self, memory: &Memory, out: Matrix) {
         // 24 rows suit every tile.
         let height = ((96 << 10) / self.walk.row_stride).next_multiple_of(24).max(24);
-        let tallest = self.tiles.of_width(self.width.min(self.b.height()))[0].rows;
+        let tallest = self.tiles.of_width(self.width.min(self.b.height()).min(self.tiles.widest()))[0].rows;
         let step = (tallest * 4).div_ceil(self.panels().count());
         for rows in (0..out.height()).step_by(height).map(|row| row..out.height().min(row + height)) {
             let mut ahead = Ahead { next: memory.at::<u8>(self.a).wrapping_add(rows.end * self.walk.row_stride), step };
@@ -162,9 +192,24 @@ impl Multiply {
         });
     }
 
+    /// As [`Multiply::emit`], for any activation of floats.
+    pub fn emit_activated(self, isa: &'static Isa, out: Matrix, task: &mut Task) {
+        if self.tiles.applies(self.activation) {
+            return self.emit(out, task);
+        }
+        let (rows, columns) = self.block_shape(out.height());
+        let sums = (out.size() < 4).then(|| task.scratch.take(rows, columns, 4));
+        task.push(self.footprint(out, sums.unwrap_or(out)), move |memory| {
+            self.run_blocks(memory, out, sums, |_, sums, place| match place.size() {
+                4 => activate(isa, self.activation, place, memory),
+                _ => narrow(isa, self.activation, sums, place, memory),
+            });
+        });
+    }
+
     /// Computes `out` a block at a time, in `sums` if given, and calls `done` with each block's column, sums and place.
     pub fn run_blocks(&self, memory: &Memory, out: Matrix, sums: Option<Matrix>, done: impl Fn(usize, Matrix, Matrix)) {
-        let blocks = chunks(0..out.height(), Self::BLOCK);
+        let blocks = self.blocks(out.height());
         for vectors in self.panels() {
             let columns = self.columns(&vectors, out.width());
             let mut ahead = self.next_panel(memory, &vectors, out.height());
@@ -178,7 +223,9 @@ impl Multiply {
     }
 
     fn panels(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        panels(self.tiles, self.width, self.b.height())
+        let fitting = (Self::PANEL_BYTES / self.b.row(0).bytes() / 2).max(1) * 2;
+        let width = if self.tiles.on_matrix_unit { self.width.min(fitting) } else { self.width };
+        panels(self.tiles, width, self.b.height())
     }
 
     fn columns(&self, vectors: &Range<usize>, columns: usize) -> Range<usize> {
@@ -196,7 +243,7 @@ impl Multiply {
     fn block(&self, memory: &Memory, rows: Range<usize>, vectors: Range<usize>, ahead: &mut Ahead, out: Matrix) {
         let (column, b) = (vectors.start * self.lanes, memory.at::<f32>(self.b.rows(vectors.clone())));
         let pointer = |matrix: Option<Matrix>, offset: usize| {
-            matrix.map_or(null(), |matrix| memory.at::<f32>(matrix).cast_const().wrapping_add(offset))
+            matrix.map_or(null(), |matrix| memory.at::<f32>(matrix).wrapping_byte_add(offset * matrix.size()))
         };
         let kernels = self.tiles.of_width(vectors.len());
         let epilogue = self.rescale.as_ref().and_then(|(rescale, first)| rescale.epilogue(first + column));
@@ -204,7 +251,7 @@ impl Multiply {
             let (first, last) = (index == 0, index + 1 == self.passes.len());
             let mut row = rows.start;
             for (kernel, tiles) in cover(kernels, rows.len()) {
-                let target = memory.at::<f32>(out).wrapping_add((row - rows.start) * out.stride());
+                let target = memory.at::<f32>(out).wrapping_byte_add((row - rows.start) * out.stride() * out.size());
                 let addend_stride = if first { self.addend.map_or(0, Matrix::stride) } else { out.stride() };
                 let (line, x) =
                     if row < self.walk.line { (0, row) } else { (row / self.walk.line, row % self.walk.line) };
@@ -220,11 +267,13 @@ impl Multiply {
                     row_bias: pointer(self.row_bias.filter(|_| first), row),
                     addend: if first { pointer(self.addend, row * addend_stride + column) } else { target },
                     addend_stride,
+                    narrow_addend: first && self.addend.is_some_and(|addend| addend.size() < 4),
                     out: target,
                     out_stride: out.stride(),
+                    narrow_out: out.size() < 4,
                     tiles,
                     columns: out.width(),
-                    bounds: if last { self.bounds } else { UNBOUNDED },
+                    activation: if last { self.activation } else { Activation::Identity },
                     epilogue: epilogue.filter(|_| last),
                     ahead: ahead.next,
                     ahead_step: ahead.step,
@@ -241,8 +290,10 @@ impl Multiply {
 /// Panels of about equal width. A lone last vector would make a poor tile, so it joins another if it can.
 pub fn panels(tiles: &Tiles, width: usize, vectors: usize) -> impl Iterator<Item = Range<usize>> + use<> {
     let width = width.min(tiles.widest());
-    let joins = width < tiles.widest() && vectors % width == 1;
-    divide(0..vectors, if joins { vectors / width } else { vectors.div_ceil(width) })
+    let unit = tiles.vector_step();
+    let joins = !tiles.on_matrix_unit && width < tiles.widest() && vectors % width == 1;
+    let count = if joins { vectors / width } else { vectors.div_ceil(width) };
+    divide(0..vectors.div_ceil(unit), count).map(move |units| units.start * unit..vectors.min(units.end * unit))
 }
 
 /// How many tiles of each height, from the tallest, make up `rows`.

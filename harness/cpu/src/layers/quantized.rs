@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use icbench_graph::quant::ConvParams;
+use icbench_graph::quant::{ConvParams, Multiplier, Output};
 use icbench_graph::{Conv, DType, Dims, Element, Window};
 
 use super::{Geometry, Layer, Piece, Traits};
@@ -73,6 +73,13 @@ impl Rescale {
         let ConvParams { multipliers, output, .. } = ConvParams::new(conv, input, output);
         let lines = Lines::new(&multipliers, &sum_ranges(conv), output, isa.fused);
         Self { isa, scaling: Arc::new(Scaling::new(&multipliers, lines, late_bias, output)), to_floats }
+    }
+
+    /// With one multiplier for so many columns.
+    pub fn uniform(isa: &'static Isa, multiplier: Multiplier, output: Output, columns: usize) -> Self {
+        let multipliers = vec![multiplier; columns];
+        let lines = Lines::new(&multipliers, &vec![[i32::MIN, i32::MAX]; columns], output, isa.fused);
+        Self { isa, scaling: Arc::new(Scaling::new(&multipliers, lines, None, output)), to_floats: false }
     }
 
     pub fn epilogue(&self, first_channel: usize) -> Option<Epilogue> {

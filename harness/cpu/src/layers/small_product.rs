@@ -2,10 +2,12 @@
 
 use std::ptr::null;
 
+use icbench_graph::Activation;
+
+use super::Tiling;
 use super::multiply::{cover, panels};
-use super::{Tiling, UNBOUNDED};
 use crate::footprint::{Area, Footprint};
-use crate::isa::Isa;
+use crate::isa::{Isa, Tiles};
 use crate::kernels::gemm::{Product, Walk};
 use crate::memory::{ALIGNMENT, Matrix, Memory};
 use crate::program::Task;
@@ -39,15 +41,15 @@ pub struct SmallProduct {
 
 impl SmallProduct {
     /// For operands of the same shapes as these. It prefetches up to `ahead` bytes each time.
-    pub fn new(isa: &Isa, tiling: Tiling, Operands { a, b, out, .. }: Operands, ahead: usize) -> Self {
+    pub fn new(isa: &Isa, tiles: &Tiles, tiling: Tiling, Operands { a, b, out, .. }: Operands, ahead: usize) -> Self {
         let lanes = isa.lanes;
-        let depth = a.width();
+        let depth = a.width() * a.size() / 4;
         assert_eq!([b.width(), b.height(), out.height()], [depth * lanes, out.width().div_ceil(lanes), a.height()]);
         let mut runs = Vec::new();
-        for vectors in panels(&isa.tiles, tiling.width, b.height()) {
+        for vectors in panels(tiles, tiling.width, b.height()) {
             let columns = out.width().min(vectors.end * lanes) - vectors.start * lanes;
             let mut row = 0;
-            for (kernel, tiles) in cover(isa.tiles.of_width(vectors.len()), a.height()) {
+            for (kernel, tiles) in cover(tiles.of_width(vectors.len()), a.height()) {
                 runs.push(Run { entry: kernel.entry, row, tiles, vector: vectors.start, columns });
                 row += tiles * kernel.rows;
             }
@@ -63,13 +65,13 @@ impl SmallProduct {
     pub unsafe fn run(&self, memory: &Memory, operands: &Operands, shifts: [usize; 3], mut ahead: *const u8) {
         let Operands { a, b, addend, out } = *operands;
         let at = |matrix: Matrix, row: usize, rest: usize| {
-            memory.at::<f32>(matrix).wrapping_add(row * matrix.stride() + rest)
+            memory.at::<f32>(matrix).wrapping_byte_add((row * matrix.stride() + rest) * matrix.size())
         };
         for run in &self.runs {
             let column = run.vector * self.lanes;
             let product = Product {
                 a: at(a, run.row, shifts[0]).cast(),
-                walk: Walk { row_stride: a.stride() * 4, line: usize::MAX, line_stride: 0 },
+                walk: Walk::rows_of(a),
                 x: 0,
                 segments: &[0],
                 depth: self.depth,
@@ -79,11 +81,13 @@ impl SmallProduct {
                 row_bias: null(),
                 addend: addend.map_or(null(), |addend| at(addend, run.row, column)),
                 addend_stride: addend.map_or(0, Matrix::stride),
+                narrow_addend: false,
                 out: at(out, run.row, shifts[2] + column),
                 out_stride: out.stride(),
+                narrow_out: false,
                 tiles: run.tiles,
                 columns: run.columns,
-                bounds: UNBOUNDED,
+                activation: Activation::Identity,
                 epilogue: None,
                 ahead,
                 ahead_step: self.ahead_step,
@@ -95,9 +99,9 @@ impl SmallProduct {
     }
 }
 
-/// Adds the call for `count` products of dense matrices, whose `a`, `b` and `out` lie `strides` floats apart.
+/// Adds the call for `count` products of dense `f32` matrices, whose `a`, `b` and `out` lie `strides` floats apart.
 pub fn emit_batch(isa: &Isa, tiling: Tiling, first: Operands, count: usize, strides: [usize; 3], task: &mut Task) {
-    let product = SmallProduct::new(isa, tiling, first, first.b.bytes());
+    let product = SmallProduct::new(isa, &isa.tiles, tiling, first, first.b.bytes());
     let all = |matrix: Matrix, stride: usize| Area::first(matrix, (count - 1) * stride + matrix.count());
     let reads = [all(first.a, strides[0]), all(first.b, strides[1])];
     task.push(Footprint::writing(all(first.out, strides[2])).reading(reads).reading(first.addend), move |memory| {

@@ -4,6 +4,7 @@ use std::ptr::null;
 
 use icbench_graph::{Activation, BinaryKind, Conv, DType, Element, Pool, PoolKind};
 
+use super::operands::{BF16_SIZE, narrow};
 use super::quantized::{EXACT_IN_FLOAT, Rescale, centred_weights};
 use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
 use crate::footprint::{Area, Footprint};
@@ -26,7 +27,7 @@ pub struct Sweeper {
     /// Applied in turn. The kernel does a first one that only clamps.
     activations: Vec<Activation>,
     rescale: Option<Rescale>,
-    /// Whether the kernel rescales its own sums.
+    /// Whether the kernel can make bytes or bf16 of its own sums.
     fused: bool,
 }
 
@@ -36,7 +37,7 @@ impl Sweeper {
         conv: &Conv,
         geometry: Geometry,
         elements: [&Element; 2],
-        to_floats: bool,
+        out_size: usize,
         constants: &mut Constants,
     ) -> Self {
         let (taps, lanes, float) = (conv.window.taps(), isa.lanes, elements[0].dtype == DType::F32);
@@ -47,7 +48,7 @@ impl Sweeper {
             let exact =
                 bias.iter().all(|bias| u64::from(bias.unsigned_abs()) + taps as u64 * 255 * 255 <= EXACT_IN_FLOAT);
             let early = bias.iter().map(|&bias| if exact { bias as f32 } else { 0.0 }).collect();
-            let rescale = Rescale::new(isa, conv, elements, (!exact).then_some(bias), to_floats);
+            let rescale = Rescale::new(isa, conv, elements, (!exact).then_some(bias), out_size == 4);
             (centred_weights(conv).into_iter().map(f32::from).collect(), early, Some(rescale))
         };
         let weights = constants.add(bias.len().div_ceil(lanes), (1 + taps) * lanes, move |to: &mut [f32]| {
@@ -62,22 +63,22 @@ impl Sweeper {
             channelwise: true,
             channel_step: lanes,
             row_step: 1,
-            out_size: if float || to_floats { 4 } else { 1 },
+            out_size,
             weight_bytes: weights.bytes(),
         };
         let activations = if float { vec![conv.activation] } else { Vec::new() };
         let slide = slide_entry(isa, &geometry);
         let fused = slide.is_some()
-            && !to_floats
+            && out_size < 4
             && geometry.output.c.is_multiple_of(lanes)
-            && rescale.as_ref().is_some_and(|rescale| rescale.epilogue(0).is_some());
+            && rescale.as_ref().is_none_or(|rescale| rescale.epilogue(0).is_some());
         let entry = slide.unwrap_or(isa.windows[usize::from(fold::WEIGHTED)]);
         Self { isa, traits, entry, weights: Some(weights), activations, rescale, fused }
     }
 
-    pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry) -> Self {
+    pub fn pool(isa: &'static Isa, pool: &Pool, geometry: Geometry, out_size: usize) -> Self {
         let (fold, activations) = pool_steps(pool);
-        let traits = Traits::weightless("pool", geometry, isa.lanes);
+        let traits = Traits { out_size, ..Traits::weightless("pool", geometry, isa.lanes) };
         Self {
             isa,
             traits,
@@ -153,9 +154,8 @@ impl Layer for Sweeper {
 
     fn emit(&self, piece: &Piece, task: &mut Task) {
         let width = self.traits.geometry.output.w;
-        let second_pass = (self.rescale.is_some() && !self.fused)
-            || !split_activations(&self.activations, piece.residual.is_some()).1.is_empty();
-        let rows = if second_pass { (REVISITED_BYTES / (width * piece.channels.len() * 4)).max(1) } else { usize::MAX };
+        let revisited = (REVISITED_BYTES / (width * piece.channels.len() * 4)).max(1);
+        let rows = if self.takes_one_pass(piece) { usize::MAX } else { revisited };
         for rows in divide(piece.rows.clone(), piece.rows.len().div_ceil(rows)) {
             let part = |matrix: Matrix| {
                 matrix.rows((rows.start - piece.rows.start) * width..(rows.end - piece.rows.start) * width)
@@ -167,13 +167,22 @@ impl Layer for Sweeper {
 }
 
 impl Sweeper {
+    fn takes_one_pass(&self, piece: &Piece) -> bool {
+        let converts = self.rescale.is_some() || self.traits.out_size < 4;
+        (self.fused || !converts) && split_activations(&self.activations, piece.residual.is_some()).1.is_empty()
+    }
+
     fn emit_rows(&self, piece: &Piece, task: &mut Task) {
         let (Geometry { input, output, window }, isa, entry) = (self.traits.geometry, self.isa, self.entry);
         let (lines, origin, channels) = (self.lines(piece), piece.input.origin, piece.channels.clone());
         let vectors = channels.start / isa.lanes..channels.end.div_ceil(isa.lanes);
         let weights = self.weights.map(|weights| weights.rows(vectors));
-        let (out, residual, rescale, fused) = (piece.output, piece.residual, self.rescale.clone(), self.fused);
-        let (bounds, activations) = split_activations(&self.activations, residual.is_some());
+        let Piece { output: out, residual, .. } = *piece;
+        let rescale = self.rescale.clone();
+        let fused = self.fused && self.takes_one_pass(piece);
+        let (bounds, mut activations) = split_activations(&self.activations, residual.is_some());
+        // The pass that rounds to bf16 applies the last activation.
+        let rounding = (out.size() == BF16_SIZE && !fused).then(|| activations.pop().unwrap_or(Activation::Identity));
         let mark = task.scratch.mark();
         let sums = if out.size() == 4 || fused { out } else { task.scratch.take(out.height(), out.width(), 4) };
         task.scratch.release(mark);
@@ -196,10 +205,14 @@ impl Sweeper {
                 out_width: output.w,
                 bounds,
                 epilogue: rescale.as_ref().filter(|_| fused).and_then(|rescale| rescale.epilogue(channels.start)),
+                narrow: sums.size() == BF16_SIZE,
             };
             // SAFETY: the checked footprint has every source row, and the kernel was chosen for this window.
             unsafe { entry(&sweep) };
             finish(isa, sums, residual, &activations, memory);
+            if let Some(activation) = rounding {
+                narrow(isa, activation, sums, out, memory);
+            }
             if let Some(rescale) = rescale.as_ref().filter(|_| !fused) {
                 rescale.run(memory, sums, true, channels.start, out);
             }

@@ -13,7 +13,7 @@ use super::dense::{interleave, pack_bias};
 use super::small_product::{Operands, emit_batch};
 use super::{Geometry, Layer, Piece, Traits, UNBOUNDED, activate};
 use crate::footprint::{Area, Footprint};
-use crate::isa::{Isa, WinogradKernels};
+use crate::isa::{Isa, Tiles, WinogradKernels};
 use crate::kernels::winograd::{Points, TileInput, TileOutput, filter_transform};
 use crate::memory::{ALIGNMENT, Constants, Matrix, Memory};
 use crate::program::{Task, by_block};
@@ -85,6 +85,10 @@ fn best_kernels(isa: &'static Isa, conv: &Conv, geometry: &Geometry) -> Option<&
     if !plain || !near || inputs < MAX_LANES || conv.weights.values::<f32>().is_none() {
         return None;
     }
+    // No saving in vector products makes up for the matrix unit.
+    if isa.float_tiles().on_matrix_unit {
+        return None;
+    }
     // Each cost is for one pair of an input and an output channel.
     let transforms = TRANSFORM_COST * (1.0 / inputs as f64 + 1.0 / outputs as f64);
     let cost = |kernels: &WinogradKernels| {
@@ -96,6 +100,11 @@ fn best_kernels(isa: &'static Isa, conv: &Conv, geometry: &Geometry) -> Option<&
 }
 
 impl Winograd {
+    /// Whether a layer may run so. It then reads and writes `f32`, in any precision.
+    pub fn suits(isa: &'static Isa, conv: &Conv, geometry: &Geometry) -> bool {
+        best_kernels(isa, conv, geometry).is_some()
+    }
+
     /// If it suits the layer.
     pub fn new(isa: &'static Isa, conv: &Conv, geometry: Geometry, constants: &mut Constants) -> Option<Self> {
         let kernels = best_kernels(isa, conv, &geometry)?;
@@ -201,6 +210,10 @@ impl Winograd {
 impl Layer for Winograd {
     fn traits(&self) -> &Traits {
         &self.traits
+    }
+
+    fn tiles(&self) -> Option<&'static Tiles> {
+        Some(&self.isa.tiles)
     }
 
     fn emit(&self, piece: &Piece, task: &mut Task) {

@@ -4,21 +4,23 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use icbench_graph::{Attention, Heads};
+use icbench_graph::{Activation, Attention, Heads};
 
 use super::product::{MACS_PER_ELEMENT, Packed};
 use super::{Operand, PlacedNode};
-use crate::footprint::{Area, Footprint};
+use crate::footprint::Footprint;
 use crate::isa::Isa;
-use crate::kernels::movement::{Move, TransposedPanels};
 use crate::kernels::reduce::Softmax;
-use crate::layers::{Operands, SmallProduct, pack_panels, panel_space};
+use crate::layers::{Operands, SmallProduct, narrow, narrow_space, pack_panels, pack_rows, pack_transposed};
 use crate::memory::Matrix;
 use crate::program::{Task, by_block, chunks};
 
 /// The scores that exist at once, unless that leaves too few queries to fill some tiles.
 const BLOCK_SCORES: usize = 6 << 10;
 const FEWEST_QUERIES: usize = 24;
+
+/// The same for the matrix unit.
+const FEWEST_UNIT_QUERIES: usize = 32;
 
 /// A smaller weight than `e` to this changes no sum, and its products could be subnormal, which is slow.
 const LEAST_SCORE: f32 = -50.0;
@@ -40,6 +42,8 @@ pub fn tasks(node: &PlacedNode, attention: &Attention) -> Vec<Task> {
     // Heads read short pieces of many rows, which no prefetcher follows. So each fetches a part of the next window.
     let window_bytes = node.inputs[1].data.bytes() / batch;
     let query_bytes = if batch > 1 { window_bytes.div_ceil(heads * queries) } else { 0 };
+    let tiles = tiling.pick(isa.float_tiles());
+    let block = (BLOCK_SCORES / keys).max(if tiles.on_matrix_unit { FEWEST_UNIT_QUERIES } else { FEWEST_QUERIES });
     let units = batch * heads * queries;
     let work = (units * keys).saturating_mul(depth + value_depth) / MACS_PER_ELEMENT;
     Task::share(units, work, node.threads, &|part, task| {
@@ -59,16 +63,18 @@ pub fn tasks(node: &PlacedNode, attention: &Attention) -> Vec<Task> {
             let pack = |task: &mut Task| [pack_transposed(isa, key, scale, task), pack_panels(isa, value, task)];
             let [key, value] = packed.get([key, value], task, pack);
             let mark = task.scratch.mark();
-            for rows in chunks(own, (BLOCK_SCORES / keys).max(FEWEST_QUERIES)) {
+            for rows in chunks(own, block) {
                 let scores = task.scratch.take(rows.len(), keys.next_multiple_of(isa.lanes), 4).columns(0..keys);
                 let addend = bias.map(|bias| bias.rows(rows.clone()));
+                let query = pack_rows(isa, query.rows(rows.clone()), task);
+                let weights = narrow_space(isa, scores, task).unwrap_or(scores);
                 let operands = [
-                    Operands { a: query.rows(rows.clone()), b: key, addend, out: scores },
-                    Operands { a: scores, b: value, addend: None, out: out.rows(rows.clone()) },
+                    Operands { a: query, b: key, addend, out: scores },
+                    Operands { a: weights, b: value, addend: None, out: out.rows(rows.clone()) },
                 ];
                 let products = by_height.entry(rows.len()).or_insert_with(|| {
                     let bytes = [rows.len() * query_bytes, addend.map_or(0, Matrix::bytes)];
-                    Arc::new([0, 1].map(|index| SmallProduct::new(isa, tiling, operands[index], bytes[index])))
+                    Arc::new([0, 1].map(|index| SmallProduct::new(isa, tiles, tiling, operands[index], bytes[index])))
                 });
                 let next_window = (row + 1) * window_bytes + (head * queries + rows.start) * query_bytes;
                 let next_bias = addend.map_or((scores, 0), |addend| (addend, addend.bytes()));
@@ -91,8 +97,8 @@ fn emit_block(
     task: &mut Task,
 ) {
     let scores = scoring.out;
-    let footprint = Footprint::writing(weighing.out).and_writing(scores).reading([scoring.a, scoring.b, weighing.b]);
-    task.push(footprint.reading(scoring.addend), move |memory| {
+    let footprint = Footprint::writing(weighing.out).and_writing(scores).and_writing(weighing.a);
+    task.push(footprint.reading([scoring.a, scoring.b, weighing.b]).reading(scoring.addend), move |memory| {
         let ahead = ahead.map(|(matrix, bytes)| memory.at::<u8>(matrix).wrapping_add(bytes));
         let softmax = Softmax {
             input: memory.at(scores),
@@ -107,18 +113,10 @@ fn emit_block(
         unsafe {
             products[0].run(memory, &scoring, [0; 3], ahead[0]);
             (isa.softmax)(&softmax);
+            if weighing.a != scores {
+                narrow(isa, Activation::Identity, scores, weighing.a, memory);
+            }
             products[1].run(memory, &weighing, [0; 3], ahead[1]);
         }
     });
-}
-
-/// Adds the call that packs the transpose of `from`, times `scale`, as the `b` of a product.
-fn pack_transposed(isa: &'static Isa, from: Matrix, scale: f32, task: &mut Task) -> Matrix {
-    let panels = panel_space(isa, from.width(), from.height(), task);
-    let written = Area::of::<f32>(panels, from.height().div_ceil(isa.lanes), from.width() * isa.lanes);
-    task.push(Footprint::writing(written).reading([from]), move |memory| {
-        // SAFETY: the checked footprint has a vector for each column and vector of rows of `from`.
-        unsafe { (isa.transposed_panels)(&TransposedPanels { matrix: Move::between(memory, from, panels), scale }) }
-    });
-    panels
 }

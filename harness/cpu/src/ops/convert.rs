@@ -6,6 +6,7 @@ use icbench_graph::{Activation, Quantization, Rounding};
 
 use super::{PlacedNode, with_type};
 use crate::kernels::elementwise::Activate;
+use crate::kernels::quantize::Quantize;
 use crate::program::Task;
 
 pub fn unary(node: &PlacedNode, activation: Activation) -> Vec<Task> {
@@ -39,7 +40,14 @@ pub fn scale_bytes(node: &PlacedNode, axis: usize, scale: Vec<f32>, shift: Vec<f
 pub fn quantize(node: &PlacedNode, rounding: Rounding) -> Vec<Task> {
     let element = &node.output.ty.element;
     let (axis, count) = element.quant.as_ref().map_or((0, 1), |quant| (quant.axis, quant.scales.len()));
-    let quantizers = (0..count).map(|index| Quantizer::of(element, index, rounding)).collect();
+    let quantizers: Vec<_> = (0..count).map(|index| Quantizer::of(element, index, rounding)).collect();
+    if let [quantizer] = quantizers[..] {
+        let isa = node.isa;
+        return node.fill_rows(node.output.ty.count(), node.output.ty.count(), move |run, x: &[f32], y: &mut [u8]| {
+            // SAFETY: both are slices of one length.
+            unsafe { (isa.quantize)(&Quantize { quantizer, from: &x[run], to: y.as_mut_ptr() }) }
+        });
+    }
     map_along(node, axis, quantizers, |x: f32, quantizer| quantizer.apply(x) as u8)
 }
 

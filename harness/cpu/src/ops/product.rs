@@ -1,7 +1,7 @@
 //! Matrix products between two computed tensors.
 
 use super::{PlacedNode, Walk, strides};
-use crate::layers::{Multiply, pack_panels};
+use crate::layers::{Multiply, pack_panels, pack_rows};
 use crate::memory::Matrix;
 use crate::program::{Task, by_block};
 
@@ -30,7 +30,10 @@ pub fn matrix_product(node: &PlacedNode) -> Vec<Task> {
             let b = b.data.columns(b_start..b_start + depth * columns).in_rows_of(columns).columns(own_columns.clone());
             let [b] = packed.get([b], task, |task| [pack_panels(isa, b, task)]);
             let out = node.output.data.in_rows_of(columns).rows(block * rows..(block + 1) * rows);
+            let mark = task.scratch.mark();
+            let a = pack_rows(isa, a, task);
             Multiply::plain(isa, tiling, a, b).emit(out.rows(own_rows).columns(own_columns), task);
+            task.scratch.release(mark);
         }
     })
 }

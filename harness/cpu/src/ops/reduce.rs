@@ -8,8 +8,8 @@ use super::{PlacedNode, Walk, stored, strides};
 use crate::kernels::reduce::ColumnMeans;
 use crate::program::{Task, by_block};
 
-/// Totals that are kept on the stack at once.
-const CHUNK: usize = 256;
+/// Totals that are kept at once. As bytes they stay in registers.
+const CHUNK: usize = 64;
 
 /// For each of the contiguous `y`, folds the matching cell of the runs of `x` that begin at `starts`.
 fn fold_runs<T: Copy, Total: Copy, U>(
@@ -23,13 +23,22 @@ fn fold_runs<T: Copy, Total: Copy, U>(
         *y = finish(starts.fold(initial, |total, start| add(total, x[start])));
         return;
     }
-    for (chunk, y) in y.chunks_mut(CHUNK).enumerate() {
-        let totals = &mut [initial; CHUNK][..y.len()];
-        for start in starts.clone() {
-            totals.iter_mut().zip(&x[start + chunk * CHUNK..]).for_each(|(total, &cell)| *total = add(*total, cell));
-        }
-        y.iter_mut().zip(totals).for_each(|(y, total)| *y = finish(*total));
+    let (chunks, rest) = y.as_chunks_mut::<CHUNK>();
+    for (chunk, y) in chunks.iter_mut().enumerate() {
+        let totals = starts.clone().fold([initial; CHUNK], |totals, start| {
+            let cells = &x[start + chunk * CHUNK..][..CHUNK];
+            std::array::from_fn(|lane| add(totals[lane], cells[lane]))
+        });
+        *y = totals.map(&finish);
     }
+    if rest.is_empty() {
+        return;
+    }
+    let totals = &mut [initial; CHUNK][..rest.len()];
+    starts.for_each(|start| {
+        totals.iter_mut().zip(&x[start + chunks.len() * CHUNK..]).for_each(|(total, &cell)| *total = add(*total, cell));
+    });
+    rest.iter_mut().zip(totals).for_each(|(y, total)| *y = finish(*total));
 }
 
 pub fn mean(node: &PlacedNode, axes: &[usize], rounding: Rounding) -> Vec<Task> {
@@ -79,16 +88,30 @@ pub fn byte_pool(node: &PlacedNode, pool: &Pool) -> Vec<Task> {
     let channels = if pool.layout == Layout::Nhwc { from.c } else { 1 };
     let (&Pool { kind, window, rounding, activation, .. }, signed) = (pool, input.ty.dtype() == DType::I8);
     let Output { zero_point, min, max } = Output::new(&output.ty.element, activation, rounding);
+    // For each output position along an axis, the offsets of its real cells.
+    let cells = |axis: usize, outputs: usize, inputs: usize, stride: usize| -> Vec<Vec<usize>> {
+        (0..outputs).map(|at| window.real_taps(axis, at, inputs).map(|(_, cell)| cell * stride).collect()).collect()
+    };
+    let rows = cells(0, to.h, from.h, from.w * channels);
+    let columns = cells(1, to.w, from.w, channels);
     node.fill_each_row(output.ty.count() / (to.w * channels), move |line, x: &[u8], y: &mut [u8]| {
         let x = &x[line / to.h * from.h * from.w * channels..];
-        for (column, y) in y.chunks_mut(channels).enumerate() {
-            let (rows, columns) = (window.real_taps(0, line % to.h, from.h), window.real_taps(1, column, from.w));
-            let count = (rows.clone().count() * columns.clone().count()) as i32;
-            let starts = rows.flat_map(|(_, y)| columns.clone().map(move |(_, x)| (y * from.w + x) * channels));
+        let rows = &rows[line % to.h];
+        for (columns, y) in columns.iter().zip(y.chunks_mut(channels)) {
+            let count = (rows.len() * columns.len()) as i32;
+            let starts = rows.iter().flat_map(|row| columns.iter().map(move |column| row + column));
             if kind == PoolKind::Max {
-                let least = if count == 0 { zero_point } else { i32::MIN };
-                let finish = |largest: i32| largest.clamp(min, max) as u8;
-                fold_runs((x, y), starts, least, |largest, byte| largest.max(stored(byte, signed)), finish);
+                // Compared as unsigned bytes, which every CPU does sixteen or more at a time.
+                let flip = if signed { 0x80 } else { 0 };
+                let [zero, min, max] = [zero_point, min, max].map(|stored| stored as u8 ^ flip);
+                let finish = |largest: u8| largest.max(min).min(max) ^ flip;
+                fold_runs(
+                    (x, y),
+                    starts,
+                    if count == 0 { zero } else { 0 },
+                    |largest, byte| largest.max(byte ^ flip),
+                    finish,
+                );
             } else {
                 let finish = |sum| average(sum, count, zero_point, rounding).clamp(min, max) as u8;
                 fold_runs((x, y), starts, 0, |sum: i32, byte| sum.wrapping_add(stored(byte, signed)), finish);

@@ -6,10 +6,10 @@ use icbench_graph::{DType, Graph, Node, Op};
 
 use super::grouping::{chain_geometry, is_channelwise_layer};
 use super::placement::Placement;
-use super::strips::{Pipeline, Stage};
+use super::strips::{Pipeline, Stage, main_tiles};
 use super::{Algorithm, Fusion, Group, Schedule, Split, partition};
-use crate::isa::Isa;
-use crate::layers::{self, Tiling, Widen, Winograd, with_wider_groups};
+use crate::isa::{Isa, Tiles};
+use crate::layers::{self, BF16_SIZE, Tiling, Widen, Winograd, with_wider_groups};
 use crate::memory::{Bump, Matrix, Region};
 use crate::program::Step;
 
@@ -37,10 +37,11 @@ impl Chain {
             let layer = Box::new(Widen::new(isa, geometry(nodes[0]).input, &graph.ty(input).element));
             stages.push(Stage { layer, residual: None, node: None, macs: 0 });
         }
+        let output = placement.of(nodes[nodes.len() - 1].output);
         let mut winograd = None;
         for (index, &node) in nodes.iter().enumerate() {
-            let to_floats = nodes.get(index + 1).is_some_and(|next| is_channelwise_layer(graph, next));
-            let layer = layers::build(isa, graph, node, geometry(node), to_floats, &mut placement.constants);
+            let out_size = nodes.get(index + 1).map_or(output.size(), |next| input_size(isa, graph, next));
+            let layer = layers::build(isa, graph, node, geometry(node), out_size, &mut placement.constants);
             let residual = node.inputs.get(1).map(|&id| placement.of(id));
             let macs = graph.node_macs(node);
             let stage = |macs, layer| Stage { layer, residual, node: Some(node.name.clone()), macs };
@@ -53,7 +54,17 @@ impl Chain {
             }
             stages.push(stage(macs, layer));
         }
-        Self { stages, winograd, input: placement.of(input), output: placement.of(nodes[nodes.len() - 1].output) }
+        Self { stages, winograd, input: placement.of(input), output }
+    }
+
+    fn stages_of(&self, algorithm: Algorithm) -> Vec<&Stage> {
+        let first = self.winograd.as_ref().filter(|_| algorithm == Algorithm::Winograd);
+        [first.unwrap_or(&self.stages[0])].into_iter().chain(&self.stages[1..]).collect()
+    }
+
+    /// A chain of one layer.
+    pub fn of_stage(stage: Stage, input: Matrix, output: Matrix) -> Self {
+        Self { stages: vec![stage], winograd: None, input, output }
     }
 
     /// The runs of stages that become steps.
@@ -93,6 +104,15 @@ impl Chain {
             }
         }
         distinct
+    }
+}
+
+/// The bytes of an element that a layer reads without converting it.
+fn input_size(isa: &Isa, graph: &Graph, node: &Node) -> usize {
+    match graph.ty(node.inputs[0]).dtype() {
+        _ if is_channelwise_layer(graph, node) => size_of::<f32>(),
+        DType::F32 if isa.bf16.is_some() => BF16_SIZE,
+        dtype => dtype.size(),
     }
 }
 
@@ -138,13 +158,16 @@ impl Group for Chain {
         dense.map(|layer| layer.weight_bytes / size_of::<f32>() / layer.geometry.output.c).max().unwrap_or(0)
     }
 
+    fn tiles(&self, schedule: Schedule) -> Option<&'static Tiles> {
+        main_tiles(&self.stages_of(schedule.algorithm))
+    }
+
     fn steps(&self, threads: usize, schedule: Schedule, tiling: Tiling) -> Vec<Step> {
         let mut spill = Bump::new(Region::Spill);
         let mut input = self.input;
-        let first = self.winograd.as_ref().filter(|_| schedule.algorithm == Algorithm::Winograd);
-        let stages: Vec<_> = [first.unwrap_or(&self.stages[0])].into_iter().chain(&self.stages[1..]).collect();
+        let stages = self.stages_of(schedule.algorithm);
         let step = |segment: Range<usize>| {
-            let last = self.stages[segment.end - 1].traits();
+            let last = stages[segment.end - 1].traits();
             let dims = last.geometry.output;
             let count = dims.n * dims.h * dims.w * dims.c;
             let ends_chain = segment.end == self.stages.len();

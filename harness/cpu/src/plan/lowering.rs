@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use icbench_graph::passes::Rewriter;
 use icbench_graph::{Conv, DType, Graph, GraphError, Layout, Node, Op, ValueId};
 
+use super::dynamic;
 use super::grouping::chain_geometry;
 
 /// From this many outputs for each input channel, a depthwise convolution fills the vectors of a matrix product.
@@ -13,18 +14,20 @@ const DENSE_MULTIPLIER: usize = 8;
 type Rule = fn(&mut Rewriter, &Node, &Conv) -> Result<ValueId, GraphError>;
 
 pub fn lower(graph: &Graph) -> Result<Cow<'_, Graph>, GraphError> {
-    if graph.nodes().iter().all(|node| rule_for(graph, node).is_none()) {
+    if graph.nodes().iter().all(|node| rule_for(graph, node).is_none() && !dynamic::needs_lowering(graph, node)) {
         return Ok(Cow::Borrowed(graph));
     }
     let mut rewriter = Rewriter::with_same_inputs(graph)?;
     for node in graph.nodes() {
         let output = match rule_for(graph, node) {
             Some((rule, conv)) => rule(&mut rewriter, node, conv)?,
+            None if dynamic::needs_lowering(graph, node) => dynamic::lower(&mut rewriter, node)?,
             None => rewriter.copy(node, node.op.clone())?,
         };
         rewriter.set(node.output, output);
     }
-    rewriter.finish().map(Cow::Owned)
+    // What a rule adds may need another.
+    Ok(Cow::Owned(lower(&rewriter.finish()?)?.into_owned()))
 }
 
 fn rule_for<'a>(graph: &Graph, node: &'a Node) -> Option<(Rule, &'a Conv)> {

@@ -7,7 +7,7 @@ use icbench_graph::{Graph, Node, Op};
 
 use super::placement::Placement;
 use super::{Group, Schedule, label};
-use crate::isa::Isa;
+use crate::isa::{Isa, Tiles};
 use crate::layers::{Tiling, UNBOUNDED};
 use crate::memory::Matrix;
 use crate::ops::{self, Operand, PlacedNode};
@@ -29,11 +29,11 @@ impl Operator {
             inputs: first.inputs.iter().copied().map(operand).collect(),
             output: operand(nodes[nodes.len() - 1].output),
             threads: 1,
-            tiling: Tiling::usual(isa),
+            tiling: Tiling::usual(isa.float_tiles()),
             bounds: nodes.get(1).and_then(|clamp| clamp.op.activation()?.bounds()).unwrap_or(UNBOUNDED),
         };
         let names = nodes.iter().map(|node| node.name.clone()).collect();
-        let label = LayerTime { nodes: names, ..label(graph, first, first.op.name().to_lowercase()) };
+        let label = LayerTime { nodes: names, ..label(isa, graph, first, first.op.name().to_lowercase()) };
         Self { op: first.op.clone(), node, label }
     }
 }
@@ -46,10 +46,16 @@ impl Group for Operator {
 
     fn depth(&self) -> usize {
         match &self.op {
-            Op::MatMul => self.label.macs as usize / self.node.output.ty.count(),
+            Op::MatMul | Op::QuantizedMatMul { .. } | Op::Dynamic(_) => {
+                self.label.macs as usize / self.node.output.ty.count()
+            }
             Op::Attention(attention) => attention.depth,
             _ => 0,
         }
+    }
+
+    fn tiles(&self, _: Schedule) -> Option<&'static Tiles> {
+        self.op.multiplies_integers().then_some(&self.node.isa.pairs.tiles)
     }
 
     fn steps(&self, threads: usize, _: Schedule, tiling: Tiling) -> Vec<Step> {
@@ -71,7 +77,13 @@ pub struct Copies(pub Vec<[Matrix; 2]>);
 impl Group for Copies {
     fn steps(&self, _: usize, _: Schedule, _: Tiling) -> Vec<Step> {
         let bytes = self.0.iter().map(|[from, _]| 2 * from.bytes() as u64).sum();
-        let label = LayerTime { nodes: Vec::new(), kernel: "copy".to_owned(), time: Duration::ZERO, macs: 0, bytes };
+        let label = LayerTime {
+            nodes: Vec::new(),
+            kernel: "copy".to_owned(),
+            time: Duration::ZERO,
+            bytes,
+            ..LayerTime::default()
+        };
         vec![Step { label, tasks: vec![ops::copy(&self.0)], spill: 0 }]
     }
 }

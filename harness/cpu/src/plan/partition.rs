@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use icbench_engine::LayerTime;
+use icbench_engine::{LayerTime, Operand};
 
-use super::strips::Pipeline;
+use super::strips::{Pipeline, main_tiles};
 use super::{Fusion, Schedule, Split};
 use crate::memory::Matrix;
 use crate::program::{Step, Task, chunks, divide};
@@ -42,8 +42,9 @@ pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
         Some(tiles) => bands * tiles < threads * STRIP_TILES,
         None => weight_bytes > pipeline.input.bytes(),
     };
+    let fewest_bands = if pipeline.has_tile_bands() { threads } else { 2 * threads };
     let by_channel = match schedule.split {
-        Split::Auto | Split::Fixed => weights_dominate || bands < 2 * threads,
+        Split::Auto | Split::Fixed => weights_dominate || bands < fewest_bands,
         split => split == Split::Channels,
     };
     let channel_parts = if by_channel { threads.min(units) } else { 1 };
@@ -56,7 +57,7 @@ pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
     let widest = layers.iter().filter(|layer| !layer.channelwise).map(|layer| layer.geometry.output.c).max();
     let strip = schedule.scaled(match band_tiles {
         Some(tiles) => (layers[0].geometry.output.c / 4).max(STRIP_TILES).div_ceil(tiles),
-        None => widest.unwrap_or(0).max(STRIP_PIXELS).div_ceil(out.w),
+        None => widest.unwrap_or(0).max(STRIP_PIXELS).div_ceil(out.w * pipeline.band_rows()),
     });
 
     let task = |rows: Range<usize>, units: Range<usize>| {
@@ -89,7 +90,8 @@ pub fn step(pipeline: &Pipeline, threads: usize, schedule: Schedule) -> Step {
     let nodes = pipeline.stages.iter().filter_map(|stage| stage.node.clone()).collect();
     let tensors = pipeline.stages.iter().filter_map(|stage| stage.residual).chain([pipeline.input, pipeline.output]);
     let bytes = (weight_bytes + tensors.map(Matrix::bytes).sum::<usize>()) as u64;
-    Step { label: LayerTime { nodes, kernel, time: Duration::ZERO, macs, bytes }, tasks, spill: 0 }
+    let operand = main_tiles(pipeline.stages).map_or(Operand::F32, |tiles| tiles.operand);
+    Step { label: LayerTime { nodes, kernel, time: Duration::ZERO, macs, operand, bytes }, tasks, spill: 0 }
 }
 
 fn head_and_tail(part: Range<usize>) -> [Range<usize>; 2] {

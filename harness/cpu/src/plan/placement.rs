@@ -6,6 +6,9 @@ use std::ops::Range;
 use icbench_engine::EngineError;
 use icbench_graph::{Graph, Node, Op, ValueId};
 
+use super::storage::narrow_values;
+use crate::isa::Isa;
+use crate::layers::BF16_SIZE;
 use crate::memory::{ALIGNMENT, Constants, Matrix, Region, Regions};
 
 #[derive(Default)]
@@ -21,7 +24,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn new(graph: &Graph, groups: &[Vec<&Node>]) -> Self {
+    pub fn new(isa: &'static Isa, graph: &Graph, groups: &[Vec<&Node>]) -> Self {
         let mut placement = Self { owners: (0..graph.value_count()).collect(), ..Self::default() };
         for node in graph.nodes().iter().filter(|node| matches!(node.op, Op::Reshape { .. })) {
             placement.owners[node.output.index()] = placement.owners[node.inputs[0].index()];
@@ -31,14 +34,16 @@ impl Placement {
             placement.places.push(constant.map(|tensor| placement.constants.add_tensor(tensor)));
         }
         for &id in graph.inputs().iter().chain(graph.outputs()).chain(graph.probes()) {
-            let port = whole(graph, id, Region::Port(placement.ports.len()), 0);
+            let ty = graph.ty(id);
+            let port = Matrix::new(Region::Port(placement.ports.len()), 0, ty.count(), ty.dtype().size());
             placement.ports.push(port.bytes());
             match &mut placement.places[placement.owners[id.index()]] {
                 Some(place) => placement.copies.extend((port.count() > 0).then_some([*place, port])),
                 unplaced => *unplaced = Some(port),
             }
         }
-        placement.fill_arena(graph, groups);
+        let narrow = narrow_values(isa, graph, &placement.owners);
+        placement.fill_arena(graph, groups, &narrow);
         placement
     }
 
@@ -53,7 +58,7 @@ impl Placement {
     }
 
     /// First-fit allocation, in the order in which the groups run.
-    fn fill_arena(&mut self, graph: &Graph, groups: &[Vec<&Node>]) {
+    fn fill_arena(&mut self, graph: &Graph, groups: &[Vec<&Node>], narrow: &[bool]) {
         let mut last_use = vec![0; self.owners.len()];
         for (index, group) in groups.iter().enumerate() {
             group.iter().flat_map(|node| &node.inputs).for_each(|id| last_use[self.owners[id.index()]] = index);
@@ -66,17 +71,15 @@ impl Placement {
             }
             live.retain(|(id, _)| last_use[id.index()] >= index);
             live.sort_by_key(|(_, bytes)| bytes.start);
-            let size = graph.ty(output).bytes().next_multiple_of(ALIGNMENT);
+            let ty = graph.ty(output);
+            let element = if narrow[output.index()] { BF16_SIZE } else { ty.dtype().size() };
+            let size = (ty.count() * element).next_multiple_of(ALIGNMENT);
             let start = first_gap(live.iter().map(|(_, bytes)| bytes.clone()), size);
             live.push((output, start..start + size));
-            self.places[output.index()] = Some(whole(graph, output, Region::Arena, start));
+            self.places[output.index()] = Some(Matrix::new(Region::Arena, start, ty.count(), element));
             self.arena = self.arena.max(start + size);
         }
     }
-}
-
-fn whole(graph: &Graph, id: ValueId, region: Region, offset: usize) -> Matrix {
-    Matrix::new(region, offset, graph.ty(id).count(), graph.ty(id).dtype().size())
 }
 
 /// The lowest start at which `size` fits between the ascending ranges that are `taken`.

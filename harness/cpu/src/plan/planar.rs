@@ -43,13 +43,17 @@ impl Planar {
             Op::Pool(pool) => (Kind::Sweep(PlanarSweep::pool(isa, pool, geometry, constants)), "pool"),
             other => unreachable!("{} is no layer", other.name()),
         };
+        let mut label = label(isa, graph, node, format!("nchw {name}"));
+        if matches!(kind, Kind::Dense(_)) {
+            label.operand = isa.float_tiles().operand;
+        }
         Self {
             kind,
             geometry,
             input: placement.of(node.inputs[0]),
             output: placement.of(node.output),
             residual: node.inputs.get(1).map(|&id| placement.of(id)),
-            label: label(graph, node, format!("nchw {name}")),
+            label,
         }
     }
 }

@@ -6,9 +6,11 @@ use std::ops::Range;
 use icbench_graph::Dims;
 
 use super::placement::first_gap;
+use crate::isa::Tiles;
 use crate::layers::{Geometry, Layer, Piece, Rows, Tiling, Traits};
 use crate::memory::Matrix;
 use crate::program::{Task, by_block, chunks};
+use crate::simd::matrix_unit::SIDE;
 
 /// A layer of a chain.
 pub struct Stage {
@@ -23,6 +25,12 @@ impl Stage {
     pub fn traits(&self) -> &Traits {
         self.layer.traits()
     }
+}
+
+/// The tiles of the stage with the largest matrix product.
+pub fn main_tiles(stages: &[&Stage]) -> Option<&'static Tiles> {
+    let products = stages.iter().filter_map(|stage| Some((stage.macs, stage.layer.tiles()?)));
+    products.max_by_key(|&(macs, _)| macs).map(|(_, tiles)| tiles)
 }
 
 /// Stages that run as one step.
@@ -41,10 +49,20 @@ struct Run {
 }
 
 impl Pipeline<'_> {
-    /// Each stage's geometry. Pointwise dense layers alone see the whole batch as one column, to be cut anywhere.
+    /// Pointwise dense layers alone see the whole batch as one column, to be cut anywhere.
+    fn is_flat(&self) -> bool {
+        self.stages.iter().map(|stage| stage.traits()).all(|layer| !layer.channelwise && layer.geometry.is_pointwise())
+    }
+
+    /// Whether its bands are the matrix unit's tiles.
+    pub fn has_tile_bands(&self) -> bool {
+        self.is_flat() && main_tiles(self.stages).is_some_and(|tiles| tiles.on_matrix_unit)
+    }
+
+    /// Each stage's geometry.
     pub fn geometries(&self) -> Vec<Geometry> {
         let traits = self.stages.iter().map(|stage| stage.traits());
-        let flat = traits.clone().all(|layer| !layer.channelwise && layer.geometry.is_pointwise());
+        let flat = self.is_flat();
         let seen = |dims: Dims| if flat { Dims { n: 1, h: dims.n * dims.h * dims.w, w: 1, c: dims.c } } else { dims };
         let geometries = traits.map(|layer| layer.geometry);
         geometries.map(|layer| Geometry { input: seen(layer.input), output: seen(layer.output), ..layer }).collect()
@@ -52,6 +70,9 @@ impl Pipeline<'_> {
 
     /// The output rows of a band, the least that is cut off: those that come of the first layer's least.
     pub fn band_rows(&self) -> usize {
+        if self.has_tile_bands() {
+            return SIDE;
+        }
         let stride: usize = self.geometries()[1..].iter().map(|layer| layer.window.stride[0]).product();
         self.stages[0].traits().row_step.div_ceil(stride)
     }

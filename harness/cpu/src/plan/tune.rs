@@ -11,6 +11,7 @@ use icbench_engine::{EngineError, Scope, Tuner, TuningLevel};
 
 use super::{Group, Plan, Schedule};
 use crate::check::Checked;
+use crate::isa::Tiles;
 use crate::layers::Tiling;
 use crate::memory::Buffer;
 use crate::pool::Pool;
@@ -37,31 +38,23 @@ struct SearchSpace<'a> {
 impl Plan {
     /// The steps for `threads` threads, tuned.
     pub fn steps(&self, threads: usize, scope: &Scope, tuner: &mut Tuner) -> Result<Vec<Step>, EngineError> {
-        let usual = Tiling::usual(self.isa);
+        let tiles = |group: &dyn Group, schedule| group.tiles(schedule).unwrap_or(self.isa.float_tiles());
         let schedules = self.groups.iter().map(|group| {
             let key = format!("{} on {threads} threads", group.tuning_key());
-            let candidate = |schedule: Schedule| Candidate { name: schedule.name(), schedule, tiling: usual };
+            let usual = |schedule| Tiling::usual(tiles(&**group, schedule));
+            let candidate = |schedule: Schedule| Candidate { name: schedule.name(), schedule, tiling: usual(schedule) };
             let candidates = group.schedules(threads).into_iter().map(candidate).collect();
             SearchSpace { group: &**group, key, candidates }
         });
         let scheduled = self.search(schedules.collect(), threads, scope, tuner)?;
         let tilings = scheduled.into_iter().map(|(space, Candidate { name, schedule, .. })| {
             let candidate = |tiling: Tiling| Candidate { name: tiling.name(), schedule, tiling };
-            let candidates = self.tilings(space.group.depth()).into_iter().map(candidate).collect();
+            let candidates =
+                tilings(tiles(space.group, schedule), space.group.depth()).into_iter().map(candidate).collect();
             SearchSpace { group: space.group, key: format!("{}, {name}", space.key), candidates }
         });
         let tiled = self.search(tilings.collect(), threads, scope, tuner)?;
         Ok(tiled.iter().flat_map(|(space, best)| space.group.steps(threads, best.schedule, best.tiling)).collect())
-    }
-
-    /// The tilings that differ for sums of up to `depth` words.
-    fn tilings(&self, depth: usize) -> Vec<Tiling> {
-        let usual = Tiling::usual(self.isa);
-        if depth == 0 {
-            return vec![usual];
-        }
-        let depths = [usual.depth, 256, 512, 128].into_iter().filter(|&limit| limit == usual.depth || limit < depth);
-        depths.flat_map(|depth| self.isa.tiles.widths.iter().map(move |&width| Tiling { width, depth })).collect()
     }
 
     /// Pairs each space with its best candidate.
@@ -98,6 +91,19 @@ impl Plan {
         }
         Ok(spaces.into_iter().zip(winners).collect())
     }
+}
+
+/// The tilings that differ for sums of up to `depth` words.
+fn tilings(tiles: &Tiles, depth: usize) -> Vec<Tiling> {
+    let usual = Tiling::usual(tiles);
+    if depth == 0 {
+        return vec![usual];
+    }
+    let shorter = [256, 512, 128].into_iter().filter(|&limit| tiles.cuts_sums() && limit < depth);
+    let depths = [usual.depth].into_iter().chain(shorter);
+    let sized = depths.flat_map(|depth| tiles.widths.iter().map(move |&width| Tiling { width, depth, ..usual }));
+    let widened = |tiling| tiles.widening.as_ref().map(|_| Tiling { widens: true, ..tiling });
+    sized.flat_map(|tiling| [Some(tiling), widened(tiling)]).flatten().collect()
 }
 
 /// Runs the network on zeros. Its maps are by group and candidate.

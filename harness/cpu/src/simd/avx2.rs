@@ -4,10 +4,11 @@ use std::arch::x86_64::*;
 
 use super::{Dot, Entry, Kernel, Simd};
 
+/// With `QUADS`, its dot product is a software twin of VNNI's.
 #[derive(Clone, Copy)]
-pub struct Avx2(());
+pub struct Avx2<const QUADS: bool>(());
 
-impl Avx2 {
+impl<const QUADS: bool> Avx2<QUADS> {
     pub fn detect() -> Option<Self> {
         (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
     }
@@ -17,6 +18,11 @@ impl Avx2 {
         fn bits(self, a: __m256i) -> V = _mm256_castsi256_ps(a);
         fn first(self, count: usize) -> __m256i =
             _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+        fn dot_quads(self, a: __m256i, b: __m256i) -> __m256i = {
+            let even_weights = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(b));
+            let even = _mm256_madd_epi16(_mm256_and_si256(a, _mm256_set1_epi16(0xff)), even_weights);
+            _mm256_add_epi32(even, _mm256_madd_epi16(_mm256_srli_epi16::<8>(a), _mm256_srai_epi16::<8>(b)))
+        };
         fn odd_lanes(self, a: V) -> __m256i = _mm256_shuffle_epi32::<0xf5>(self.int(a));
         fn rounded_product(self, a: __m256i, b: __m256i) -> __m256i =
             _mm256_add_epi64(_mm256_mul_epi32(a, b), _mm256_set1_epi64x(1 << 30));
@@ -26,18 +32,19 @@ impl Avx2 {
 type V = __m256;
 
 #[target_feature(enable = "avx2,fma")]
-unsafe fn enter<K: Kernel>(args: &K::Args) {
+unsafe fn enter<K: Kernel, const QUADS: bool>(args: &K::Args) {
     // SAFETY: an entry has the kernel's own contract.
-    unsafe { K::run(Avx2(()), args) }
+    unsafe { K::run(Avx2::<QUADS>(()), args) }
 }
 
-impl Simd for Avx2 {
+impl<const QUADS: bool> Simd for Avx2<QUADS> {
     const LANES: usize = 8;
-    const DOT: Dot = Dot::Pairs;
+    const DOT: Dot = if QUADS { Dot::MixedQuads } else { Dot::Pairs };
+    const BF16: bool = true;
     type V = V;
 
     fn entry<K: Kernel>(self) -> Entry<K::Args> {
-        enter::<K>
+        enter::<K, QUADS>
     }
 
     intrinsics! {
@@ -84,7 +91,10 @@ impl Simd for Avx2 {
             let even = _mm256_shuffle_epi32::<0xf5>(self.rounded_product(self.int(a), self.int(b)));
             self.bits(_mm256_blend_epi32::<0xaa>(even, self.rounded_product(self.odd_lanes(a), self.odd_lanes(b))))
         };
-        fn dot(self, a: V, b: V, sum: V) -> V = self.int_add(sum, self.bits(_mm256_madd_epi16(self.int(a), self.int(b))));
+        fn dot(self, a: V, b: V, sum: V) -> V = match QUADS {
+            true => self.int_add(sum, self.bits(self.dot_quads(self.int(a), self.int(b)))),
+            false => self.int_add(sum, self.bits(_mm256_madd_epi16(self.int(a), self.int(b)))),
+        };
         fn prefetch(self, p: *const f32) = _mm_prefetch::<_MM_HINT_T1>(p.cast());
         unsafe fn load(self, p: *const f32) -> V = _mm256_loadu_ps(p);
         unsafe fn store(self, p: *mut f32, a: V) = _mm256_storeu_ps(p, a);

@@ -1,5 +1,6 @@
-//! AVX-512: sixteen lanes, thirty-two registers, and with VNNI a four-byte dot product.
+//! AVX-512: sixteen lanes, thirty-two registers, and with extensions dot products of bytes and of bf16.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{Dot, Entry, Kernel, Simd};
@@ -20,6 +21,7 @@ impl<const VNNI: bool> Avx512<VNNI> {
         fn int(self, a: V) -> __m512i = _mm512_castps_si512(a);
         fn bits(self, a: __m512i) -> V = _mm512_castsi512_ps(a);
         fn first(self, count: usize) -> __mmask16 = (1u32.wrapping_shl(count as u32).wrapping_sub(1)) as __mmask16;
+        fn widen(self, a: __m256i) -> V = self.bits(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(a)));
         fn odd_lanes(self, a: V) -> __m512i = _mm512_shuffle_epi32::<0xf5>(self.int(a));
         fn rounded_product(self, a: __m512i, b: __m512i) -> __m512i =
             _mm512_add_epi64(_mm512_mul_epi32(a, b), _mm512_set1_epi64(1 << 30));
@@ -40,9 +42,54 @@ unsafe fn enter_with_vnni<K: Kernel>(args: &K::Args) {
     unsafe { K::run(Avx512::<true>(()), args) }
 }
 
+// The bf16 instructions are in assembly, because their intrinsics would need every kernel that may store bf16 to be
+// compiled once more with that feature. Each needs a CPU with AVX-512 bf16.
+
+#[inline]
+#[target_feature(enable = "avx512f,avx512vl")]
+unsafe fn narrow(a: V) -> __m256i {
+    let halves;
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!(
+            "vcvtneps2bf16 {}, {}", lateout(ymm_reg) halves, in(zmm_reg) a,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    halves
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn narrow_two(first: V, second: V) -> __m512i {
+    let halves;
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!(
+            "vcvtne2ps2bf16 {}, {}, {}", lateout(zmm_reg) halves, in(zmm_reg) second, in(zmm_reg) first,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    halves
+}
+
+#[inline]
+#[target_feature(enable = "avx512f")]
+unsafe fn dot_pairs(a: V, b: V, mut sum: V) -> V {
+    // SAFETY: the caller vouches for the instruction, which touches only its registers.
+    unsafe {
+        asm!(
+            "vdpbf16ps {}, {}, {}", inout(zmm_reg) sum, in(zmm_reg) a, in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sum
+}
+
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
     const LANES: usize = 16;
     const DOT: Dot = if VNNI { Dot::MixedQuads } else { Dot::Pairs };
+    const BF16: bool = true;
     type V = V;
 
     fn entry<K: Kernel>(self) -> Entry<K::Args> {
@@ -105,5 +152,25 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
             self.bits(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(self.first(count), p.cast())));
         unsafe fn store_first_bytes(self, p: *mut u8, a: V, count: usize) =
             _mm_mask_storeu_epi8(p.cast(), self.first(count), _mm512_cvtepi32_epi8(self.int(a)));
+        unsafe fn load_bf16_up_to(self, p: *const u16, count: usize) -> V = match count {
+            16.. => self.widen(_mm256_loadu_si256(p.cast())),
+            _ => self.widen(_mm256_maskz_loadu_epi16(self.first(count), p.cast())),
+        };
+        unsafe fn store_bf16_up_to(self, p: *mut u16, a: V, count: usize) = match count {
+            16.. => _mm256_storeu_si256(p.cast(), narrow(a)),
+            _ => _mm256_mask_storeu_epi16(p.cast(), self.first(count), narrow(a)),
+        };
+        unsafe fn store_bf16_apart(self, places: [*mut u16; 2], a: V, b: V) = {
+            let both = narrow_two(a, b);
+            _mm256_storeu_si256(places[0].cast(), _mm512_castsi512_si256(both));
+            _mm256_storeu_si256(places[1].cast(), _mm512_extracti64x4_epi64::<1>(both));
+        };
+        unsafe fn store_two_bf16(self, p: *mut u16, a: V, b: V) = _mm512_storeu_si512(p.cast(), narrow_two(a, b));
+        unsafe fn pair_bf16(self, low: V, high: V) -> V = {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let seconds = _mm512_slli_epi32::<16>(_mm512_add_epi32(lanes, _mm512_set1_epi32(16)));
+            self.bits(_mm512_permutexvar_epi16(_mm512_or_si512(lanes, seconds), narrow_two(low, high)))
+        };
+        unsafe fn dot_bf16(self, a: V, b: V, sum: V) -> V = dot_pairs(a, b, sum);
     }
 }

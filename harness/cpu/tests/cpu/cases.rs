@@ -3,7 +3,15 @@
 use std::sync::Arc;
 
 use icbench_conformance::Case;
+use icbench_cpu::Cpu;
+use icbench_engine::Backend;
 use icbench_graph::{Activation, Conv, DType, Graph, Layout, Op, Rounding, Tensor, TensorType, ValueId, Window};
+
+/// The real ones, and the twins.
+pub fn sets_with_bf16() -> Vec<Cpu> {
+    let real = Cpu::all().into_iter().filter(|cpu| matches!(cpu.device().isa, Some("avx512-bf16" | "amx")));
+    real.chain(Cpu::twins()).collect()
+}
 
 /// A float convolution in NHWC.
 #[derive(Debug, Clone, Copy)]
@@ -12,14 +20,21 @@ pub struct Layer {
     groups: usize,
     window: Window,
     activation: Activation,
-    residual: bool,
+    residual: Residual,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Residual {
+    None,
+    Input,
+    FirstLayer,
 }
 
 /// Padded to keep the size, if the stride is 1.
 pub fn layer(outputs: usize, groups: usize, size: [usize; 2], stride: usize) -> Layer {
     let half = size.map(|side| side / 2);
     let window = Window { pad_before: half, pad_after: half, ..Window::new(size, [stride; 2]) };
-    Layer { outputs, groups, window, activation: Activation::Identity, residual: false }
+    Layer { outputs, groups, window, activation: Activation::Identity, residual: Residual::None }
 }
 
 impl Layer {
@@ -32,7 +47,11 @@ impl Layer {
     }
 
     fn plus_residual(self) -> Self {
-        Self { residual: true, ..self }
+        Self { residual: Residual::Input, ..self }
+    }
+
+    fn plus_first_layer(self) -> Self {
+        Self { residual: Residual::FirstLayer, ..self }
     }
 }
 
@@ -57,7 +76,11 @@ pub fn convolutions(shape: [usize; 4], layers: &[Layer]) -> Case {
         let conv = Conv { weights, bias, window, groups, layout: Layout::Nhwc, activation, rounding: Rounding::Float };
         let [h, w] = window.output([dims.h, dims.w]).unwrap();
         let mut inputs = vec![x];
-        inputs.extend(residual.then(|| input(&mut graph, &[dims.n, h, w, outputs])));
+        match residual {
+            Residual::None => {}
+            Residual::Input => inputs.push(input(&mut graph, &[dims.n, h, w, outputs])),
+            Residual::FirstLayer => inputs.push(graph.nodes()[0].output),
+        }
         x = graph.add("conv", Op::Conv(conv), &inputs).unwrap();
     }
     graph.add_output(x);
@@ -92,6 +115,35 @@ pub fn windows() -> Vec<Case> {
         cases.push(convolutions([1, 6, 17, 19], &[depthwise(size, stride)]));
     }
     cases
+}
+
+/// Each way to lay the matrix unit's tiles over rows, columns and sums, and each writer and reader of bf16.
+pub fn tiles() -> Vec<Case> {
+    let pointwise = |outputs| layer(outputs, 1, [1, 1], 1);
+    let dense = |outputs, stride| layer(outputs, 1, [3, 3], stride);
+    let depthwise = |channels| layer(channels, channels, [3, 3], 1);
+    let bottleneck = |width, activation| {
+        let last = pointwise(width).then(activation).plus_first_layer();
+        convolutions([1, 7, 7, 8], &[pointwise(width), pointwise(12), dense(12, 1), last, dense(5, 2)])
+    };
+    vec![
+        // Lines that share tiles, lines of several tiles, and lines that lie no whole number of rows apart.
+        convolutions([1, 7, 7, 32], &[dense(40, 1)]),
+        convolutions([1, 3, 31, 10], &[dense(17, 1).then(Activation::HardSwish)]),
+        convolutions([1, 7, 27, 10], &[dense(33, 2)]),
+        convolutions([1, 9, 9, 6], &[layer(34, 2, [3, 3], 3)]),
+        // Short strided lines that are unfolded.
+        convolutions([1, 9, 3, 5], &[dense(90, 2)]),
+        convolutions([1, 14, 5, 8], &[pointwise(32), layer(100, 1, [1, 1], 2)]),
+        // Sums in short steps, and padded ones.
+        convolutions([1, 7, 7, 144], &[pointwise(150).plus_residual()]),
+        convolutions([1, 3, 11, 199], &[pointwise(48)]),
+        bottleneck(64, Activation::RELU),
+        bottleneck(43, Activation::Gelu),
+        convolutions([1, 9, 14, 8], &[pointwise(32), depthwise(32).then(Activation::RELU6), pointwise(8)]),
+        convolutions([1, 9, 14, 32], &[depthwise(32).then(Activation::Silu).plus_residual(), dense(8, 1)]),
+        convolutions([1, 30, 9, 10], &[dense(35, 1).then(Activation::Softplus), pointwise(9)]),
+    ]
 }
 
 fn operators(shape: &[usize], ops: &[Op]) -> Case {

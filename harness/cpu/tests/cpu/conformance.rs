@@ -2,7 +2,7 @@
 
 use icbench_conformance::{Case, Group, Suite};
 use icbench_cpu::Cpu;
-use icbench_engine::Options;
+use icbench_engine::{Options, Precision};
 
 use crate::cases;
 
@@ -29,6 +29,15 @@ fn check(cases: impl Fn(bool) -> Vec<Case>) {
         // Three threads leave uneven shares. Schedules are the same code for every set, so one set tries them all.
         suite(3).other_candidates(if index + 1 == all.len() { usize::MAX } else { 3 }).assert_cases(&cases(false));
     }
+    // Nothing else differs in bf16. Quantized cases come along, and so reach the twin of the matrix unit.
+    let products = |dense| cases(dense).into_iter().filter(|case| case.graph.macs() > 0).collect::<Vec<_>>();
+    for cpu in cases::sets_with_bf16() {
+        let suite = |threads| Suite::new(&cpu).options(Options { threads, precision: Precision::Bf16 });
+        if !memcheck {
+            suite(1).other_candidates(1).assert_cases(&products(true));
+        }
+        suite(3).other_candidates(if memcheck { 0 } else { 3 }).assert_cases(&products(false));
+    }
 }
 
 macro_rules! groups {
@@ -44,7 +53,7 @@ groups!(
     pointwise: Pointwise, conv: Conv, depthwise: Depthwise, quantized_pointwise: QuantizedPointwise,
     quantized_conv: QuantizedConv, quantized_depthwise: QuantizedDepthwise, pool: Pool, elementwise: Elementwise,
     quantized_elementwise: QuantizedElementwise, reduction: Reduction, movement: Movement, chains: Chains,
-    quantized_chains: QuantizedChains, networks: Networks
+    quantized_chains: QuantizedChains, dynamic: Dynamic, networks: Networks
 );
 
 #[test]
@@ -55,6 +64,11 @@ fn winograd() {
 #[test]
 fn wide_windows_and_narrow_groups() {
     check(|_| cases::windows());
+}
+
+#[test]
+fn tiles_and_narrow_tensors() {
+    check(|_| cases::tiles());
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use icbench_conformance::{Case, Suite};
 use icbench_cpu::Cpu;
-use icbench_engine::{Backend, Options, Precision, Prepared, Tuner, TuningLevel};
+use icbench_engine::{Backend, EngineError, Operand, Options, Precision, Prepared, Tuner, TuningLevel};
 use icbench_graph::networks::{Architecture, Network};
 use icbench_graph::{Activation, Graph, Layout};
 
@@ -155,4 +155,45 @@ fn half_precision_is_refused_rather_than_run_as_f32() {
     let options = Options { precision: Precision::F16, threads: 1 };
     let refusal = Cpu::new().unwrap().prepare((&graph).into(), &options, &mut Tuner::new(TuningLevel::None)).err();
     assert!(refusal.unwrap().to_string().contains("f16"));
+}
+
+fn in_bf16(cpu: &Cpu, graph: &Graph, tuner: &mut Tuner) -> Result<Arc<dyn Prepared>, EngineError> {
+    cpu.prepare(graph.into(), &Options { precision: Precision::Bf16, threads: 1 }, tuner)
+}
+
+#[test]
+fn a_set_without_bf16_refuses_it_with_the_reason() {
+    let graph = network(Architecture::MobileNetV1, 0.25, 32, 1, Layout::Nhwc);
+    let refusal = in_bf16(&Cpu::all()[0], &graph, &mut Tuner::new(TuningLevel::None)).err().unwrap().to_string();
+    assert!(refusal.contains("needs AVX-512 bf16 or AMX"), "{refusal}");
+}
+
+#[test]
+fn bf16_allocates_nothing_and_is_profiled_against_its_own_limit() {
+    for cpu in cases::sets_with_bf16() {
+        for layout in [Layout::Nhwc, Layout::Nchw] {
+            let graph = network(Architecture::MobileNetV2, 0.35, 32, 1, layout);
+            let mut stream = in_bf16(&cpu, &graph, &mut Tuner::new(TuningLevel::None)).unwrap().stream().unwrap();
+            let before = ALLOCATIONS.get();
+            stream.run().unwrap();
+            assert_eq!(ALLOCATIONS.get(), before);
+            let mut products = stream.profile().unwrap();
+            products.retain(|layer| layer.kernel.contains("pointwise"));
+            assert!(products.len() > 10 && products.iter().all(|layer| layer.operand == Operand::Bf16));
+        }
+        let limits = cpu.measure_limits().unwrap().macs_per_second;
+        assert_eq!(limits.into_keys().collect::<Vec<_>>(), [Operand::F32, Operand::Bf16, Operand::Int8]);
+    }
+}
+
+#[test]
+fn no_choice_is_shared_between_precisions_or_instruction_sets() {
+    let graph = cases::convolutions([1, 8, 8, 16], &[cases::layer(16, 1, [1, 1], 1)]).graph;
+    let mut tuner = Tuner::new(TuningLevel::Rapid);
+    for cpu in cases::sets_with_bf16() {
+        cpu.prepare((&graph).into(), &on(1), &mut tuner).unwrap();
+        in_bf16(&cpu, &graph, &mut tuner).unwrap();
+    }
+    assert_eq!(tuner.stats().reused, 0);
+    assert_eq!(tuner.stats().tuned, 4 * cases::sets_with_bf16().len());
 }

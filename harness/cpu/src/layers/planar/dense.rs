@@ -9,7 +9,8 @@ use super::{fill, pick, real_cells};
 use crate::footprint::Footprint;
 use crate::isa::Isa;
 use crate::kernels::peak::Read;
-use crate::layers::{Geometry, Multiply, Tiling, UNBOUNDED, activate, pack_panels};
+use crate::layers::operands::{float_depth, to_bf16_words};
+use crate::layers::{Geometry, Multiply, Tiling, activate, pack_panels};
 use crate::memory::{Constants, Matrix};
 use crate::program::{Task, chunks, divide};
 
@@ -17,7 +18,9 @@ pub struct PlanarDense {
     isa: &'static Isa,
     geometry: Geometry,
     groups: usize,
-    /// A row for each output channel.
+    /// The terms of each output's sum.
+    length: usize,
+    /// A row of words for each output channel.
     weights: Matrix,
     bias: Matrix,
     activation: Activation,
@@ -26,9 +29,16 @@ pub struct PlanarDense {
 impl PlanarDense {
     pub fn new(isa: &'static Isa, conv: &Conv, geometry: Geometry, constants: &mut Constants) -> Self {
         let bias = constants.add_tensor(Arc::clone(&conv.bias));
-        let weights = constants.add_tensor(Arc::clone(&conv.weights));
-        let weights = weights.in_rows_of(weights.count() / geometry.output.c);
-        Self { isa, geometry, groups: conv.groups, weights, bias, activation: conv.activation }
+        let filters = Arc::clone(&conv.weights);
+        let length = filters.ty().count() / geometry.output.c;
+        let depth = float_depth(isa, length);
+        let weights = match isa.bf16 {
+            Some(_) => constants.add(geometry.output.c, depth, move |to: &mut [f32]| {
+                to.copy_from_slice(&to_bf16_words(bytemuck::cast_slice(filters.bytes()), length, depth));
+            }),
+            None => constants.add_tensor(filters).in_rows_of(length),
+        };
+        Self { isa, geometry, groups: conv.groups, length, weights, bias, activation: conv.activation }
     }
 
     /// Shares the layer between threads by pixels or by output channels. `block` is the bytes of input packed at once.
@@ -42,9 +52,9 @@ impl PlanarDense {
     ) -> Vec<Task> {
         let Geometry { input: from, output: to, .. } = self.geometry;
         // A pointwise layer can be cut at any whole tile; others between rows.
-        let unit = if self.geometry.is_pointwise() { self.isa.lanes * tiling.width } else { to.w };
+        let unit = if self.geometry.is_pointwise() { self.isa.lanes * tiling.width.min(4) } else { to.w };
         let (plane, per_group) = (to.h * to.w, to.c / self.groups);
-        let (units, block_units) = (plane.div_ceil(unit), (block / (self.weights.width() * 4 * unit)).max(1));
+        let (units, block_units) = (plane.div_ceil(unit), (block / (self.length * 4 * unit)).max(1));
         let (input, output) = (input.in_rows_of(from.h * from.w), output.in_rows_of(plane));
         let task = |part: Range<usize>| {
             let (units, channels) = if by_channel { (0..units, part) } else { (part, 0..per_group) };
@@ -73,7 +83,7 @@ impl PlanarDense {
             return planes.columns(pixels);
         }
         let Geometry { input, output, window } = geometry;
-        let unfolded = task.scratch.take(self.weights.width(), pixels.len(), 4);
+        let unfolded = task.scratch.take(self.length, pixels.len(), 4);
         let rows = pixels.start / output.w..pixels.end / output.w;
         task.push(Footprint::writing(unfolded).reading([planes]), move |memory| {
             for tap in 0..window.taps() {
@@ -107,7 +117,7 @@ impl PlanarDense {
         let multiply = Multiply {
             row_bias: Some(self.bias.columns(channels.clone())),
             addend: residual,
-            bounds: activation.bounds().unwrap_or(UNBOUNDED),
+            activation,
             ..Multiply::plain(isa, tiling, self.weights.rows(channels), panels)
         };
         task.push(multiply.footprint(out, out), move |memory| {
@@ -117,7 +127,7 @@ impl PlanarDense {
                 unsafe { (isa.read)(&Read { data: memory.span(out.row(row)) }) };
             }
             multiply.run_by_rows(memory, out);
-            if activation.bounds().is_none() {
+            if !multiply.tiles.applies(activation) {
                 activate(isa, activation, out, memory);
             }
         });

@@ -23,8 +23,8 @@ from contest import RunFailed, add_arguments, print_header, print_row, take_turn
 from timm.utils import reparameterize_model
 from torch import nn
 
-#: As long as icbench's own.
-WARM_UP_SECONDS = 0.1
+#: As long as icbench's own on a GPU.
+WARM_UP_SECONDS = 0.5
 NETWORKS = [
     "mobilenetv1_100",
     "mobilenetv4_conv_small",

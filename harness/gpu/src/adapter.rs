@@ -17,7 +17,8 @@ pub fn device_info(adapter: &wgpu::Adapter) -> DeviceInfo {
         _ => DeviceKind::IntegratedGpu,
     };
     let driver = format!("{} {} ({:?})", info.driver, info.driver_info, info.backend).trim().to_owned();
-    DeviceInfo { backend: "gpu", name: info.name, kind, driver: Some(driver), isa: None }
+    let pci_address = Some(info.device_pci_bus_id).filter(|address| !address.is_empty());
+    DeviceInfo { backend: "gpu", name: info.name, kind, driver: Some(driver), isa: None, pci_address }
 }
 
 /// Every adapter, the best first.
@@ -25,7 +26,7 @@ pub fn enumerate() -> Vec<wgpu::Adapter> {
     // Validation layers would be timed too, so they are on only where wgpu's own variables ask for them.
     let flags = wgpu::InstanceFlags::empty();
     let descriptor = wgpu::InstanceDescriptor { flags, ..wgpu::InstanceDescriptor::new_without_display_handle() };
-    let instance = wgpu::Instance::new(descriptor.with_env());
+    let instance = crate::device::instance(descriptor.with_env());
     let mut adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::PRIMARY));
     adapters.sort_by_key(|adapter| match device_info(adapter).kind {
         DeviceKind::DiscreteGpu => 0,
@@ -67,7 +68,14 @@ mod tests {
     use super::*;
 
     fn machine() -> Vec<DeviceInfo> {
-        let info = |name: &str, kind| DeviceInfo { backend: "gpu", name: name.into(), kind, driver: None, isa: None };
+        let info = |name: &str, kind| DeviceInfo {
+            backend: "gpu",
+            name: name.into(),
+            kind,
+            driver: None,
+            isa: None,
+            pci_address: None,
+        };
         vec![
             info("NVIDIA GeForce RTX 4090", DeviceKind::DiscreteGpu),
             info("Intel(R) UHD Graphics 770", DeviceKind::IntegratedGpu),

@@ -1,7 +1,6 @@
 //! The back end as the engine sees it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use icbench_engine::{
     Adapter, Backend, DeviceInfo, EngineError, Limits, ModelSource, Options, Precision, Prepared, Tuner,
@@ -36,13 +35,11 @@ pub fn adapters() -> Vec<Adapter> {
 /// One open adapter.
 pub struct GpuBackend {
     gpu: Arc<Gpu>,
-    /// Whether the last model was prepared in `f16`, whose limit is that of the cooperative matrices.
-    in_half: AtomicBool,
 }
 
 impl GpuBackend {
     pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
-        Ok(Self { gpu: Arc::new(Gpu::open(options)?), in_half: AtomicBool::new(false) })
+        Ok(Self { gpu: Arc::new(Gpu::open(options)?) })
     }
 
     /// For tests: destroys the device, as a driver reset would.
@@ -82,16 +79,17 @@ impl Backend for GpuBackend {
         let graph = source.require_graph()?;
         require_support(self, graph)?;
         self.gpu.check()?;
+        if options.precision == Precision::Bf16 {
+            return Err(EngineError::Unsupported("WGSL has no bf16, so the gpu back end has none: use f16".into()));
+        }
         if options.precision == Precision::F16 && !self.gpu.caps.has(wgpu::Features::SHADER_F16) {
             let name = &self.gpu.info.name;
             return Err(EngineError::Unsupported(format!("the GPU {name} has no f16 shaders; use --precision f32")));
         }
-        self.in_half.store(options.precision == Precision::F16, Ordering::Relaxed);
         Ok(Arc::new(PreparedModel::new(&self.gpu, graph, options.precision, tuner)?))
     }
 
     fn measure_limits(&self) -> Option<Limits> {
-        let matrix_lanes = self.gpu.caps.matrix_lanes.filter(|_| self.in_half.load(Ordering::Relaxed));
-        clocks::limits(&self.gpu, matrix_lanes).ok()
+        clocks::limits(&self.gpu).ok()
     }
 }

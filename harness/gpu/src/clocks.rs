@@ -7,9 +7,10 @@ use std::cell::{Cell, OnceCell};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use icbench_engine::{DeviceKind, EngineError, Limits};
+use icbench_engine::{DeviceKind, EngineError, Limits, Operand};
 
-use crate::device::{Dispatch, Gpu, MATRIX_SIDE, Timeline};
+use crate::device::{Dispatch, Gpu, Timeline};
+use crate::kernel::fragments::{self, SIDE, SUBGROUP};
 use crate::kernel::{Access, Builder, Format, View};
 
 const THREADS: usize = 256;
@@ -40,7 +41,7 @@ impl<'a> Clocks<'a> {
 
     pub fn start(&self) -> Result<(), EngineError> {
         if self.gpu.info.kind == DeviceKind::DiscreteGpu && self.work.get().is_none() {
-            let work = arithmetic(self.gpu, GROUPS)?;
+            let work = dispatch(self.gpu, arithmetic(), GROUPS)?;
             self.fastest.set(best_time(self.gpu, self.work.get_or_init(|| work))?);
         }
         Ok(())
@@ -92,9 +93,8 @@ impl<'a> Clocks<'a> {
     }
 }
 
-/// The rates of a kernel that only multiplies and adds, and of one that only copies. The former works on cooperative
-/// matrices if there are `matrix_lanes`, and else in `f32`.
-pub fn limits(gpu: &Gpu, matrix_lanes: Option<u32>) -> Result<Limits, EngineError> {
+/// The rates of kernels that only multiply and add, one for each type of operand, and of one that only copies.
+pub fn limits(gpu: &Gpu) -> Result<Limits, EngineError> {
     let (groups, bytes) = match gpu.caps.software {
         true => (GROUPS / 64, 8 << 20),
         false => (GROUPS * 4, gpu.caps.max_tensor_bytes().min(256 << 20) as usize),
@@ -102,38 +102,35 @@ pub fn limits(gpu: &Gpu, matrix_lanes: Option<u32>) -> Result<Limits, EngineErro
     let copy = Builder::copy(bytes / 4, 0, 0).for_groups(bytes / (16 * THREADS), THREADS);
     let buffers = [gpu.storage(bytes as u64)?, gpu.storage(bytes as u64)?];
     let copy = copy.bind_to(gpu, buffers.iter().map(wgpu::Buffer::as_entire_buffer_binding))?;
-    let (work, multiply_adds) = match matrix_lanes {
-        Some(lanes) => products(gpu, groups / 8, lanes as usize)?,
-        None => (arithmetic(gpu, groups)?, (groups * THREADS) as f64 * (ROUNDS * 64) as f64),
+    // Each loop, and a thread's multiply-adds in a round of it.
+    let mut loops = vec![(Operand::F32, arithmetic(), 64), (Operand::Int8, looping("tuning/packed_dots"), 4 * 64)];
+    if gpu.caps.matrices.is_some() {
+        let products = fragments::with_fragments(looping("tuning/products"), &gpu.caps).counts([("WIDTH", 1)]);
+        loops.push((Operand::F16, products, 8 * SIDE.pow(3) / SUBGROUP));
+    }
+    let rate = |(operand, builder, per_round)| {
+        let time = best_time(gpu, &dispatch(gpu, builder, groups)?)?;
+        Ok((operand, (groups * THREADS) as f64 * (ROUNDS * per_round) as f64 / time.as_secs_f64()))
     };
     Ok(Limits {
-        macs_per_second: multiply_adds / best_time(gpu, &work)?.as_secs_f64(),
+        macs_per_second: loops.into_iter().map(rate).collect::<Result<_, EngineError>>()?,
         bytes_per_second: 2.0 * bytes as f64 / best_time(gpu, &copy)?.as_secs_f64(),
     })
 }
 
-fn arithmetic(gpu: &Gpu, groups: usize) -> Result<Dispatch, EngineError> {
-    let y = View::given(Format::F32, 4 * groups * THREADS);
-    let buffer = gpu.storage(y.bytes() as u64)?;
-    let builder = Builder::new(Format::F32).write("y", y, Access::Quad).counts([("ROUNDS", ROUNDS)]);
-    builder.files(["tuning/arithmetic"]).for_groups(groups, THREADS).bind_to(gpu, [buffer.as_entire_buffer_binding()])
+fn arithmetic() -> Builder {
+    looping("tuning/arithmetic")
 }
 
-/// A dispatch of cooperative products, and its multiply-adds.
-fn products(gpu: &Gpu, groups: usize, lanes: usize) -> Result<(Dispatch, f64), EngineError> {
-    const PRODUCT_ROUNDS: usize = 1024;
-    let side = MATRIX_SIDE as usize;
-    let y = View::given(Format::F32, groups * THREADS / lanes * 8 * side * side);
-    let multiply_adds = y.length as f64 * (side * PRODUCT_ROUNDS) as f64;
+fn looping(file: &'static str) -> Builder {
+    Builder::new(Format::F32).counts([("ROUNDS", ROUNDS)]).files([file])
+}
+
+/// For a kernel that writes a quad for each thread.
+fn dispatch(gpu: &Gpu, builder: Builder, groups: usize) -> Result<Dispatch, EngineError> {
+    let y = View::given(Format::F32, 4 * groups * THREADS);
     let buffer = gpu.storage(y.bytes() as u64)?;
-    let kernel = Builder::new(Format::F32)
-        .enable("f16")
-        .enable("wgpu_cooperative_matrix")
-        .write("y", y, Access::Quad)
-        .counts([("ROUNDS", PRODUCT_ROUNDS), ("SUBGROUP", lanes)])
-        .files(["tuning/products"])
-        .for_groups(groups, THREADS);
-    Ok((kernel.bind_to(gpu, [buffer.as_entire_buffer_binding()])?, multiply_adds))
+    builder.write("y", y, Access::Quad).for_groups(groups, THREADS).bind_to(gpu, [buffer.as_entire_buffer_binding()])
 }
 
 fn best_time(gpu: &Gpu, dispatch: &Dispatch) -> Result<Duration, EngineError> {

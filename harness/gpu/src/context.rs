@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use icbench_engine::Precision;
-use icbench_graph::{BinaryKind, DType, Graph, Op, ValueId};
+use icbench_graph::{BinaryKind, DType, Dynamic, Graph, Op, ValueId};
 
 use crate::device::Capabilities;
 use crate::kernel::{Format, Operand, Table, View};
@@ -63,7 +63,9 @@ impl<'a> Context<'a> {
             return table.clone().into();
         }
         let ty = self.graph.ty(root);
-        let stays_whole = self.exposed[root.index()] || self.is_unnormalised(root);
+        let is_scales =
+            self.graph.producer(root).is_some_and(|node| matches!(node.op, Op::Dynamic(Dynamic::Range { .. })));
+        let stays_whole = self.exposed[root.index()] || is_scales || self.is_unnormalised(root);
         let halved = self.precision == Precision::F16 && ty.dtype() == DType::F32 && !stays_whole;
         View {
             operand: Operand::Value(root),
@@ -81,16 +83,21 @@ impl<'a> Context<'a> {
         &self.graph.ty(id).shape
     }
 
-    /// The threads of a subgroup, if products can run on cooperative matrices.
-    pub fn matrix_lanes(&self) -> Option<usize> {
-        self.caps.matrix_lanes.filter(|_| self.precision == Precision::F16).map(|lanes| lanes as usize)
+    /// Whether products can run on cooperative matrices.
+    pub fn has_matrices(&self) -> bool {
+        self.caps.matrices.is_some() && self.precision == Precision::F16
+    }
+
+    /// The most bytes of workgroup memory.
+    pub fn shared_limit(&self) -> usize {
+        self.caps.limits.max_compute_workgroup_storage_size as usize
     }
 
     /// Whether a workgroup may have that many threads and that much memory.
     pub fn allows(&self, threads: usize, shared_bytes: usize) -> bool {
         let limits = &self.caps.limits;
         threads <= limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize
-            && shared_bytes <= limits.max_compute_workgroup_storage_size as usize
+            && shared_bytes <= self.shared_limit()
     }
 }
 

@@ -17,14 +17,15 @@ use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
 use wgpu::BufferUsages;
 use wgpu::wgt::PollType;
 
-pub use self::capabilities::{Capabilities, Disabled, MATRIX_SIDE};
+pub use self::capabilities::{Capabilities, Disabled, MATRIX_SIDE, MATRIX_SUBGROUP, MatrixUnit};
 use self::counter::TimestampCounter;
 pub use self::dispatch::Dispatch;
 use self::pipelines::Pipelines;
 pub use self::pipelines::Shader;
 pub use self::timeline::Timeline;
-pub use self::vulkan::{Pinned, Replay};
+pub use self::vulkan::{Pinned, Replay, instance};
 use crate::adapter;
+use crate::kernel::fragments;
 use crate::options::GpuOptions;
 
 /// How long a wait spins before it sleeps. Waking from sleep costs more than a small network takes.
@@ -65,14 +66,15 @@ impl Gpu {
             || std::env::var_os(capabilities::WITHOUT_VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
         let disabled = Disabled::parse(&options.without.clone().unwrap_or_else(variable))?;
         let adapter = adapter::select(options.device.as_deref())?;
-        let mut info = adapter::device_info(&adapter);
-        let caps = if options.baseline {
+        let info = adapter::device_info(&adapter);
+        let mut caps = if options.baseline {
             Capabilities::baseline(info.kind == DeviceKind::Software)
         } else {
             Capabilities::of(&adapter, &disabled)
         };
-        // Results and tuning files hold the driver, and both depend on the features.
-        info.driver = info.driver.map(|driver| format!("{driver} [{}]", caps.names().join(" ")));
+        if options.emulate_matrices && caps.has(wgpu::Features::SHADER_F16 | wgpu::Features::SUBGROUP) {
+            caps.matrices = Some(MatrixUnit::Emulated);
+        }
         let descriptor = wgpu::DeviceDescriptor {
             required_features: caps.features,
             required_limits: caps.limits.clone(),
@@ -101,7 +103,7 @@ impl Gpu {
         let checked = !caps.unchecked;
         let pipelines = Pipelines::new(&device, folder, checked);
         let timeout = Duration::from_secs(if info.kind == DeviceKind::Software { 1800 } else { 60 });
-        Ok(Self {
+        let mut gpu = Self {
             programs: caps.replay.then(|| vulkan::Programs::new(&adapter, &device, folder, checked)).flatten(),
             counter: TimestampCounter {
                 nanoseconds_per_tick: f64::from(queue.get_timestamp_period()),
@@ -114,7 +116,14 @@ impl Gpu {
             caps,
             pipelines,
             fault,
-        })
+        };
+        // A failure of the device shows in the next call.
+        if gpu.caps.matrices.is_some() && !fragments::have_known_layout(&gpu).unwrap_or(false) {
+            gpu.caps.matrices = None;
+        }
+        // Results and tuning files hold the driver, and both depend on the features.
+        gpu.info.driver = gpu.info.driver.map(|driver| format!("{driver} [{}]", gpu.caps.names().join(" ")));
+        Ok(gpu)
     }
 
     /// Fails if the device has been lost or has reported an error.

@@ -2,6 +2,7 @@
 
 mod access;
 mod builder;
+pub mod fragments;
 mod table;
 mod unroll;
 
@@ -32,18 +33,29 @@ pub struct Kernel {
     builder: Builder,
 }
 
-/// The fewest images that fill whole workgroups, and how many they fill.
+/// How workgroups go through the images: each takes `per_group` of a list in which each image has `per_image` items.
 #[derive(Debug, Clone, Copy)]
 pub struct Granularity {
-    pub images: usize,
-    pub groups: usize,
+    per_image: usize,
+    per_group: usize,
+    /// The neighbouring workgroups that take the same items.
+    across: usize,
 }
 
 impl Granularity {
-    /// For workgroups that each take `per_group` of a list in which each image has `per_image` items.
     pub fn of(per_image: usize, per_group: usize) -> Self {
-        let images = (1..per_group).find(|images| (images * per_image).is_multiple_of(per_group)).unwrap_or(per_group);
-        Self { images, groups: images * per_image / per_group }
+        Self { per_image, per_group, across: 1 }
+    }
+
+    pub fn repeated(self, across: usize) -> Self {
+        Self { across, ..self }
+    }
+
+    /// The first and the last may also have items of other images.
+    fn groups(self, images: Range<usize>) -> Range<usize> {
+        let start = images.start * self.per_image / self.per_group;
+        let end = (images.end * self.per_image).div_ceil(self.per_group);
+        start * self.across..end * self.across
     }
 }
 
@@ -57,6 +69,12 @@ pub enum Operand {
     },
     /// A buffer that is named when the kernel is bound.
     Given,
+}
+
+impl Operand {
+    fn is_value_of(&self, view: &View) -> bool {
+        matches!((self, &view.operand), (Self::Value(own), Self::Value(other)) if own == other)
+    }
 }
 
 /// A tensor as a kernel sees it.
@@ -115,28 +133,32 @@ impl Kernel {
         Self { granularity: Some(granularity), ..self }
     }
 
-    /// The kernel for just `images`, whose ends are multiples of its granularity. Unless it reads `input`, it also
-    /// copies the 16-byte vectors `upload` there, from the pinned memory that is bound as given.
+    /// The kernel for the workgroups of `images`. If it [can](Self::can_upload), it also copies the 16-byte vectors
+    /// `upload` to `input`, from the pinned memory that is bound as given.
     pub fn for_images(&self, images: Range<usize>, input: &View, upload: Range<usize>) -> Self {
-        let granularity = self.granularity.expect("a kernel with a granularity");
-        let groups = images.start / granularity.images * granularity.groups
-            ..images.end / granularity.images * granularity.groups;
-        if self.uses(input) {
-            let builder = self.builder.clone().line("fn upload(thread: u32, threads: u32, range: vec2u) {}");
-            return builder.for_slice(groups, 0, upload);
+        let groups = self.granularity.expect("a kernel with a granularity").groups(images);
+        let builder = self.builder.clone();
+        if !self.can_upload(input) {
+            return builder.line("fn upload(thread: u32, threads: u32, range: vec2u) {}").for_slice(groups, 0, upload);
         }
-        let upload_groups = upload.len().min(UPLOAD_THREADS).div_ceil(self.builder.counts["THREADS"]);
+        let upload_groups = upload.len().min(UPLOAD_THREADS).div_ceil(builder.counts["THREADS"]);
         let words = View { format: Format::I32, length: input.bytes().div_ceil(4), ..input.clone() };
-        self.builder
-            .clone()
-            .read("host", View::given(Format::I32, words.length), Access::Quad)
-            .write("device", words, Access::Quad)
-            .files(["lib/upload"])
-            .for_slice(groups, upload_groups, upload)
+        let builder = builder.read("host", View::given(Format::I32, words.length), Access::Quad);
+        let builder = match self.binding_of(input) {
+            Some(binding) => builder.also_write("device", binding),
+            None => builder.write("device", words, Access::Quad),
+        };
+        builder.files(["lib/upload"]).for_slice(groups, upload_groups, upload)
     }
 
-    pub fn uses(&self, view: &View) -> bool {
-        matches!(view.operand, Operand::Value(value) if self.values().any(|(id, _)| id == value))
+    /// A buffer that is written can be bound only once, and only bytes are read as the words that the upload writes.
+    pub fn can_upload(&self, input: &View) -> bool {
+        let bindings = self.operands.iter().filter(|operand| operand.is_value_of(input)).count();
+        bindings == 0 || (bindings == 1 && input.format.size() == 1)
+    }
+
+    fn binding_of(&self, view: &View) -> Option<usize> {
+        self.operands.iter().position(|operand| operand.is_value_of(view))
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Table> {

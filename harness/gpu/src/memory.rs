@@ -28,11 +28,10 @@ impl MemoryPlan {
         let work = kernels.map(|kernel| kernel.values().map(|(id, _)| id).collect());
         let ends = [stored(graph.outputs()), probes.clone()].concat();
         let mut steps: Vec<Vec<_>> = [stored(graph.inputs())].into_iter().chain(work).chain([ends]).collect();
-        // What enters or leaves that prefix is live throughout it.
-        let before = steps[..=prefix].concat();
-        let after = steps[prefix + 1..].concat();
-        steps[0].extend(before.into_iter().filter(|id| after.contains(id)));
-        steps[prefix].extend(stored(graph.inputs()));
+        // A workgroup may reach back into the slice before, so all that the prefix uses is live throughout it.
+        let used = steps[..=prefix].concat();
+        steps[0].extend(&used);
+        steps[prefix].extend(used);
         let last_use: HashMap<_, _> =
             steps.iter().enumerate().flat_map(|(at, ids)| ids.iter().map(move |&id| (id, at))).collect();
 

@@ -3,6 +3,7 @@
 mod attention;
 mod bottleneck;
 mod depthwise;
+mod dynamic;
 mod elementwise;
 mod fusion;
 mod layer;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 use icbench_graph::{Node, Op, ValueId};
 
+pub use self::dynamic::with_float_convolutions;
 pub use self::fusion::{Segment, segments};
 use self::layer::Layer;
 pub use self::layer::Packing;
@@ -92,6 +94,8 @@ impl<'a> Stage<'a> {
             Op::Cast => elementwise::cast(ctx, node),
             Op::Quantize { rounding } => elementwise::quantize(ctx, node, *rounding),
             Op::Dequantize => elementwise::dequantize(ctx, node),
+            Op::Dynamic(op) => dynamic::kernel(ctx, node, op),
+            Op::QuantizedMatMul { rounding } => dynamic::quantized_product(ctx, node, *rounding),
             Op::Lookup { table } => elementwise::lookup(ctx, node, table),
             Op::Pad { before, value, .. } => movement::pad(ctx, node, before, *value),
             Op::Slice { starts, steps, .. } => movement::slice(ctx, node, starts, steps),

@@ -14,6 +14,8 @@ pub struct GpuOptions {
     pub baseline: bool,
     /// The optional features to leave alone, as a list of their names. The default is `ICBENCH_GPU_WITHOUT`.
     pub without: Option<String>,
+    /// For tests: runs the kernels for cooperative matrices on plain shader code, which needs `f16` and `subgroups`.
+    pub emulate_matrices: bool,
     /// The longest wait for the device. The default is a minute, and half an hour for a software adapter.
     pub timeout: Option<Duration>,
 }

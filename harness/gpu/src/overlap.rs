@@ -3,6 +3,9 @@
 //! Those layers, the prefix, run once for each slice of the batch. While they compute one slice, some of their
 //! workgroups copy the next from pinned memory. The rest of the network then runs once, on the whole batch, where it
 //! needs the parallelism. wgpu has one queue and orders its dispatches, so a separate copy would overlap nothing.
+//!
+//! A workgroup at the border of two slices runs in both. What it first computes for the later slice means nothing, and
+//! is replaced before that slice reads it.
 
 use crate::context::Context;
 use crate::kernel::{Kernel, View};
@@ -21,7 +24,7 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    /// Slices `kernels` until they move `traffic` bytes for each byte of the input. `None` unless two can be sliced.
+    /// Slices `kernels` until they move `traffic` bytes for each byte of the input. `None` unless one can be sliced.
     pub fn new(ctx: &Context, input: &View, kernels: &[&Kernel], slices: usize, traffic: usize) -> Option<Self> {
         let batch = ctx.graph.batch()?;
         let images = batch.is_multiple_of(slices).then_some(batch / slices)?;
@@ -30,15 +33,16 @@ impl Overlap {
         let mut moved = vec![0];
         let mut total = 0;
         for kernel in kernels {
-            let can_slice = kernel.granularity.is_some_and(|granularity| images.is_multiple_of(granularity.images))
+            let can_slice = kernel.granularity.is_some()
                 && kernel.values().all(|(id, _)| ctx.shape(id).first() == Some(&batch))
                 && kernel.operands.len() + EXTRA_BUFFERS <= max_buffers;
-            if !can_slice || total >= traffic * input.bytes() {
+            let bytes = kernel.values().map(|(id, _)| ctx.view(id).bytes()).sum::<usize>();
+            // A slice of a small layer takes nearly as long as the whole.
+            if !can_slice || bytes < input.bytes() || total >= traffic * input.bytes() {
                 break;
             }
-            // A dispatch cannot both read and write the input's buffer, so one that reads it copies nothing.
-            if !kernel.uses(input) {
-                total += kernel.values().map(|(id, _)| ctx.view(id).bytes()).sum::<usize>();
+            if kernel.can_upload(input) {
+                total += bytes;
             }
             moved.push(total);
         }

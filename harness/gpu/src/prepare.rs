@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use icbench_engine::{EngineError, LayerTime, Notice, Precision, Prepared, Signature, Stream, Tuner};
+use icbench_engine::{EngineError, LayerTime, Notice, Operand, Precision, Prepared, Signature, Stream, Tuner};
 use icbench_graph::{Graph, ValueId};
 
 use crate::clocks::Clocks;
@@ -13,6 +13,7 @@ use crate::context::Context;
 use crate::device::Gpu;
 use crate::kernel::{Kernel, Table};
 use crate::model::{Model, Step};
+use crate::ops::with_float_convolutions;
 use crate::stream::GpuStream;
 use crate::tune::{self, Choice};
 
@@ -25,6 +26,8 @@ pub struct PreparedModel {
 impl PreparedModel {
     pub fn new(gpu: &Arc<Gpu>, graph: &Graph, precision: Precision, tuner: &mut Tuner) -> Result<Self, EngineError> {
         let signature = Signature::of(graph);
+        let graph = with_float_convolutions(graph)?;
+        let is_widened = matches!(graph, Cow::Owned(_));
         let (graph, zeroed_weights) = graph.without_subnormal_weights();
         let (part, parts) = split(gpu, &graph, precision)?;
         let ctx = Context::new(&part, &gpu.caps, precision);
@@ -45,6 +48,12 @@ impl PreparedModel {
         if let Some(slices) = model.overlap.as_ref().map(|overlap| overlap.slices) {
             let first = format!("the upload time is that of the first of {slices} slices of the batch");
             notify("upload_overlapped", format!("{first}; the others go up during the compute time"));
+        }
+        if is_widened {
+            notify(
+                "integers_widened",
+                "dynamically quantized layers round their inputs, then multiply in floats".into(),
+            );
         }
         if parts > 1 {
             notify("batch_split", format!("the batch exceeds the adapter's binding size, and runs in {parts} parts"));
@@ -71,15 +80,19 @@ impl Prepared for PreparedModel {
     }
 }
 
-fn step(ctx: &Context, Choice { nodes, name, kernels }: Choice, parts: usize) -> Step {
+fn step(ctx: &Context, Choice { nodes, name, kernels, on_matrices }: Choice, parts: usize) -> Step {
     let values: HashSet<ValueId> = kernels.iter().flat_map(Kernel::values).map(|(id, _)| id).collect();
     let value_bytes: usize = values.iter().map(|&id| ctx.view(id).bytes()).sum();
     let table_bytes: usize = kernels.iter().flat_map(Kernel::tables).map(Table::bytes).sum();
+    let busiest = nodes.iter().max_by_key(|node| ctx.graph.node_macs(node)).expect("a node");
+    // Other kernels widen what they load.
+    let precision = if on_matrices { Precision::F16 } else { Precision::F32 };
     let line = LayerTime {
         nodes: nodes.iter().map(|node| node.name.clone()).collect(),
         kernel: name,
         time: Duration::ZERO,
         macs: nodes.iter().map(|node| ctx.graph.node_macs(node)).sum::<u64>() * parts as u64,
+        operand: Operand::of(busiest, precision),
         bytes: (table_bytes + parts * value_bytes) as u64,
     };
     Step { line, kernels }

@@ -10,8 +10,8 @@ use crate::kernel::Kernel;
 pub struct Family {
     pub name: &'static str,
     pub knobs: &'static [&'static [usize]],
-    /// Whether it needs a driver feature that is new enough to be checked against another family.
-    pub experimental: bool,
+    /// Whether it multiplies cooperative matrices.
+    pub on_matrices: bool,
 }
 
 /// A family with a value for each knob. Its text is what tuning files and profiles hold.
@@ -70,16 +70,11 @@ pub trait Task {
     /// What it computes, in a word or two.
     fn kind(&self) -> &'static str;
 
-    /// Everything else that the best tiling depends on.
+    /// Everything else that an estimate depends on, since tasks with the same key share a tiling.
     fn shapes(&self) -> String;
 
     /// Where a search starts.
     fn presets(&self) -> Vec<Tiling>;
-
-    /// A tiling that needs no experimental feature and compiles quickly, to check those that do need one.
-    fn plain_tiling(&self) -> Option<Tiling> {
-        None
-    }
 
     /// A rough time in clock cycles, good for ordering tilings; `None` if this one cannot be used.
     fn estimate(&self, tiling: &Tiling) -> Option<f64>;
@@ -92,14 +87,6 @@ impl dyn Task + '_ {
     /// Its name in the tuning file.
     pub fn key(&self) -> String {
         format!("{} {}", self.kind(), self.shapes())
-    }
-
-    /// `shared`, which was tuned on another task of the same key, or the best preset if this one cannot use it.
-    pub fn adopt(&self, shared: &Tiling) -> Tiling {
-        match self.estimate(shared) {
-            Some(_) => shared.clone(),
-            None => self.ranked(self.presets()).swap_remove(0),
-        }
     }
 
     /// The usable ones of `tilings`, each once, the most promising first.
@@ -142,7 +129,8 @@ impl WorkgroupCost {
     }
 
     fn in_hardware(&self) -> f64 {
-        const UNITS: usize = 128;
+        // Those of an H100, since no interface tells.
+        const UNITS: usize = 132;
         let by_registers = 65_536 / (self.threads * self.registers);
         let resident = by_registers.min(2048 / self.threads).min(200_000 / self.shared_bytes.max(8192)).max(1);
         let per_unit = self.groups.div_ceil(UNITS);
@@ -156,7 +144,7 @@ impl WorkgroupCost {
 mod tests {
     use super::*;
 
-    static FAMILY: Family = Family { name: "tiles", knobs: &[&[1, 2, 4], &[32, 64]], experimental: false };
+    static FAMILY: Family = Family { name: "tiles", knobs: &[&[1, 2, 4], &[32, 64]], on_matrices: false };
 
     #[test]
     fn only_text_with_knobs_in_range_is_read() {

@@ -14,7 +14,7 @@ use self::measure::{Candidates, Measurer};
 pub use self::overlap::choose_overlap;
 use crate::clocks::Clocks;
 use crate::context::Context;
-use crate::device::Gpu;
+use crate::device::{Gpu, MatrixUnit};
 use crate::kernel::Kernel;
 use crate::ops::{self, Segment, Stage, Work};
 use crate::task::{Task, Tiling};
@@ -27,6 +27,9 @@ const CLOCK_RATE: f64 = 1.75e9;
 
 /// Refining gains less than this factor, so a fusion plan that is this much slower than another is not refined.
 const MAX_REFINEMENT_GAIN: f64 = 1.2;
+
+/// The cost model errs by less than this factor, so what it finds this much slower is not compiled.
+const MAX_ESTIMATE_ERROR: f64 = 3.0;
 
 /// The shares of the time budget for the presets and for all refinements. Fusion gets the rest.
 const PRESET_SHARE: f64 = 0.5;
@@ -61,7 +64,7 @@ impl SearchLimits {
         let quota = |per_task, per_round| Quota { per_task, per_round };
         match level {
             TuningLevel::None | TuningLevel::Rapid => {
-                Self { presets: quota(12, 160), refinements: 2, neighbours: quota(10, 70), seconds: 11 }
+                Self { presets: quota(10, 120), refinements: 2, neighbours: quota(8, 48), seconds: 12 }
             }
             TuningLevel::Normal => {
                 Self { presets: quota(24, 800), refinements: 4, neighbours: quota(16, 400), seconds: 78 }
@@ -79,6 +82,7 @@ pub struct Choice<'a> {
     pub nodes: Vec<&'a Node>,
     pub name: String,
     pub kernels: Vec<Kernel>,
+    pub on_matrices: bool,
 }
 
 /// The best tiling under each task's key.
@@ -96,7 +100,7 @@ pub fn choose_kernels<'a>(
     let mut measurer = Measurer::new(gpu, ctx, clocks, Duration::from_secs(limits.seconds));
     let tilings = search_tilings(&mut measurer, tuner, &segments, &limits)?;
 
-    let ranked: Vec<_> = segments.iter().map(|segment| ranked_plans(segment, &tilings)).collect();
+    let ranked: Vec<_> = segments.iter().map(|segment| ranked_plans(segment, &tilings, tuner.level())).collect();
     let fusions = segments.iter().zip(&ranked).map(|(segment, plans)| fusion_candidates(segment, plans, &tilings));
     let winners = measurer.select(tuner, &fusions.collect::<Vec<_>>(), 1.0)?;
     let stages = ranked.iter().zip(winners).flat_map(|(plans, winner)| plans[winner.index]);
@@ -106,10 +110,15 @@ pub fn choose_kernels<'a>(
 fn instantiate<'a>(stage: &Stage<'a>, tilings: &Tilings) -> Choice<'a> {
     let nodes = stage.nodes.clone();
     match &stage.work {
-        Work::Fixed(kernels) => Choice { nodes, name: stage.kind(), kernels: kernels.clone() },
+        Work::Fixed(kernels) => Choice { nodes, name: stage.kind(), kernels: kernels.clone(), on_matrices: false },
         Work::Tuned(task) => {
-            let tiling = task.adopt(&tilings[&task.key()]);
-            Choice { nodes, name: format!("{} {tiling}", task.kind()), kernels: vec![task.kernel(&tiling)] }
+            let tiling = &tilings[&task.key()];
+            Choice {
+                nodes,
+                name: format!("{} {tiling}", task.kind()),
+                kernels: vec![task.kernel(tiling)],
+                on_matrices: tiling.family.on_matrices,
+            }
         }
     }
 }
@@ -125,7 +134,7 @@ fn search_tilings(
         let Some(task) = stage.task() else { continue };
         let key = task.key();
         if searches.iter().all(|search| search.key != key) {
-            searches.push(Search::new(tuner, &measurer.scope, task, stage.output())?);
+            searches.push(Search::new(tuner, measurer, task, stage.output()));
         }
     }
     for round in 0..=limits.refinements {
@@ -135,9 +144,7 @@ fn search_tilings(
         searches.sort_by(|a, b| share(b).total_cmp(&share(a)));
         let mut active: Vec<_> = searches.iter_mut().filter(|search| !search.finished).collect();
         let proposals: Vec<_> = active.iter().map(|search| search.propose(limits, round, share(search))).collect();
-        // Only the last round's choice has the plain key, under which the next run finds it.
-        let suffix = if round < limits.refinements { format!(" (round {round})") } else { String::new() };
-        let sets = active.iter().zip(&proposals).map(|(search, tilings)| search.candidates(tilings, &suffix));
+        let sets = active.iter().zip(&proposals).map(|(search, tilings)| search.candidates(tilings, round));
         let budget_share = PRESET_SHARE + REFINEMENT_SHARE * f64::from(round) / f64::from(limits.refinements);
         let winners = measurer.select(tuner, &sets.collect::<Vec<_>>(), budget_share)?;
         for ((search, tilings), winner) in active.iter_mut().zip(proposals).zip(winners) {
@@ -147,6 +154,7 @@ fn search_tilings(
             search.tried.extend(tilings);
         }
     }
+    searches.iter().try_for_each(|search| search.store(tuner, &measurer.scope))?;
     Ok(searches.into_iter().map(|search| (search.key, search.best)).collect())
 }
 
@@ -155,32 +163,45 @@ struct Search<'a> {
     task: &'a dyn Task,
     key: String,
     output: ValueId,
+    /// The usable ones, the most promising first.
+    presets: Vec<Tiling>,
     best: Tiling,
     /// The last measured time of `best`.
     time: Option<Duration>,
-    /// A tiling that needs no experimental feature. Every candidate must give its output.
-    reference: Tiling,
     tried: Vec<Tiling>,
     finished: bool,
 }
 
 impl<'a> Search<'a> {
     /// Starts at the cost model's choice, or is finished at once if a tiling is stored.
-    fn new(tuner: &mut Tuner, scope: &Scope, task: &'a dyn Task, output: ValueId) -> Result<Self, EngineError> {
+    fn new(tuner: &Tuner, measurer: &Measurer, task: &'a dyn Task, output: ValueId) -> Self {
         let key = task.key();
-        let presets = task.ranked(task.presets());
-        let default = &presets[0];
-        let best_plain = || presets.iter().find(|tiling| !tiling.family.experimental).unwrap_or(default).clone();
-        let reference = task.plain_tiling().filter(|_| default.family.experimental).unwrap_or_else(best_plain);
-        let parse = |text| presets.iter().find_map(|preset| preset.parse_sibling(text));
-        let stored = tuner.stored(scope, &key).and_then(parse).filter(|tiling| task.estimate(tiling).is_some());
-        if let Some(stored) = &stored {
-            // Lets the tuner count it as reused.
-            tuner.choose(scope, &key, &[default.to_string(), stored.to_string()], |_| Ok(Some(Duration::ZERO)))?;
+        let mut presets = task.ranked(task.presets());
+        // The cost model is better within a family than between two, so the best of another comes second.
+        let is_rival = |tiling: &Tiling| {
+            let limit = task.estimate(&presets[0]).map(|best| best * MAX_ESTIMATE_ERROR);
+            tiling.family != presets[0].family && task.estimate(tiling) < limit
+        };
+        if let Some(rival) = presets.iter().position(is_rival) {
+            presets[1..=rival].rotate_right(1);
         }
+        // Emulated matrices are slow, and are there to be tested.
+        if measurer.ctx.caps.matrices == Some(MatrixUnit::Emulated) {
+            presets.sort_by_key(|tiling| !tiling.family.on_matrices);
+        }
+        let parse = |text| presets.iter().find_map(|preset| preset.parse_sibling(text));
+        let stored = tuner.stored(&measurer.scope, &key).and_then(parse);
+        let stored = stored.filter(|tiling| task.estimate(tiling).is_some());
         let finished = stored.is_some();
-        let best = stored.unwrap_or_else(|| default.clone());
-        Ok(Self { task, key, output, best, time: None, reference, tried: Vec::new(), finished })
+        let best = stored.unwrap_or_else(|| presets[0].clone());
+        Self { task, key, output, presets, best, time: None, tried: Vec::new(), finished }
+    }
+
+    /// Leaves the best tiling where the next run finds it. The tuner keeps only what has won against another.
+    fn store(&self, tuner: &mut Tuner, scope: &Scope) -> Result<(), EngineError> {
+        let rival = self.presets.iter().find(|&preset| *preset != self.best);
+        let names: Vec<_> = [&self.best].into_iter().chain(rival).map(Tiling::to_string).collect();
+        tuner.choose(scope, &self.key, &names, |index| Ok((index == 0).then_some(Duration::ZERO))).map(drop)
     }
 
     /// The time of the best tiling so far: as measured, or else as estimated.
@@ -189,12 +210,12 @@ impl<'a> Search<'a> {
         self.time.map_or_else(estimate, |time| time.as_secs_f64())
     }
 
-    /// The tilings to time in one round: the best so far, presets or its untried neighbours, and the reference.
+    /// The tilings to time in one round: the best so far, and presets or its untried neighbours.
     fn propose(&self, limits: &SearchLimits, round: u32, share: f64) -> Vec<Tiling> {
         let mut tilings = vec![self.best.clone()];
         if round == 0 {
-            let count = limits.presets.for_share(share).max(1);
-            tilings.extend(self.task.ranked(self.task.presets()).into_iter().skip(1).take(count));
+            let count = limits.presets.for_share(share);
+            tilings.extend(self.presets.iter().skip(1).take(count).cloned());
         } else {
             let count = limits.neighbours.for_share(share);
             let untried = |all| self.task.ranked(all).into_iter().filter(|tiling| !self.tried.contains(tiling));
@@ -202,22 +223,14 @@ impl<'a> Search<'a> {
             let neighbours = one_knob.take((2 * count).div_ceil(3)).chain(two_knobs);
             tilings.extend(neighbours.take(count));
         }
-        // The tuner stores a choice only between two or more, so the last round needs two even with nothing to try.
-        let needs_reference = match tilings.len() {
-            1 => round == limits.refinements,
-            _ => !tilings.contains(&self.reference),
-        };
-        if needs_reference {
-            tilings.push(self.reference.clone());
-        }
         tilings
     }
 
-    fn candidates<'t>(&'t self, tilings: &'t [Tiling], key_suffix: &str) -> Candidates<'t> {
+    fn candidates<'t>(&'t self, tilings: &'t [Tiling], round: u32) -> Candidates<'t> {
         Candidates {
-            key: format!("{}{key_suffix}", self.key),
+            key: format!("{} (round {round})", self.key),
             names: tilings.iter().map(Tiling::to_string).collect(),
-            reference: tilings.iter().position(|tiling| *tiling == self.reference).unwrap_or(0),
+            reference: 0,
             output: self.output,
             kernels: Box::new(|index| vec![self.task.kernel(&tilings[index])]),
         }
@@ -247,13 +260,18 @@ fn time_shares(segments: &[Segment], searches: &[Search], only_competitive: bool
     shares.into_iter().map(|(key, time)| (key, time / whole)).collect()
 }
 
-/// A segment's fusion plans, the fastest by the cost model first.
-fn ranked_plans<'s, 'g>(segment: &'s Segment<'g>, tilings: &Tilings) -> Vec<&'s [Stage<'g>]> {
+/// A segment's fusion plans that are worth timing, the fastest by the cost model first.
+fn ranked_plans<'s, 'g>(segment: &'s Segment<'g>, tilings: &Tilings, level: TuningLevel) -> Vec<&'s [Stage<'g>]> {
     let kernel_cycles = |task: &dyn Task| task.estimate(&tilings[&task.key()]).unwrap_or(f64::INFINITY);
     let stage_cycles = |stage: &Stage| DISPATCH_CYCLES + stage.task().map_or(0.0, kernel_cycles);
     let cycles = |plan: &[Stage]| plan.iter().map(stage_cycles).sum::<f64>();
     let mut ranked: Vec<_> = segment.plans.iter().map(Vec::as_slice).collect();
     ranked.sort_by(|a, b| cycles(a).total_cmp(&cycles(b)));
+    if level < TuningLevel::Exhaustive {
+        let limit = cycles(ranked[0]) * MAX_ESTIMATE_ERROR;
+        // The unfused plan is the reference.
+        ranked.retain(|plan| cycles(plan) <= limit || plan.len() == segment.plans[0].len());
+    }
     ranked
 }
 

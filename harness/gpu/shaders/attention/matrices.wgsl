@@ -1,192 +1,183 @@
-// Attention on cooperative matrices. A subgroup of 32 threads has 16 queries, and KEY_TILE matrices of each block of
-// keys. With KEY_LANES above 1 several subgroups share their queries, and merge their sums at the end.
-//
-// A matrix's layout in registers is opaque, so scores and sums go through the subgroup's own bit of workgroup memory,
-// from which each pair of threads takes one query's row.
+// Attention on fragments. A subgroup has QUERY_TILE matrices of queries, and KEY_TILE of each block of keys. A product's
+// fragments are laid out as a left operand's, so the scores never leave the registers. With SHARERS above 1, several
+// subgroups split the keys for the same queries.
 
-// Rows of octets have odd pitches, which spread them over the banks.
-const KEY_OCTETS = 2u * DEPTH_STEPS;
-const VALUE_OCTETS = 2u * VALUE_STEPS;
-const EXCHANGE_PITCH = 6u;
-const WEIGHTS_PITCH = 3u;
-const MERGE_QUADS = 4u * VALUE_STEPS;
-const MERGE_PITCH = MERGE_QUADS + 2u;
+var<private> tile_query: u32;
+var<private> tile_key: u32;
+// An octet of each step of two keys of each matrix.
+var<private> next_keys: array<array<array<vec4u, 2>, DEPTH_STEPS>, KEY_TILE>;
+// A quad of each strip of four keys of each matrix.
+var<private> next_values: array<array<array<vec2u, 4>, STRIPS>, KEY_TILE>;
+// The largest score so far and the thread's total of weights, for rows l and l + 8 of each matrix of queries.
+var<private> tops: array<vec2f, QUERY_TILE>;
+var<private> totals: array<vec2f, QUERY_TILE>;
 
-// `tiles` holds the queries, then keys and values in turn, and at last each subgroup's results. After OPERAND_OCTETS of
-// those come each subgroup's weights.
-var<workgroup> exchange: array<vec4f, THREADS / 32u * 16u * EXCHANGE_PITCH>;
-var<private> next_keys: array<vec4u, KEY_ROUNDS>;
-var<private> next_values: array<vec4u, VALUE_ROUNDS>;
-
-fn halves(low: vec4f, high: vec4f) -> vec4u {
-    return vec4u(pack2x16float(low.xy), pack2x16float(low.zw), pack2x16float(high.xy), pack2x16float(high.zw));
-}
-
-// The first and third or the second and fourth quad of a row, which no other thread of eight finds in the same bank.
-fn own_quads(matrix: Sums, thread: u32) -> mat2x4f {
-    coopStoreT(matrix, &exchange[thread / 32u * 16u * EXCHANGE_PITCH], EXCHANGE_PITCH);
-    workgroupBarrier();
-    let at = thread / 2u * EXCHANGE_PITCH + thread % 2u;
-    let quads = mat2x4f(exchange[at], exchange[at + 2u]);
-    workgroupBarrier();
-    return quads;
-}
-
-fn as_matrix(weights: vec4u, thread: u32) -> Left {
-    set_octet(OPERAND_OCTETS + thread / 2u * WEIGHTS_PITCH + thread % 2u, weights);
-    workgroupBarrier();
-    let matrix = left_by_rows(OPERAND_OCTETS + thread / 32u * 16u * WEIGHTS_PITCH, WEIGHTS_PITCH);
-    workgroupBarrier();
-    return matrix;
+// The keys of a thread's four scores in a row, which are also those whose values it holds.
+fn own_keys(block: u32, tile: u32, thread: u32) -> vec4u {
+    return block * BLOCK_KEYS + tile_key + 16u * tile + 2u * part_of(thread) + vec4u(0u, 1u, 8u, 9u);
 }
 
 fn fetch_keys(block: u32, thread: u32) {
-    for (var round = 0u; round < KEY_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        next_keys[round] = key_octet(key_start(block * BLOCK_KEYS + item / KEY_OCTETS), item % KEY_OCTETS);
-    }
-}
-
-// The second and third four of each 16 keys change places, so that a thread's own scores are of eight neighbours.
-fn store_keys(thread: u32) {
-    workgroupBarrier();
-    for (var round = 0u; round < KEY_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        let number = item / KEY_OCTETS;
-        let line = (number & ~12u) | ((number & 4u) << 1u) | ((number & 8u) >> 1u);
-        if (round + 1u) * THREADS <= BLOCK_KEYS * KEY_OCTETS || number < BLOCK_KEYS {
-            set_octet(line * (KEY_OCTETS + 1u) + item % KEY_OCTETS, next_keys[round]);
+    for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
+        for (var half = 0u; half < 2u; half++) { // unroll
+            let start = key_start(block * BLOCK_KEYS + tile_key + 16u * tile + 8u * half + line_of(thread));
+            for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
+                next_keys[tile][step][half] = key_octet(start, 4u * step + part_of(thread));
+            }
         }
     }
-    workgroupBarrier();
 }
 
 fn fetch_values(block: u32, thread: u32) {
-    for (var round = 0u; round < VALUE_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        next_values[round] = value_octet(value_start(block * BLOCK_KEYS + item / VALUE_OCTETS), item % VALUE_OCTETS);
+    for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
+        for (var i = 0u; i < 4u; i++) { // unroll
+            let start = value_start(own_keys(block, tile, thread)[i]);
+            for (var strip = 0u; strip < STRIPS; strip++) { // unroll
+                next_values[tile][strip][i] = value_halves(start, 8u * strip + line_of(thread));
+            }
+        }
     }
 }
 
-fn store_values(thread: u32) {
-    workgroupBarrier();
-    for (var round = 0u; round < VALUE_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        if (round + 1u) * THREADS <= BLOCK_KEYS * VALUE_OCTETS || item < BLOCK_KEYS * VALUE_OCTETS {
-            set_octet(item / VALUE_OCTETS * (VALUE_OCTETS + 1u) + item % VALUE_OCTETS, next_values[round]);
-        }
-    }
-    workgroupBarrier();
+// One of a strip's two matrices of values. Its pairs are of two keys, where those in memory are of two channels.
+fn values_matrix(quads: array<vec2u, 4>, i: u32) -> Right {
+    let even = vec2u(quads[0][i], quads[2][i]);
+    let odd = vec2u(quads[1][i], quads[3][i]);
+    let firsts = (even & vec2u(0xffffu)) | (odd << vec2u(16u));
+    let seconds = (even >> vec2u(16u)) | (odd & vec2u(0xffff0000u));
+    return right_of(vec4u(firsts, seconds));
 }
 
-fn store_queries(thread: u32) {
-    for (var round = 0u; round < QUERY_ROUNDS; round++) { // unroll
-        let item = round * THREADS + thread;
-        let octet = query_octet(query_start(item / KEY_OCTETS), item % KEY_OCTETS);
-        if (round + 1u) * THREADS <= BLOCK_QUERIES * KEY_OCTETS || item < BLOCK_QUERIES * KEY_OCTETS {
-            set_octet(item / KEY_OCTETS * (KEY_OCTETS + 1u) + item % KEY_OCTETS, octet);
-        }
-    }
-    workgroupBarrier();
+fn scores_of(products: vec4f, query_number: u32, keys: vec2u) -> vec4f {
+    let top = vec2f(score_of(products.x, query_number, keys.x), score_of(products.y, query_number, keys.y));
+    let bottom = vec2f(score_of(products.z, query_number + 8u, keys.x), score_of(products.w, query_number + 8u, keys.y));
+    return vec4f(top, bottom);
 }
 
-// Each subgroup has left a mean of the values in `tiles`, and the largest score and the total behind it in `exchange`.
-fn merge_and_emit(thread: u32) {
-    workgroupBarrier();
-    for (var item = thread; item < BLOCK_QUERIES * MERGE_QUADS; item += THREADS) {
-        let number = item / MERGE_QUADS;
-        let first = number / 16u * KEY_LANES * 16u + number % 16u;
-        var top = LOWEST;
-        for (var lane = 0u; lane < KEY_LANES; lane++) { // unroll
-            top = max(top, exchange[first + 16u * lane].x);
-        }
-        var total = 0.0;
-        var sum = vec4f();
-        for (var lane = 0u; lane < KEY_LANES; lane++) { // unroll
-            let line = first + 16u * lane;
-            let weight = select(exp(exchange[line].x - top) * exchange[line].y, 1.0, KEY_LANES == 1u);
-            total += weight;
-            sum += weight * vec4f(tiles[line * MERGE_PITCH + item % MERGE_QUADS]);
-        }
-        emit(number, item % MERGE_QUADS, sum * (1.0 / total));
+fn largest_of_line(values: vec2f) -> vec2f {
+    let pairs = max(values, subgroupShuffleXor(values, 1u));
+    return max(pairs, subgroupShuffleXor(pairs, 2u));
+}
+
+// What turns this subgroup's sums for one matrix of queries into its share of their means.
+fn factors(row: u32, thread: u32) -> vec2f {
+    let pairs = totals[row] + subgroupShuffleXor(totals[row], 1u);
+    let own = pairs + subgroupShuffleXor(pairs, 2u);
+    if SHARERS == 1u {
+        return 1.0 / own;
     }
+    if row > 0u {
+        workgroupBarrier();
+    }
+    tiles[thread] = bitcast<vec4u>(vec4f(tops[row], own));
+    workgroupBarrier();
+    let first = thread - thread / 32u % SHARERS * 32u;
+    var top = tops[row];
+    for (var sharer = 0u; sharer < SHARERS; sharer++) { // unroll
+        top = max(top, bitcast<vec2f>(tiles[first + 32u * sharer].xy));
+    }
+    var total = vec2f();
+    for (var sharer = 0u; sharer < SHARERS; sharer++) { // unroll
+        let other = bitcast<vec4f>(tiles[first + 32u * sharer]);
+        total += exp(other.xy - top) * other.zw;
+    }
+    return exp(tops[row] - top) / total;
+}
+
+fn emit_piece(number: u32, piece: mat2x4f, thread: u32) {
+    let query_number = tile_query + number / (2u * STRIPS) * 16u + number % 2u * 8u + line_of(thread);
+    let quad = number / 2u % STRIPS * 8u + 2u * part_of(thread);
+    emit(query_number, quad, piece[0]);
+    emit(query_number, quad + 1u, piece[1]);
 }
 
 fn run(group: u32, thread: u32) {
     enter_block(group);
-    let subgroup = thread / 32u;
-    let tile_query = subgroup / KEY_LANES * 16u;
-    let tile_key = subgroup % KEY_LANES * KEY_TILE * 16u;
+    tile_query = thread / (32u * SHARERS) * QUERY_TILE * 16u;
+    tile_key = thread / 32u % SHARERS * KEY_TILE * 16u;
+    // Always true. The branch keeps the compiler from putting off the loads until their use.
     if group < GROUPS {
         fetch_keys(0u, thread);
+        fetch_values(0u, thread);
     }
-    store_queries(thread);
-    var queries: array<Left, DEPTH_STEPS>;
-    for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
-        queries[step] = left_by_rows(tile_query * (KEY_OCTETS + 1u) + 2u * step, KEY_OCTETS + 1u);
+    var queries: array<array<Left, 2u * DEPTH_STEPS>, QUERY_TILE>;
+    for (var row = 0u; row < QUERY_TILE; row++) { // unroll
+        tops[row] = vec2f(LOWEST);
+        let number = tile_query + 16u * row + line_of(thread);
+        for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
+            let top = query_octet(query_start(number), 4u * step + part_of(thread));
+            let bottom = query_octet(query_start(number + 8u), 4u * step + part_of(thread));
+            queries[row][2u * step] = left_half(top, bottom, 0u);
+            queries[row][2u * step + 1u] = left_half(top, bottom, 1u);
+        }
     }
-    // Never written, and so zero.
-    var zeros: Sums;
-    var top = LOWEST;
-    var total = 0.0;
-    var sums: array<mat2x4f, VALUE_STEPS>;
+    var sums: array<array<mat2x4f, 2u * STRIPS>, QUERY_TILE>;
     for (var block = 0u; block < KEY_BLOCKS; block++) {
-        // Always true. The branch keeps the compiler from putting off the loads until their use.
-        if group < GROUPS {
-            fetch_values(block, thread);
-        }
-        store_keys(thread);
-        var scores: array<mat2x4f, KEY_TILE>;
-        var new_top = top;
+        var scores: array<array<mat2x4f, KEY_TILE>, QUERY_TILE>;
         for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-            var products = zeros;
-            for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
-                let keys = right_by_columns((tile_key + 16u * tile) * (KEY_OCTETS + 1u) + 2u * step, KEY_OCTETS + 1u);
-                products = coopMultiplyAdd(queries[step], keys, products);
-            }
-            let own = own_quads(products, thread);
-            for (var i = 0u; i < 8u; i++) { // unroll
-                let key_number = block * BLOCK_KEYS + tile_key + 16u * tile + thread % 2u * 8u + i;
-                let score = score_of(own[i / 4u][i % 4u], tile_query + thread / 2u % 16u, key_number);
-                scores[tile][i / 4u][i % 4u] = score;
-                new_top = max(new_top, score);
+            let keys = own_keys(block, tile, thread);
+            for (var row = 0u; row < QUERY_TILE; row++) { // unroll
+                var products = sums_of(mat2x4f());
+                for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
+                    for (var half = 0u; half < 2u; half++) { // unroll
+                        let key_matrix = right_half(next_keys[tile][step][0], next_keys[tile][step][1], half);
+                        products = multiply_add(queries[row][2u * step + half], key_matrix, products, thread);
+                    }
+                }
+                let values = values_of(products);
+                let number = tile_query + 16u * row + line_of(thread);
+                scores[row][tile] = mat2x4f(scores_of(values[0], number, keys.xy), scores_of(values[1], number, keys.zw));
             }
         }
-        new_top = max(new_top, subgroupShuffleXor(new_top, 1u));
-        let shrink = exp(top - new_top);
-        top = new_top;
-        total *= shrink;
-        var weights: array<Left, KEY_TILE>;
+        var rights: array<array<Right, 2u * STRIPS>, KEY_TILE>;
         for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-            let low = exp(scores[tile][0] - top);
-            let high = exp(scores[tile][1] - top);
-            total += dot(low + high, vec4f(1.0));
-            weights[tile] = as_matrix(halves(low, high), thread);
+            for (var strip = 0u; strip < STRIPS; strip++) { // unroll
+                rights[tile][2u * strip] = values_matrix(next_values[tile][strip], 0u);
+                rights[tile][2u * strip + 1u] = values_matrix(next_values[tile][strip], 1u);
+            }
         }
-        store_values(thread);
-        if block + 1u < KEY_BLOCKS {
+        // Past the last block too: a branch around the loads would make the driver wait for them.
+        if KEY_BLOCKS > 1u {
             fetch_keys(block + 1u, thread);
+            fetch_values(block + 1u, thread);
         }
-        for (var step = 0u; step < VALUE_STEPS; step++) { // unroll
-            var products = zeros;
+        for (var row = 0u; row < QUERY_TILE; row++) { // unroll
+            var largest = tops[row].xxyy;
             for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-                let values = right_by_rows((tile_key + 16u * tile) * (VALUE_OCTETS + 1u) + 2u * step, VALUE_OCTETS + 1u);
-                products = coopMultiplyAdd(weights[tile], values, products);
+                largest = max(largest, max(scores[row][tile][0], scores[row][tile][1]));
             }
-            sums[step] = sums[step] * shrink + own_quads(products, thread);
+            let top = largest_of_line(max(largest.xz, largest.yw));
+            let shrink = exp(tops[row] - top);
+            tops[row] = top;
+            var weights: array<Left, KEY_TILE>;
+            var added = vec4f();
+            for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
+                let low = exp(scores[row][tile][0] - top.xxyy);
+                let high = exp(scores[row][tile][1] - top.xxyy);
+                added += low + high;
+                weights[tile] = left_of(octet_of(low, high));
+            }
+            totals[row] = totals[row] * shrink + added.xz + added.yw;
+            for (var strip = 0u; strip < STRIPS; strip++) { // unroll
+                for (var i = 0u; i < 2u; i++) { // unroll
+                    let earlier = sums[row][2u * strip + i];
+                    var products = sums_of(mat2x4f(earlier[0] * shrink.xxyy, earlier[1] * shrink.xxyy));
+                    for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
+                        products = multiply_add(weights[tile], rights[tile][2u * strip + i], products, thread);
+                    }
+                    sums[row][2u * strip + i] = values_of(products);
+                }
+            }
         }
     }
-    total += subgroupShuffleXor(total, 1u);
-    workgroupBarrier();
-    let at = thread / 2u * MERGE_PITCH + thread % 2u;
-    // The total is zero if all of this subgroup's keys are masked, and else at least 1.
-    let factor = 1.0 / max(total, 0.5);
-    for (var step = 0u; step < VALUE_STEPS; step++) { // unroll
-        tiles[at + 4u * step] = vec4<f16>(sums[step][0] * factor);
-        tiles[at + 4u * step + 2u] = vec4<f16>(sums[step][1] * factor);
+    for (var row = 0u; row < QUERY_TILE; row++) { // unroll
+        let factor = factors(row, thread);
+        for (var strip = 0u; strip < STRIPS; strip++) { // unroll
+            for (var half = 0u; half < 2u; half++) { // unroll
+                let piece = piece_of(sums[row][2u * strip], sums[row][2u * strip + 1u], half);
+                pieces[2u * (row * STRIPS + strip) + half] = piece * factor[half];
+            }
+        }
     }
-    if thread % 2u == 0u {
-        exchange[thread / 2u] = vec4f(top, total, 0.0, 0.0);
-    }
-    merge_and_emit(thread);
+    fold_and_emit(thread);
 }

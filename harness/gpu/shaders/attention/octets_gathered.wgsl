@@ -1,13 +1,13 @@
-// Eight channels of a head as f16, from operands that are stored in any way. They are zero past its depth.
+// Channels of a head as f16, from operands that are stored in any way. They are zero past its depth.
 
 fn query_octet(start: u32, octet: u32) -> vec4u {
-    return halves(query_quad(start, 2u * octet), query_quad(start, 2u * octet + 1u));
+    return octet_of(query_quad(start, 2u * octet), query_quad(start, 2u * octet + 1u));
 }
 
 fn key_octet(start: u32, octet: u32) -> vec4u {
-    return halves(key_quad(start, 2u * octet), key_quad(start, 2u * octet + 1u));
+    return octet_of(key_quad(start, 2u * octet), key_quad(start, 2u * octet + 1u));
 }
 
-fn value_octet(start: u32, octet: u32) -> vec4u {
-    return halves(value_quad(start, 2u * octet), value_quad(start, 2u * octet + 1u));
+fn value_halves(start: u32, quad: u32) -> vec2u {
+    return bitcast<vec2u>(vec4<f16>(value_quad(start, quad)));
 }

@@ -5,7 +5,7 @@
 //   right(k, column)         four columns at one step of the depth
 //   emit(row, column, sums)  stores four columns
 //
-// The functions here keep those calls in range. Their conditions are constant where blocks divide the matrix.
+// The `block_` files keep those calls in range. Their conditions are constant where blocks divide the matrix.
 
 const DEPTH_QUADS = (DEPTH + 3u) / 4u;
 const CHUNKS = (DEPTH_QUADS + CHUNK - 1u) / CHUNK;
@@ -23,32 +23,17 @@ fn enter_block(group: u32) {
     first_column = group % BLOCKS_ACROSS * BLOCK_COLUMNS;
 }
 
-fn clamped_row(row: u32) -> u32 {
-    return select(min(first_row + row, ROWS - RUN), first_row + row, ROWS % BLOCK_ROWS == 0u);
+// The first of `count` rows.
+fn clamped_row(row: u32, count: u32) -> u32 {
+    return select(min(first_row + row, ROWS - count), first_row + row, ROWS % BLOCK_ROWS == 0u);
 }
 
 fn clamped_column(column: u32) -> u32 {
     return select(min(first_column + column, COLUMNS - 1u), first_column + column, COLUMNS % BLOCK_COLUMNS == 0u);
 }
 
-fn block_left(row: u32, quad: u32) -> array<Quad, RUN> {
-    let inside = DEPTH_QUADS % CHUNK == 0u || quad < DEPTH_QUADS;
-    var values = left(clamped_row(row), select(0u, quad, inside));
-    for (var i = 0u; i < RUN; i++) { // unroll
-        values[i] = select(Quad(), values[i], inside);
-    }
-    return values;
-}
-
-fn block_right(k: u32, column: u32) -> Quad {
-    let inside = DEPTH % (4u * CHUNK) == 0u || k < DEPTH;
-    return select(Quad(), right(select(0u, k, inside), clamped_column(column)), inside);
-}
-
-fn block_emit(row: u32, column: u32, sums: Quad) {
+fn is_inside(row: u32, column: u32) -> bool {
     let in_rows = ROWS % BLOCK_ROWS == 0u || first_row + row < ROWS;
     let in_columns = COLUMNS % BLOCK_COLUMNS == 0u || first_column + column < COLUMNS;
-    if in_rows && in_columns {
-        emit(first_row + row, first_column + column, sums);
-    }
+    return in_rows & in_columns;
 }

@@ -11,20 +11,20 @@ fn set_y4(index: u32, values: vec4f, count: u32) {
     for (var i = 0u; i < 4u; i++) { // unroll
         if i < count {
             // Only a NaN inverts to zero, and it stays a NaN with its last bit changed.
-            atomicStore(&exchange[1u + index + i], max(~bitcast<u32>(values[i]), 1u));
+            atomicStore(&exchange_data[1u + index + i], max(~bitcast<u32>(values[i]), 1u));
         }
     }
 }
 
 // Reads and clears the word of one logit.
 fn take_word(index: u32) -> u32 {
-    return atomicExchange(&exchange[1u + index], 0u);
+    return atomicExchange(&exchange_data[1u + index], 0u);
 }
 
 fn epilogue(thread: u32) {
     storageBarrier();
     if thread == 0u {
-        earlier = atomicAdd(&exchange[0], 1u);
+        earlier = atomicAdd(&exchange_data[0], 1u);
     }
     if workgroupUniformLoad(&earlier) + 1u < GROUPS {
         return;
@@ -63,6 +63,6 @@ fn epilogue(thread: u32) {
         }
     }
     if thread == 0u {
-        atomicStore(&exchange[0], 0u);
+        atomicStore(&exchange_data[0], 0u);
     }
 }

@@ -7,6 +7,6 @@ fn run(group: u32, thread: u32) {
         let pair = vec2f(f32(a(i)) - f32(b(i)), f32(a(i)));
         largest = max(largest, bitcast<vec2u>(pair) & vec2u(0x7fffffffu));
     }
-    atomicMax(&found[0], largest.x);
-    atomicMax(&found[1], largest.y);
+    atomicMax(&found_data[0], largest.x);
+    atomicMax(&found_data[1], largest.y);
 }

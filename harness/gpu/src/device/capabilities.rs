@@ -6,8 +6,21 @@ use wgpu::{CooperativeScalarType, Features};
 /// The side of the matrices that the tensor-core kernel multiplies.
 pub const MATRIX_SIDE: u32 = 16;
 
-const MATRIX_FEATURES: Features =
-    Features::EXPERIMENTAL_COOPERATIVE_MATRIX.union(Features::SUBGROUP).union(Features::SHADER_F16);
+/// The threads that hold such a matrix between them.
+pub const MATRIX_SUBGROUP: u32 = 32;
+
+const MATRIX_FEATURES: Features = Features::EXPERIMENTAL_COOPERATIVE_MATRIX
+    .union(Features::PASSTHROUGH_SHADERS)
+    .union(Features::SUBGROUP)
+    .union(Features::SHADER_F16);
+
+/// What multiplies matrices of `f16` into sums of `f32`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MatrixUnit {
+    Cooperative,
+    /// Plain shader code, for tests.
+    Emulated,
+}
 
 /// The optional features, as listings name them. Everything runs without any of them, but for `--precision f16`.
 const NAMES: [&str; 11] = [
@@ -53,8 +66,7 @@ pub struct Capabilities {
     pub limits: wgpu::Limits,
     /// The threads of a subgroup, where that never varies and they can exchange registers.
     pub subgroup_lanes: Option<u32>,
-    /// The threads of a subgroup, where subgroups can multiply `f16` matrices into `f32` sums.
-    pub matrix_lanes: Option<u32>,
+    pub matrices: Option<MatrixUnit>,
     /// Whether shaders, and on Vulkan the driver too, leave out their bounds checks.
     pub unchecked: bool,
     /// Whether kernels can use host memory that stays mapped.
@@ -72,7 +84,7 @@ impl Capabilities {
             features: Features::empty(),
             limits: wgpu::Limits::default(),
             subgroup_lanes: None,
-            matrix_lanes: None,
+            matrices: None,
             unchecked: false,
             pinned: false,
             replay: false,
@@ -97,7 +109,8 @@ impl Capabilities {
         // Their SPIR-V 1.6 needs Vulkan 1.3.
         let matrices = (matrices && subgroups && f16)
             && adapter.features().contains(MATRIX_FEATURES)
-            && version.is_none_or(|version| version >= (1, 3))
+            && info.subgroup_max_size == MATRIX_SUBGROUP
+            && version >= Some((1, 3))
             && adapter.cooperative_matrix_properties().iter().any(suits);
         let wanted = [
             (Features::SHADER_F16, f16),
@@ -115,7 +128,7 @@ impl Capabilities {
             features: adapter.features() & wanted,
             limits: adapter.limits(),
             subgroup_lanes: subgroups.then_some(info.subgroup_max_size),
-            matrix_lanes: matrices.then_some(info.subgroup_max_size),
+            matrices: matrices.then_some(MatrixUnit::Cooperative),
             unchecked,
             pinned: vulkan && pinned,
             replay: vulkan && pinned && replay,
@@ -138,7 +151,7 @@ impl Capabilities {
             self.has(Features::SHADER_F16),
             self.has(Features::SHADER_INT64),
             self.subgroup_lanes.is_some(),
-            self.matrix_lanes.is_some(),
+            self.matrices.is_some(),
             self.has(Features::TIMESTAMP_QUERY),
             self.has(Features::TIMESTAMP_QUERY_INSIDE_PASSES),
             self.has(Features::PIPELINE_CACHE),

@@ -50,6 +50,14 @@ impl Dispatch {
         pass.dispatch_workgroups(x, y, z);
     }
 
+    /// Whether one of the two writes a buffer that the other uses.
+    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
+        let writes_to = |writer: &Self, user: &Self| {
+            writer.written().any(|written| user.bindings.iter().any(|(used, _)| used == written))
+        };
+        writes_to(self, other) || writes_to(other, self)
+    }
+
     pub(super) fn written(&self) -> impl Iterator<Item = &wgpu::Buffer> {
         self.bindings.iter().zip(&self.shader.writes).filter_map(|((buffer, _), &writes)| writes.then_some(buffer))
     }

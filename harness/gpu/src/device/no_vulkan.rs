@@ -7,6 +7,10 @@ use icbench_engine::EngineError;
 
 use super::{Dispatch, Gpu, Shader};
 
+pub fn instance(descriptor: wgpu::InstanceDescriptor) -> wgpu::Instance {
+    wgpu::Instance::new(descriptor)
+}
+
 pub fn version(_: &wgpu::Adapter) -> Option<(u32, u32)> {
     None
 }
@@ -16,6 +20,10 @@ pub fn timestamp_bits(_: &wgpu::Adapter) -> Option<u32> {
 }
 
 pub fn open(_: &wgpu::Adapter, _: &wgpu::DeviceDescriptor<'_>) -> Result<(wgpu::Device, wgpu::Queue), String> {
+    Err("this system has no Vulkan".into())
+}
+
+pub fn translate(_: &str, _: bool, _: bool) -> Result<Vec<u32>, Box<dyn std::error::Error>> {
     Err("this system has no Vulkan".into())
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
 use super::cache::CacheFile;
-use super::with_error_scope;
+use super::{vulkan, with_error_scope};
 
 /// A whole WGSL module.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -15,13 +15,15 @@ pub struct Shader {
     pub source: String,
     /// For each of its storage buffers, whether it is written.
     pub writes: Vec<bool>,
+    /// Whether it has cooperative matrices, whose elements only our own translation reaches.
+    pub on_matrices: bool,
 }
 
 type Compiled = Result<wgpu::ComputePipeline, String>;
 
 pub struct Pipelines {
     device: wgpu::Device,
-    checks: wgpu::ShaderRuntimeChecks,
+    checked: bool,
     compiled: Mutex<HashMap<Shader, Arc<OnceLock<Compiled>>>>,
     disk: Option<(wgpu::PipelineCache, CacheFile)>,
 }
@@ -31,7 +33,7 @@ impl Pipelines {
     pub fn new(device: &wgpu::Device, folder: Option<&Path>, checked: bool) -> Self {
         Self {
             device: device.clone(),
-            checks: wgpu::ShaderRuntimeChecks::all(checked),
+            checked,
             compiled: Mutex::default(),
             disk: folder.and_then(|folder| open_cache(device, folder)),
         }
@@ -77,14 +79,11 @@ impl Pipelines {
         };
         let entries: Vec<_> = (0..).zip(&shader.writes).map(entry).collect();
         self.disk.iter().for_each(|(_, file)| file.mark_outdated());
+        let spirv = shader.on_matrices.then(|| vulkan::translate(&shader.source, self.checked, true));
+        let spirv = spirv.transpose().map_err(|error| error.to_string())?;
         let mut messages = Vec::new();
         let pipeline = with_error_scope(device, || {
-            let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
-            // SAFETY: the shaders are this crate's own. Their loops and indices are bounded by constants that come from
-            // shapes the graph has validated, and none divides by zero.
-            let module = unsafe {
-                device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label: None, source }, self.checks)
-            };
+            let module = self.module(shader, spirv);
             messages = pollster::block_on(module.get_compilation_info()).messages;
             let group =
                 device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries });
@@ -102,6 +101,28 @@ impl Pipelines {
             })
         });
         pipeline.map_err(|error| messages.first().map_or(error, |first| first.message.clone()))
+    }
+
+    /// From `spirv` if there is any, and else from the shader's source.
+    fn module(&self, shader: &Shader, spirv: Option<Vec<u32>>) -> wgpu::ShaderModule {
+        let Some(spirv) = spirv else {
+            let source = wgpu::ShaderSource::Wgsl(shader.source.as_str().into());
+            let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
+            let checks = wgpu::ShaderRuntimeChecks::all(self.checked);
+            // SAFETY: the shaders are this crate's own. Their loops and indices are bounded by constants that come from
+            // shapes the graph has validated, and none divides by zero.
+            return unsafe { self.device.create_shader_module_trusted(descriptor, checks) };
+        };
+        // Only Metal reads the size.
+        let entry = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size: (1, 1, 1) };
+        let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+            entry_points: vec![entry].into(),
+            spirv: Some(spirv.into()),
+            ..Default::default()
+        };
+        // SAFETY: as above. The builder declares each buffer together with its entry in `writes`, from which the layout
+        // is made, and `Context::allows` has held the workgroup against the device's limits.
+        unsafe { self.device.create_shader_module_passthrough(descriptor) }
     }
 }
 

@@ -3,16 +3,37 @@
 mod pinned;
 mod program;
 mod replay;
+mod spirv;
 
 use ash::vk;
+use wgpu::hal;
 use wgpu::hal::api::Vulkan;
 
 pub use self::pinned::Pinned;
 pub use self::program::Programs;
 pub use self::replay::Replay;
+pub use self::spirv::translate;
 
 /// wgpu always takes its queue from the first family.
 const QUEUE_FAMILY: u32 = 0;
+
+/// An instance that does not ask for Wayland surfaces. Asked for those, Mesa's layer that orders the devices calls the
+/// compositor, and without a desktop libwayland then prints an error about `XDG_RUNTIME_DIR`.
+pub fn instance(descriptor: wgpu::InstanceDescriptor) -> wgpu::Instance {
+    if !cfg!(target_os = "linux") {
+        return wgpu::Instance::new(descriptor);
+    }
+    let without_wayland = |arguments: hal::vulkan::CreateInstanceCallbackArgs<'_, '_, '_>| {
+        arguments.extensions.retain(|&name| name != ash::khr::wayland_surface::NAME);
+    };
+    let mut builder = wgpu::wgc::instance::InstanceBuilder::new("icbench", descriptor, None);
+    // SAFETY: wgpu tells callbacks to remove nothing, since it may rely on it. This extension it drops itself where the
+    // loader lacks it, and uses only to make a surface, which nothing here does.
+    builder.try_add_custom_hal(Vulkan, |descriptor| unsafe {
+        hal::vulkan::Instance::init_with_callback(descriptor, Some(Box::new(without_wayland)))
+    });
+    wgpu::Instance::from_core(builder.build())
+}
 
 /// The major and minor version of Vulkan through which the adapter is reached, if it is.
 pub fn version(adapter: &wgpu::Adapter) -> Option<(u32, u32)> {

@@ -19,7 +19,7 @@ pub enum Access {
     Scalar,
     /// Four elements from a multiple of four on, in one load or store.
     Quad,
-    /// As `Quad`, but an `f16` array's items are sixteen bytes, for kernels that move them whole.
+    /// As `Quad`, and also eight floats from a multiple of eight on. An `f16` array's items are sixteen bytes.
     Octet,
 }
 
@@ -84,7 +84,7 @@ impl Format {
         (item, element, quad)
     }
 
-    /// The type of the array's items, and the functions `name` and `name4`. The buffer has `length` elements.
+    /// The type of the array's items, and the functions `name`, `name4` and for octets `name8`. The buffer has `length` elements.
     pub fn readers(self, name: &str, access: Access, length: usize) -> (String, String) {
         let number = self.number();
         let last = length - 1;
@@ -92,14 +92,21 @@ impl Format {
         if access == Access::Scalar {
             quad = [0, 1, 2, 3].map(|lane| format!("{name}(min(i + {lane}u, {last}u))")).join(", ");
         }
-        let functions = format!(
+        let mut functions = format!(
             "fn {name}(i: u32) -> {number} {{ return {number}({element}); }}\n\
              fn {name}4(i: u32) -> vec4<{number}> {{ return vec4<{number}>({quad}); }}\n"
         );
+        if access == Access::Octet && self.is_float() {
+            let quads = match self {
+                Self::F16 => ["xy", "zw"].map(|half| format!("vec4f(bitcast<vec4<f16>>({name}_data[i / 8u].{half}))")),
+                _ => [format!("{name}4(i)"), format!("{name}4(i + 4u)")],
+            };
+            functions += &format!("fn {name}8(i: u32) -> mat2x4f {{ return mat2x4f({}); }}\n", quads.join(", "));
+        }
         (item, functions)
     }
 
-    /// The type of the array's items, and the function `set_name4`.
+    /// The type of the array's items, and the functions `set_name4` and for octets `set_name8`.
     pub fn writer(self, name: &str, access: Access) -> (String, String) {
         let data = format!("{name}_data");
         let number = self.number();
@@ -116,12 +123,25 @@ impl Format {
                  atomicOr(&{data}[{i} / 4u], u32({v} & 255) << ({i} % 4u * 8u));"
             )
         };
+        let halves = |quad: &str| format!("bitcast<vec2u>(vec4<f16>({quad}))");
         let (item, body) = match (self.size(), access) {
             (1, Access::Scalar) => ("atomic<u32>".into(), lanes(&byte)),
             (1, _) => ("u32".into(), format!("{data}[i / 4u] = pack4xI8(v);")),
             (_, Access::Scalar) => (stored.into(), lanes(&|i, v| format!("{data}[{i}] = {stored}({v});"))),
+            (2, Access::Octet) => {
+                let word = |lane| format!("{data}[i / 8u][i % 8u / 2u + {lane}u] = {}[{lane}];", halves("v"));
+                ("vec4u".into(), [0, 1].map(word).concat())
+            }
             _ => (format!("vec4<{stored}>"), format!("{data}[i / 4u] = vec4<{stored}>(v);")),
         };
-        (item, format!("fn set_{name}4(i: u32, v: vec4<{number}>, count: u32) {{ {body} }}\n"))
+        let mut functions = format!("fn set_{name}4(i: u32, v: vec4<{number}>, count: u32) {{ {body} }}\n");
+        if access == Access::Octet {
+            let body = match self {
+                Self::F16 => format!("{data}[i / 8u] = vec4u({}, {});", halves("low"), halves("high")),
+                _ => format!("set_{name}4(i, low, 4u); set_{name}4(i + 4u, high, 4u);"),
+            };
+            functions += &format!("fn set_{name}8(i: u32, low: vec4f, high: vec4f) {{ {body} }}\n");
+        }
+        (item, functions)
     }
 }

@@ -21,6 +21,8 @@ pub struct Builder {
     prelude: String,
     pub(super) counts: HashMap<&'static str, usize>,
     files: Vec<&'static str>,
+    /// For each buffer, its name and the type of its items.
+    buffers: Vec<(String, String)>,
     operands: Vec<Operand>,
     writes: Vec<bool>,
 }
@@ -90,24 +92,25 @@ impl Builder {
     pub fn read(self, name: &str, view: impl Into<View>, access: Access) -> Self {
         let view = view.into();
         let (item, functions) = view.format.readers(name, access, view.length);
-        self.buffer(name, view, "var<storage, read>", &item).line(functions)
+        self.buffer(name, view, false, &item).line(functions)
     }
 
     pub fn write(self, name: &str, view: View, access: Access) -> Self {
         let (item, function) = view.format.writer(name, access);
-        self.buffer(name, view, "var<storage, read_write>", &item).line(function)
+        self.buffer(name, view, true, &item).line(function)
     }
 
     /// An array of atomic words.
-    pub fn atomics(mut self, name: &str, operand: Operand) -> Self {
-        let binding = self.operands.len();
-        self.operands.push(operand);
-        self.writes.push(true);
-        // Scratch words pass between the workgroups of one dispatch.
-        let coherent = if matches!(self.operands[binding], Operand::Scratch { .. }) { "@coherent " } else { "" };
-        self.line(format_args!(
-            "@group(0) @binding({binding}) {coherent}var<storage, read_write> {name}: array<atomic<u32>>;"
-        ))
+    pub fn atomics(self, name: &str, operand: Operand) -> Self {
+        self.buffer(name, View { operand, format: Format::I32, length: 0 }, true, "atomic<u32>")
+    }
+
+    /// Defines `set_name4` on the words of a buffer of bytes that the kernel already reads.
+    pub(super) fn also_write(mut self, name: &str, binding: usize) -> Self {
+        self.writes[binding] = true;
+        let data = &self.buffers[binding].0;
+        let stores = [0, 1, 2, 3].map(|lane| format!("{data}_data[i + {lane}u] = bitcast<u32>(v[{lane}]);")).concat();
+        self.line(format_args!("fn set_{name}4(i: u32, v: vec4i, count: u32) {{ {stores} }}"))
     }
 
     /// Defines `name(x: vec4f)`.
@@ -186,17 +189,26 @@ impl Builder {
     fn finish(self, grid: [u32; 3]) -> Kernel {
         let directives = self.directives.iter().map(|extension| format!("enable {extension};\n"));
         let files = self.files.iter().map(|name| unroll::unroll(shaders::file(name), &self.counts));
-        let source = directives.chain([self.prelude]).chain(files).collect();
-        let shader = Shader { source, writes: self.writes };
+        let buffers: Vec<_> = (0..self.buffers.len()).map(|binding| self.declaration(binding)).collect();
+        let source = directives.chain(buffers).chain([self.prelude]).chain(files).collect();
+        let on_matrices = self.directives.contains(&"wgpu_cooperative_matrix");
+        let shader = Shader { source, writes: self.writes, on_matrices };
         Kernel { shader, operands: self.operands, granularity: None, grid, builder: Self::default() }
     }
 
-    fn buffer(mut self, name: &str, view: View, declaration: &str, item: &str) -> Self {
-        let binding = self.operands.len();
+    fn buffer(mut self, name: &str, view: View, writes: bool, item: &str) -> Self {
+        self.buffers.push((name.into(), item.into()));
         self.operands.push(view.operand);
-        self.writes.push(declaration.contains("read_write"));
-        let this = if view.format == Format::F16 { self.enable("f16") } else { self };
-        this.line(format_args!("@group(0) @binding({binding}) {declaration} {name}_data: array<{item}>;"))
+        self.writes.push(writes);
+        if view.format == Format::F16 { self.enable("f16") } else { self }
+    }
+
+    fn declaration(&self, binding: usize) -> String {
+        let (name, item) = &self.buffers[binding];
+        // Scratch words pass between the workgroups of one dispatch.
+        let coherent = if matches!(self.operands[binding], Operand::Scratch { .. }) { "@coherent " } else { "" };
+        let access = if self.writes[binding] { "read_write" } else { "read" };
+        format!("@group(0) @binding({binding}) {coherent}var<storage, {access}> {name}_data: array<{item}>;\n")
     }
 }
 

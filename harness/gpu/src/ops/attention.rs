@@ -3,31 +3,35 @@
 use icbench_graph::{Attention, Heads, Node};
 
 use crate::context::Context;
-use crate::device::MATRIX_SIDE;
+use crate::kernel::fragments::{self, Fold, SIDE, STEP, SUBGROUP};
 use crate::kernel::{Access, Builder, Format, Kernel};
 use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
-const SIDE: usize = MATRIX_SIDE as usize;
-
 /// The queries of a thread, and the threads of a workgroup.
-static TILES: Family = Family { name: "tiles", knobs: &[&[1, 2, 4, 7], &[64, 128, 256]], experimental: false };
+static TILES: Family = Family { name: "tiles", knobs: &[&[1, 2, 4, 7], &[64, 128, 256]], on_matrices: false };
 
-/// The subgroups across the queries and across the keys, and the matrices of keys that each takes from a block.
+/// The subgroups across the queries and across the keys, and the matrices of queries and of a block's keys that each has.
 static MATRICES: Family =
-    Family { name: "matrices", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[1, 2, 4, 5, 7]], experimental: true };
+    Family { name: "matrices", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[1, 2], &[1, 2, 4]], on_matrices: true };
 
 const TILE_PRESETS: [[usize; 2]; 4] = [[1, 64], [1, 128], [4, 128], [7, 128]];
 
-const MATRIX_PRESETS: [[usize; 3]; 8] =
-    [[1, 7, 2], [1, 4, 4], [1, 4, 1], [2, 2, 2], [4, 1, 4], [4, 1, 7], [7, 1, 7], [7, 1, 5]];
+const MATRIX_PRESETS: [[usize; 4]; 9] = [
+    [1, 7, 1, 2],
+    [1, 4, 1, 2],
+    [1, 4, 1, 1],
+    [2, 2, 1, 2],
+    [4, 1, 1, 2],
+    [4, 1, 1, 1],
+    [1, 1, 2, 2],
+    [7, 1, 2, 2],
+    [7, 1, 2, 1],
+];
 
 /// With register tiles: the threads that share a query, the keys of a block, and the most quads of each held at once.
 const LANES: usize = 16;
 const TILE_KEYS: usize = 2 * LANES;
 const MAX_CHUNK: usize = 16;
-
-/// The matrix kernel gives each of 16 queries two threads.
-const SUBGROUP: usize = 2 * SIDE;
 
 pub struct Attend<'a> {
     pub ctx: &'a Context<'a>,
@@ -45,6 +49,8 @@ struct Plan {
     /// The cycles of a compute unit that a block of keys takes.
     block_cycles: f64,
     counts: Vec<(&'static str, usize)>,
+    /// Only for a kernel on cooperative matrices.
+    fold: Option<Fold>,
 }
 
 impl Attend<'_> {
@@ -92,42 +98,33 @@ impl Attend<'_> {
             shared_bytes: 16 * TILE_KEYS * (chunk | 1) + 4 * block_queries * (TILE_KEYS + 1),
             block_cycles: (threads * loads) as f64 / 16.0,
             counts: vec![("RUN", run), ("CHUNK", chunk), ("SHARE", share)],
+            fold: None,
         })
     }
 
-    fn matrices(&self, [query_lanes, key_lanes, key_tile]: [usize; 3]) -> Option<Plan> {
-        let depth_steps = self.attention.depth.div_ceil(SIDE);
-        let value_steps = self.attention.value_depth.div_ceil(SIDE);
+    fn matrices(&self, [query_lanes, key_lanes, query_tile, key_tile]: [usize; 4]) -> Option<Plan> {
+        let depth_steps = self.attention.depth.div_ceil(STEP);
+        let strips = self.attention.value_depth.div_ceil(2 * SIDE);
         let lanes = query_lanes * key_lanes;
         let threads = lanes * SUBGROUP;
-        let block_queries = query_lanes * SIDE;
-        let block_keys = key_lanes * key_tile * SIDE;
-        let rounds = |rows: usize, steps: usize| (rows * 2 * steps).div_ceil(threads);
-        let key_rounds = rounds(block_keys, depth_steps);
-        let value_rounds = rounds(block_keys, value_steps);
-        let operand_octets = block_keys.max(lanes * SIDE) * (2 * depth_steps.max(value_steps) + 1);
-        let shared_octets = operand_octets + lanes * SIDE * 3;
-        let registers = 32 + 4 * depth_steps + 8 * (value_steps + key_tile) + 4 * (key_rounds + value_rounds);
-        let fits = registers <= 240 && registers * threads <= 65_536;
-        let steps = depth_steps + value_steps;
-        (fits && self.ctx.matrix_lanes() == Some(SUBGROUP)).then(|| Plan {
-            block_queries,
-            block_keys,
+        let steps = depth_steps + strips;
+        let registers = 32 + 8 * query_tile * (depth_steps + 2 * strips + key_tile) + 8 * key_tile * steps;
+        let fits = registers <= 255 && registers * threads <= 65_536;
+        let fold = Fold::new(self.ctx, 2 * query_tile * strips, 2, key_lanes, threads);
+        (fits && self.ctx.has_matrices()).then(|| Plan {
+            block_queries: query_lanes * query_tile * SIDE,
+            block_keys: key_lanes * key_tile * SIDE,
             threads,
             registers,
-            shared_bytes: 16 * (shared_octets + lanes * SIDE * 6),
-            block_cycles: (lanes * (key_tile * (4 * steps + 50) + 16 * value_steps) + block_keys * steps) as f64,
+            shared_bytes: fold.shared_bytes(threads),
+            block_cycles: (lanes * key_tile * (20 * steps + query_tile * (6 * steps + 20))) as f64,
             counts: vec![
-                ("KEY_LANES", key_lanes),
+                ("QUERY_TILE", query_tile),
                 ("KEY_TILE", key_tile),
                 ("DEPTH_STEPS", depth_steps),
-                ("VALUE_STEPS", value_steps),
-                ("QUERY_ROUNDS", rounds(block_queries, depth_steps)),
-                ("KEY_ROUNDS", key_rounds),
-                ("VALUE_ROUNDS", value_rounds),
-                ("OPERAND_OCTETS", operand_octets),
-                ("SHARED_OCTETS", shared_octets),
+                ("STRIPS", strips),
             ],
+            fold: Some(fold),
         })
     }
 
@@ -142,7 +139,8 @@ impl Attend<'_> {
         let mut builder = Builder::new(Format::F32);
         for (input, (name, constants)) in NAMES.into_iter().enumerate() {
             let (heads, _) = self.operands()[input];
-            let access = if in_octets { Access::Octet } else { Access::for_runs(self.alignment(input)) };
+            let access =
+                if in_octets && name != "value" { Access::Octet } else { Access::for_runs(self.alignment(input)) };
             builder = builder.read(name, ctx.view(node.inputs[input]), access).counts(constants.into_iter().zip([
                 self.shape(input)[2],
                 heads.offset,
@@ -196,23 +194,21 @@ impl Task for Attend<'_> {
             shared_bytes: plan.shared_bytes,
             accesses: plan.registers,
             busy: blocks * plan.block_cycles,
-            waiting: 1000.0 + blocks * 1500.0,
+            waiting: 1000.0 + blocks * if plan.fold.is_some() { 700.0 } else { 1500.0 },
         };
         cost.cycles(self.ctx)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
         let plan = self.plan(tiling).expect("a tiling with an estimate");
-        let builder = if tiling.family == &TILES {
-            self.describe(false).files(["attention/tiled"])
-        } else {
-            let in_octets = self.is_in_octets();
-            let octets = if in_octets { "attention/octets_stored" } else { "attention/octets_gathered" };
-            self.describe(in_octets).enable("f16").enable("wgpu_cooperative_matrix").files([
-                "lib/octets",
-                "attention/matrices",
-                octets,
-            ])
+        let builder = match &plan.fold {
+            None => self.describe(false).files(["attention/tiled"]),
+            Some(fold) => {
+                let in_octets = self.is_in_octets();
+                let octets = if in_octets { "attention/octets_stored" } else { "attention/octets_gathered" };
+                let builder = fragments::with_fragments(self.describe(in_octets), self.ctx.caps);
+                fold.describe(builder, plan.threads).files(["attention/matrices", octets])
+            }
         };
         builder
             .counts([("BLOCK_QUERIES", plan.block_queries), ("BLOCK_KEYS", plan.block_keys)])

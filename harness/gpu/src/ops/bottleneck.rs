@@ -16,7 +16,7 @@ static PATCHES: Family = Family {
         &[1, 2, 4, 8],
         &[64, 128, 256, 512, 1024],
     ],
-    experimental: false,
+    on_matrices: false,
 };
 
 const PRESETS: [[usize; 5]; 12] = [

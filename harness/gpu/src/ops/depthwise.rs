@@ -10,10 +10,10 @@ use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
 /// The rows and columns of a thread's tile, and the threads of a workgroup. NCHW tiles are four pixels wide.
 static WINDOWS: Family =
-    Family { name: "windows", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[32, 64, 128, 256, 512]], experimental: false };
+    Family { name: "windows", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[32, 64, 128, 256, 512]], on_matrices: false };
 
 const PRESETS: [[usize; 3]; 8] =
-    [[1, 1, 128], [2, 1, 128], [2, 2, 128], [1, 4, 64], [2, 4, 128], [4, 2, 128], [1, 7, 128], [2, 7, 128]];
+    [[1, 1, 128], [2, 1, 128], [2, 2, 128], [1, 4, 128], [2, 4, 128], [4, 2, 128], [1, 7, 128], [2, 7, 128]];
 
 /// The most multiply-adds of quads that a thread's unrolled code may have.
 const MAX_WORK: usize = 400;
@@ -28,12 +28,21 @@ pub fn tile_fits(layer: &Layer, tile: [usize; 2]) -> bool {
     axis_fits(0, geometry.to.h) && axis_fits(1, geometry.to.w) && tile[0] * tile[1] * geometry.window.taps() <= MAX_WORK
 }
 
+/// The turns of a loop over the lines that a tile reads. Only one row of a large filter gains more from short code than
+/// from having all its loads in flight.
+fn turns(layer: &Layer, [rows, columns]: [usize; 2]) -> usize {
+    let window = &layer.geometry.window;
+    if rows == 1 && columns >= 4 && window.taps() >= 25 { window.size[0] } else { 1 }
+}
+
 /// Brings in `depthwise_tile`.
 pub fn with_tile(layer: &Layer, builder: Builder, tile: [usize; 2]) -> Builder {
     let [lines, span] = layer.geometry.receptive_field(tile);
+    let turns = turns(layer, tile);
     layer
         .with_input(layer.with_taps(builder), Access::for_runs(layer.geometry.to.c))
-        .counts([("TILE_H", tile[0]), ("TILE_W", tile[1]), ("LINES", lines), ("SPAN", span)])
+        .counts([("TILE_H", tile[0]), ("TILE_W", tile[1]), ("SPAN", span)])
+        .counts([("TURNS", turns), ("LINES", lines / turns)])
         .files(["conv/depthwise_tile"])
 }
 
@@ -73,6 +82,7 @@ impl Task for Depthwise<'_> {
         };
         let [lines, span] = layer.geometry.receptive_field([rows, columns]);
         let taps = layer.geometry.window.taps();
+        let turns = if self.is_nchw() { 1 } else { turns(layer, [rows, columns]) };
         let cost = WorkgroupCost {
             groups: self.items([rows, columns]).div_ceil(threads),
             threads,
@@ -80,9 +90,11 @@ impl Task for Depthwise<'_> {
             shared_bytes: 0,
             accesses: lines * span + taps + 2 * rows * columns,
             busy: (threads * (lines * span + taps + 2 * rows * columns)) as f64 / 8.0,
-            waiting: 600.0 + 20.0 * (lines * span) as f64,
+            waiting: (200 + 400 * turns + 20 * lines * span) as f64,
         };
-        cost.cycles(layer.ctx).filter(|_| fits)
+        // The code itself comes from memory, once.
+        let instructions = (4 * rows * columns * taps + 10 * lines * span + 3 * taps) / turns;
+        Some(cost.cycles(layer.ctx)? + 5.0 * instructions as f64).filter(|_| fits)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {

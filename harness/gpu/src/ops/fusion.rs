@@ -35,11 +35,17 @@ impl<'a> Segment<'a> {
 
 /// The whole graph, in order. Reshapes are in no segment, since they move nothing.
 pub fn segments<'a>(ctx: &'a Context<'a>) -> Vec<Segment<'a>> {
-    let nodes: Vec<_> = ctx.graph.nodes().iter().filter(|node| !matches!(node.op, Op::Reshape { .. })).collect();
+    let mut nodes: Vec<_> = ctx.graph.nodes().iter().filter(|node| !matches!(node.op, Op::Reshape { .. })).collect();
+    // A shortcut may be computed anywhere before its only reader.
+    for reader in 0..nodes.len() {
+        if let Some(place) = nodes[..reader].iter().position(|node| is_shortcut(ctx, node, nodes[reader])) {
+            nodes[place..reader].rotate_left(1);
+        }
+    }
     let mut rest = &nodes[..];
     let mut segments = Vec::new();
     while let Some(first) = rest.first() {
-        let plans = [stem, bottleneck, separable, excitation, gated, normalised, head]
+        let plans = [stem, shortcut, bottleneck, separable, excitation, gated, normalised, head]
             .iter()
             .find_map(|pattern| pattern(ctx, rest));
         let plans = plans.unwrap_or_else(|| vec![vec![Stage::of(ctx, first)]]);
@@ -169,8 +175,29 @@ fn normalised<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
     let [depth, _] = channels(ctx, linear)?;
     let reads = ctx.root(linear.inputs[0]) == node.output && ctx.is_private(node.output);
     let along_channels = super::along(ctx.shape(node.output), norm.axis).map(|(_, count)| count) == [depth, 1];
-    (ctx.matrix_lanes().is_some() && is_pointwise(ctx, linear) && reads && along_channels)
+    (ctx.has_matrices() && is_pointwise(ctx, linear) && reads && along_channels)
         .then(|| with_and_without(ctx, node, layer_after(ctx, linear, Some(Prologue::Norm { node, norm }))))
+}
+
+/// Whether `first` only makes the residual of `second`, and cooperative matrices can take both as one product.
+fn is_shortcut(ctx: &Context, first: &Node, second: &Node) -> bool {
+    let reads_single_pixels = |node: &Node| {
+        let Op::Conv(conv) = &node.op else { return false };
+        let unpadded = conv.window.pad_before == [0, 0] && conv.window.pad_after == [0, 0];
+        channels(ctx, node).is_some() && conv.groups == 1 && conv.window.size == [1, 1] && unpadded
+    };
+    let is_linear = matches!(&first.op, Op::Conv(conv) if conv.activation == Activation::Identity);
+    let only_adds = second.inputs.get(1) == Some(&first.output) && ctx.is_private(first.output);
+    let fits = is_linear && first.inputs.len() == 1 && only_adds;
+    ctx.has_matrices() && fits && reads_single_pixels(first) && reads_single_pixels(second)
+}
+
+/// The two last convolutions of a residual block that changes its shape.
+fn shortcut<'a>(ctx: &'a Context<'a>, nodes: &[&'a Node]) -> Plans<'a> {
+    let &[node, reader] = nodes.first_chunk()?;
+    let Op::Conv(conv) = &node.op else { return None };
+    is_shortcut(ctx, node, reader)
+        .then(|| with_and_without(ctx, node, layer_after(ctx, reader, Some(Prologue::Shortcut { node, conv }))))
 }
 
 /// The plans in which `prologue` has a kernel of its own, and in which `fused` takes it over.

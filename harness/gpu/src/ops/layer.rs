@@ -1,5 +1,7 @@
 //! A convolution's shapes and packed weights, and the parts of a prelude that all its kernels share.
 
+mod panels;
+
 use std::cell::OnceCell;
 use std::fmt;
 
@@ -8,7 +10,6 @@ use icbench_graph::quant::ConvParams;
 use icbench_graph::{Conv, DType, Dims, Layout, Node, Norm, ValueId, Window};
 
 use crate::context::Context;
-use crate::device::MATRIX_SIDE;
 use crate::kernel::{Access, Builder, Format, Table, View, literal};
 
 /// Depthwise kernels unroll a whole filter.
@@ -63,13 +64,14 @@ impl Geometry {
 
 impl fmt::Display for Geometry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { layout, from, to, window: Window { size, stride, dilation, .. } } = self;
+        let Self { layout, from, to, window: Window { size, stride, dilation, pad_before, pad_after } } = self;
         write!(f, "{layout} {}x{}x{}x{} to {}x{}x{}", from.n, from.h, from.w, from.c, to.h, to.w, to.c)?;
-        write!(f, " k{}x{} s{}x{} d{}x{}", size[0], size[1], stride[0], stride[1], dilation[0], dilation[1])
+        write!(f, " k{}x{} s{}x{} d{}x{}", size[0], size[1], stride[0], stride[1], dilation[0], dilation[1])?;
+        write!(f, " p{}x{}+{}x{}", pad_before[0], pad_before[1], pad_after[0], pad_after[1])
     }
 }
 
-/// What a node before a convolution does to its input, where the convolution's kernel takes that over.
+/// What a node before a convolution does to one of its inputs, where the convolution's kernel takes that over.
 #[derive(Clone, Copy)]
 pub enum Prologue<'a> {
     /// Normalises the at most four channels of pixels.
@@ -78,11 +80,16 @@ pub enum Prologue<'a> {
     Gate { node: &'a Node, x: ValueId, gate: ValueId },
     /// A layer norm over the channels, before a pointwise convolution.
     Norm { node: &'a Node, norm: &'a Norm },
+    /// A 1x1 convolution that makes the residual of another. One product takes both inputs as its depth.
+    Shortcut { node: &'a Node, conv: &'a Conv },
 }
 
 impl<'a> Prologue<'a> {
     fn node(self) -> &'a Node {
-        let (Self::Pixels { node, .. } | Self::Gate { node, .. } | Self::Norm { node, .. }) = self;
+        let (Self::Pixels { node, .. }
+        | Self::Gate { node, .. }
+        | Self::Norm { node, .. }
+        | Self::Shortcut { node, .. }) = self;
         node
     }
 }
@@ -102,7 +109,7 @@ pub struct Layer<'a> {
     /// Floats; or for each channel a quad of its bias and its multiplier's mantissa, shift and real value.
     pub bias: Table,
     quantized: Option<ConvParams>,
-    fragments: OnceCell<Table>,
+    panels: OnceCell<Table>,
 }
 
 impl<'a> Layer<'a> {
@@ -131,75 +138,12 @@ impl<'a> Layer<'a> {
             }
         };
         let pitch = packing.pitch;
-        Self {
-            ctx,
-            node,
-            conv,
-            prologue,
-            geometry,
-            weights,
-            in_words,
-            pitch,
-            bias,
-            quantized,
-            fragments: OnceCell::new(),
-        }
+        Self { ctx, node, conv, prologue, geometry, weights, in_words, pitch, bias, quantized, panels: OnceCell::new() }
     }
 
-    /// How many matrices of [`Self::fragments`] there are for each group, down its depth and across its filters.
-    pub fn fragment_counts(&self) -> [usize; 2] {
-        let filters = self.conv.weights.shape()[0];
-        [self.fragment_depth(), filters / self.conv.groups].map(|n| n.div_ceil(MATRIX_SIDE as usize))
-    }
-
-    /// The weights of one filter in [`Self::fragments`].
-    pub fn fragment_depth(&self) -> usize {
-        let [rows, columns] = self.geometry.window.size;
-        match self.reads_pixel_pairs() {
-            true => rows * columns.div_ceil(2) * 8,
-            false => self.conv.weights.shape()[1..].iter().product(),
-        }
-    }
-
-    /// Whether the input is bytes in three channels, which cooperative matrices take two pixels to an octet.
-    pub fn reads_pixel_pairs(&self) -> bool {
-        let Geometry { from, to, window, .. } = self.geometry;
-        let in_bytes = self.reads_pixels() && self.ctx.view(self.input()).format == Format::U8;
-        in_bytes && from.c == 3 && window.dilation[1] == 1 && self.conv.groups == 1 && to.c.is_multiple_of(4)
-    }
-
-    /// Whether the weights can be packed as [`Self::fragments`].
-    pub fn has_fragments(&self) -> bool {
-        let count = (self.conv.groups * self.fragment_counts().iter().product::<usize>()) as u64;
-        let bytes = count * u64::from(2 * MATRIX_SIDE * MATRIX_SIDE);
-        self.is_float() && self.geometry.layout == Layout::Nhwc && bytes <= self.ctx.caps.max_tensor_bytes()
-    }
-
-    /// Float weights as whole cooperative matrices of `f16`, each of which holds its filters one after another.
-    pub fn fragments(&self) -> Table {
-        let pack = || {
-            let [down, across] = self.fragment_counts();
-            let side = MATRIX_SIDE as usize;
-            let weights = self.conv.weights.values().expect("float weights");
-            let filters = self.conv.weights.shape()[0];
-            let mut packed = vec![0.0; self.conv.groups * down * across * side * side];
-            let filters_per_row = filters / self.conv.groups;
-            for (filter, values) in weights.chunks(weights.len() / filters).enumerate() {
-                let group = filter / filters_per_row;
-                let column = filter % filters_per_row;
-                let values = match self.prologue {
-                    Some(Prologue::Norm { norm, .. }) => &scaled_and_centred(values, &norm.scale),
-                    _ if self.reads_pixel_pairs() => &in_pixel_pairs(values, self.geometry.window.size[1]),
-                    _ => values,
-                };
-                for (step, values) in values.chunks(side).enumerate() {
-                    let start = ((group * down + step) * across * side + column) * side;
-                    packed[start..start + values.len()].copy_from_slice(values);
-                }
-            }
-            Table::halves(&packed)
-        };
-        self.fragments.get_or_init(pack).clone()
+    /// Those of each group.
+    pub fn filters(&self) -> usize {
+        self.geometry.to.c / self.conv.groups
     }
 
     pub fn nodes(&self) -> Vec<&'a Node> {
@@ -213,8 +157,14 @@ impl<'a> Layer<'a> {
     pub fn input(&self) -> ValueId {
         match self.prologue {
             Some(Prologue::Gate { x, .. }) => x,
+            Some(Prologue::Shortcut { .. }) => self.node.inputs[0],
             prologue => prologue.map_or(self.node, Prologue::node).inputs[0],
         }
+    }
+
+    /// The value that is added to the sums, unless the kernel computes that too.
+    pub fn residual(&self) -> Option<ValueId> {
+        self.node.inputs.get(1).copied().filter(|_| !matches!(self.prologue, Some(Prologue::Shortcut { .. })))
     }
 
     pub fn reads_pixels(&self) -> bool {
@@ -266,8 +216,8 @@ impl<'a> Layer<'a> {
                 .requantizing(self.ctx.caps, self.conv.rounding, params.output)
                 .files(["conv/finish_quantized"]);
         }
-        let (builder, sum) = match self.node.inputs.get(1) {
-            Some(&id) => (builder.read("residual", self.ctx.view(id), access), "sums + residual4(index)"),
+        let (builder, sum) = match self.residual() {
+            Some(id) => (builder.read("residual", self.ctx.view(id), access), "sums + residual4(index)"),
             None => (builder, "sums"),
         };
         builder
@@ -287,8 +237,20 @@ impl<'a> Layer<'a> {
 impl fmt::Display for Layer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [input, output] = [self.input(), self.node.output].map(|id| self.ctx.view(id).format);
-        let residual = if self.node.inputs.len() > 1 { " residual" } else { "" };
-        write!(f, "{} g{} {input:?}>{output:?}{residual}", self.geometry, self.conv.groups)
+        write!(f, "{} g{} {input:?}>{output:?}", self.geometry, self.conv.groups)?;
+        match self.prologue {
+            Some(Prologue::Pixels { .. }) => write!(f, " pixels")?,
+            Some(Prologue::Gate { gate, .. }) => write!(f, " gate {:?}", self.ctx.view(gate).format)?,
+            Some(Prologue::Shortcut { node, conv }) => {
+                let geometry = Geometry::of(self.ctx, node, conv.layout, conv.window);
+                write!(f, " with {geometry} {:?}", self.ctx.view(node.inputs[0]).format)?;
+            }
+            Some(Prologue::Norm { .. }) | None => {}
+        }
+        if let Some(residual) = self.residual() {
+            write!(f, " residual {:?}", self.ctx.view(residual).format)?;
+        }
+        f.write_str(if self.in_words { " words" } else { "" })
     }
 }
 
@@ -343,9 +305,12 @@ impl Packing {
     }
 }
 
-/// The biases, with what the shifts of a layer norm add to them.
+/// The biases, with what a shortcut or the shifts of a layer norm add to them.
 fn float_bias(conv: &Conv, prologue: Option<Prologue>) -> Vec<f32> {
     let mut bias = conv.bias.to_real();
+    if let Some(Prologue::Shortcut { conv: shortcut, .. }) = prologue {
+        bias.iter_mut().zip(shortcut.bias.to_real()).for_each(|(bias, other)| *bias += other);
+    }
     if let Some(Prologue::Norm { norm, .. }) = prologue {
         let filters = conv.weights.values::<f32>().expect("float weights").chunks(norm.shift.len());
         for (bias, filter) in bias.iter_mut().zip(filters) {
@@ -353,31 +318,6 @@ fn float_bias(conv: &Conv, prologue: Option<Prologue>) -> Vec<f32> {
         }
     }
     bias
-}
-
-/// A filter that sums to zero gives the same for a row as for that row less its mean. Each weight passes its rounding
-/// error on to the next, so that this still holds in `f16`.
-fn scaled_and_centred(filter: &[f32], scales: &[f32]) -> Vec<f32> {
-    let scaled = filter.iter().zip(scales).map(|(weight, scale)| weight * scale);
-    let mean = scaled.clone().sum::<f32>() / filter.len() as f32;
-    let mut carry = 0.0;
-    let round = |weight: f32| {
-        let exact = weight - mean + carry;
-        let rounded = half::f16::from_f32(exact).to_f32();
-        carry = exact - rounded;
-        rounded
-    };
-    scaled.map(round).collect()
-}
-
-/// A filter of three channels, with a fourth of zeros and its lines padded to an even width.
-fn in_pixel_pairs(filter: &[f32], width: usize) -> Vec<f32> {
-    let padded = |line: &[f32]| {
-        let mut padded: Vec<_> = line.as_chunks().0.iter().flat_map(|&[r, g, b]| [r, g, b, 0.0]).collect();
-        padded.resize(4 * width.next_multiple_of(2), 0.0);
-        padded
-    };
-    filter.chunks(3 * width).flat_map(padded).collect()
 }
 
 /// What is taken from the stored numbers of `dtype` to make them signed bytes.

@@ -1,19 +1,21 @@
 //! Everything that is a matrix product: dense and grouped convolutions, alone or fused, and `MatMul`.
 
 mod blocks;
-mod dense;
+mod matrices;
+mod tiles;
 
 use std::rc::Rc;
 
 use icbench_graph::{Layout, Node};
 
-use self::blocks::{Blocks, MATRICES, MATRIX_PRESETS, TILE_PRESETS, TILES};
-use self::dense::{DENSE, Dense};
+use self::blocks::{Blocks, RUNS};
+use self::matrices::Matrices;
+use self::tiles::Tiles;
 use super::layer::{Layer, Prologue};
 use super::{broadcast_axes, depthwise, rows, with_offsets};
 use crate::context::Context;
 use crate::kernel::{Access, Builder, Format, Granularity, Kernel, Operand};
-use crate::task::{Task, Tiling, WorkgroupCost};
+use crate::task::{Task, Tiling};
 
 /// `matrices` products of `rows` x `depth` by `depth` x `columns` quads.
 pub struct Product<'a> {
@@ -70,65 +72,47 @@ pub fn matmul<'a>(ctx: &'a Context<'a>, node: &'a Node) -> Product<'a> {
     Product { ctx, operands: Operands::MatMul(node), matrices, rows, columns, depth }
 }
 
-impl Product<'_> {
+impl<'a> Product<'a> {
     /// The layer, if the product is a convolution and nothing else.
-    fn convolution(&self) -> Option<&Layer<'_>> {
+    fn convolution(&self) -> Option<&Layer<'a>> {
         if let Operands::Convolution(layer) = &self.operands { Some(layer) } else { None }
     }
 
-    /// `None` if the tiling needs cooperative matrices that cannot be had.
-    fn blocks(&self, tiling: &Tiling) -> Option<Blocks> {
-        // Only the dense kernel has this prologue.
-        if self.convolution().is_some_and(|layer| matches!(layer.prologue, Some(Prologue::Norm { .. }))) {
-            return None;
-        }
-        if tiling.family == &TILES {
-            return Some(Blocks::new(tiling, None));
-        }
-        let suits = match &self.operands {
-            Operands::Convolution(layer) => layer.is_float() && !Dense::suits(layer),
-            Operands::Separable(_) => true,
-            Operands::MatMul(node) => !self.reads_unnormalised(node),
-            Operands::Head { .. } => false,
-        };
-        let lanes = self.ctx.matrix_lanes().filter(|_| suits)?;
-        let blocks = Blocks::new(tiling, Some(lanes));
-        let right_width = if self.has_wide_right() { blocks.variant.min(2) } else { 1 };
-        (!blocks.reads_fragments() || self.has_fragments()).then_some(Blocks { right_width, ..blocks })
+    /// The convolution, if fragments can take its input in octets.
+    fn octet_layer(&self) -> Option<&Layer<'a>> {
+        self.convolution().filter(|layer| layer.reads_octets())
+    }
+
+    /// The convolution whose output is the product, alone or after a depthwise one.
+    fn filter_layer(&self) -> Option<&Layer<'a>> {
+        let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return None };
+        Some(layer)
+    }
+
+    /// Whether the layer has a prologue that only fragments from octets can take.
+    fn needs_octets(&self) -> bool {
+        self.convolution()
+            .is_some_and(|layer| matches!(layer.prologue, Some(Prologue::Norm { .. } | Prologue::Shortcut { .. })))
+    }
+
+    fn normalises(&self) -> bool {
+        self.convolution().is_some_and(|layer| matches!(layer.prologue, Some(Prologue::Norm { .. })))
     }
 
     fn reads_unnormalised(&self, node: &Node) -> bool {
         node.inputs.iter().any(|&id| self.ctx.is_unnormalised(id))
     }
 
-    /// Whether the right operand is weights that can be packed as whole matrices.
-    fn has_fragments(&self) -> bool {
-        let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return false };
-        layer.has_fragments()
-    }
-
-    /// Whether the right operand lies in memory as rows of `f16` that are multiples of sixteen bytes.
-    fn has_wide_right(&self) -> bool {
-        match &self.operands {
-            Operands::Convolution(layer) => layer.geometry.layout == Layout::Nhwc,
-            operands => matches!(operands, Operands::Separable(_)),
-        }
-    }
-
     /// `None` unless the blocks go through the images in order.
     fn granularity(&self, blocks: &Blocks) -> Option<Granularity> {
-        let (Operands::Convolution(layer) | Operands::Separable([_, layer])) = &self.operands else { return None };
-        let Granularity { images, groups } = Granularity::of(layer.geometry.to.h * layer.geometry.to.w, blocks.rows());
+        let layer = self.filter_layer()?;
+        let rows = Granularity::of(layer.geometry.to.h * layer.geometry.to.w, blocks.rows());
         let in_order = layer.geometry.layout == Layout::Nhwc && self.matrices == 1;
-        in_order.then(|| Granularity { images, groups: groups * self.columns.div_ceil(blocks.columns()) })
+        in_order.then(|| rows.repeated(self.columns.div_ceil(blocks.columns())))
     }
 
     fn groups(&self, blocks: &Blocks) -> usize {
         self.matrices * self.rows.div_ceil(blocks.rows()) * self.columns.div_ceil(blocks.columns())
-    }
-
-    fn shared_limit(&self) -> usize {
-        self.ctx.caps.limits.max_compute_workgroup_storage_size as usize
     }
 
     /// Whether the left operand can be fetched `run` rows at a time.
@@ -137,6 +121,10 @@ impl Product<'_> {
         layer.geometry.to.w.is_multiple_of(run)
             && block_rows.is_multiple_of(run)
             && depthwise::tile_fits(layer, [1, run])
+    }
+
+    fn longest_run(&self, most: usize, block_rows: usize) -> usize {
+        RUNS.iter().copied().rfind(|&run| run <= most && self.allows_run(run, block_rows)).unwrap_or(1)
     }
 
     /// About how many loads a quad of the left and of the right operand takes.
@@ -158,31 +146,50 @@ impl Product<'_> {
         self.ctx.view(mean.inputs[0]).length / (self.rows * self.depth)
     }
 
-    /// Brings in `left`, `right`, `emit` and `epilogue`.
-    fn describe(&self, blocks: &Blocks) -> Builder {
+    /// Starts a kernel, with `block_left` for `run` rows at a time.
+    fn with_left(&self, run: usize) -> Builder {
         let builder = match &self.operands {
             Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => nchw_operands(layer),
-            Operands::Convolution(layer) => with_filters_and_output(layer, with_rows(layer), blocks),
-            Operands::Separable([first, second]) => {
-                let builder = depthwise::with_tile(first, first.builder(), [1, blocks.run])
-                    .read("inner_bias", first.bias.clone(), Access::Quad)
-                    .activation("activate_depthwise", first.conv.activation);
-                with_filters_and_output(second, builder.files(["product/left_depthwise"]), blocks)
-            }
-            Operands::Head { mean, classifier, softmax } => {
-                let builder = classifier
-                    .builder()
-                    .read("x", self.ctx.view(mean.inputs[0]), Access::Quad)
-                    .counts([("AREA", self.area(mean))])
-                    .files(["product/left_mean"]);
-                match softmax {
-                    Some((node, beta)) => return with_softmax(classifier, builder, node, *beta, blocks),
-                    None => with_filters_and_output(classifier, builder, blocks),
-                }
-            }
+            Operands::Convolution(layer) => with_rows(layer),
+            Operands::Separable([first, _]) => depthwise::with_tile(first, first.builder(), [1, run])
+                .read("inner_bias", first.bias.clone(), Access::Quad)
+                .activation("activate_depthwise", first.conv.activation)
+                .files(["product/left_depthwise"]),
+            Operands::Head { mean, classifier, .. } => classifier
+                .builder()
+                .read("x", self.ctx.view(mean.inputs[0]), Access::Quad)
+                .counts([("AREA", self.area(mean))])
+                .files(["product/left_mean"]),
             Operands::MatMul(node) => self.matmul_operands(node),
         };
+        builder.files(["product/block_left"])
+    }
+
+    /// Brings in `block_right`, `block_emit` and `epilogue`.
+    fn with_right_and_output(&self, builder: Builder, blocks: &Blocks) -> Builder {
+        let builder = builder.files(["product/block_right", "product/block_emit"]);
+        let builder = match &self.operands {
+            // One file has both operands and the output.
+            Operands::Convolution(layer) if layer.geometry.layout == Layout::Nchw => builder,
+            Operands::MatMul(_) => builder,
+            Operands::Head { classifier, softmax: Some((node, beta)), .. } => {
+                return with_softmax(classifier, builder, node, *beta, blocks.threads());
+            }
+            Operands::Convolution(layer)
+            | Operands::Separable([_, layer])
+            | Operands::Head { classifier: layer, .. } => {
+                layer.with_output(with_filters(layer, builder), Access::for_runs(layer.filters()))
+            }
+        };
         builder.files(["product/no_epilogue"])
+    }
+
+    /// The kernel, from a builder that has all but the blocks.
+    fn finish(&self, builder: Builder, blocks: &Blocks) -> Kernel {
+        let sizes = [("MATRICES", self.matrices), ("ROWS", self.rows), ("COLUMNS", self.columns)];
+        let mut kernel = blocks.describe(builder.counts(sizes)).for_groups(self.groups(blocks), blocks.threads());
+        kernel.granularity = self.granularity(blocks);
+        kernel
     }
 
     fn matmul_operands(&self, node: &Node) -> Builder {
@@ -214,26 +221,17 @@ fn with_rows(layer: &Layer) -> Builder {
 }
 
 /// Brings in an NHWC layer's filters as the right operand.
-fn with_filters(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
-    let (weights, access) = match blocks.reads_fragments() {
-        true => (layer.fragments(), Access::Quad),
-        false => (layer.weights.clone(), if blocks.right_width == 2 { Access::Octet } else { Access::Quad }),
-    };
+fn with_filters(layer: &Layer, builder: Builder) -> Builder {
     builder
-        .read("weights", weights, access)
-        .counts([("PITCH", layer.pitch), ("FILTERS", layer.geometry.to.c / layer.conv.groups)])
-        .files(["product/nhwc"])
+        .read("weights", layer.weights.clone(), Access::Quad)
+        .counts([("PITCH", layer.pitch), ("FILTERS", layer.filters())])
+        .files(["product/right_filters", "product/emit_nhwc"])
 }
 
-fn with_filters_and_output(layer: &Layer, builder: Builder, blocks: &Blocks) -> Builder {
-    layer.with_output(with_filters(layer, builder, blocks), Access::for_runs(layer.geometry.to.c / layer.conv.groups))
-}
-
-fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, blocks: &Blocks) -> Builder {
-    let threads = blocks.threads();
+fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, threads: usize) -> Builder {
     let logits = layer.ctx.view(layer.node.output);
     let exchange = Operand::Scratch { words: 1 + logits.length };
-    let builder = with_filters(layer, builder, blocks).write("logits", logits, Access::Scalar);
+    let builder = with_filters(layer, builder).write("logits", logits, Access::Scalar);
     layer
         .with_finish(rows::with_lanes(layer.ctx, builder, threads, 1), Access::Scalar)
         .write("scores", layer.ctx.view(softmax.output), Access::Scalar)
@@ -260,6 +258,7 @@ impl Task for Product<'_> {
             Operands::Convolution(layer) => match layer.prologue {
                 Some(Prologue::Gate { .. }) => "gate+conv",
                 Some(Prologue::Norm { .. }) => "layernorm+conv",
+                Some(Prologue::Shortcut { .. }) => "shortcut+conv",
                 _ => "conv",
             },
             Operands::Separable(_) => "depthwise+pointwise",
@@ -282,69 +281,21 @@ impl Task for Product<'_> {
     }
 
     fn presets(&self) -> Vec<Tiling> {
-        let tiles = TILE_PRESETS.iter().map(|knobs| (&TILES, *knobs));
-        let matrices = MATRIX_PRESETS.iter().map(|knobs| (&MATRICES, *knobs));
-        let with_usable_run = |(family, mut knobs): (_, [usize; 9])| {
-            let blocks = self.blocks(&Tiling::new(family, &knobs))?;
-            knobs[8] =
-                [8, 7, 4, 2, 1].into_iter().find(|&run| run <= blocks.run && self.allows_run(run, blocks.rows()))?;
-            Some(Tiling::new(family, &knobs))
-        };
-        let dense = dense::PRESETS.iter().map(|knobs| Tiling::new(&DENSE, knobs));
-        tiles.chain(matrices).filter_map(with_usable_run).chain(dense).collect()
-    }
-
-    fn plain_tiling(&self) -> Option<Tiling> {
-        Some(Tiling::new(&TILES, &[4, 1, 8, 8, 1, 1, 1, 2, 1])).filter(|tiling| self.estimate(tiling).is_some())
+        tiles::presets(self).chain(matrices::presets(self)).collect()
     }
 
     fn estimate(&self, tiling: &Tiling) -> Option<f64> {
-        if tiling.family == &DENSE {
-            return Dense::new(self.convolution()?, tiling)?.estimate();
+        match tiling.family.on_matrices {
+            true => Matrices::new(self, tiling)?.estimate(),
+            false => Tiles::new(self, tiling)?.estimate(),
         }
-        let blocks = self.blocks(tiling).filter(|blocks| self.allows_run(blocks.run, blocks.rows()))?;
-        let threads = blocks.threads();
-        let registers = blocks.registers();
-        let has_softmax = matches!(self.operands, Operands::Head { softmax: Some(_), .. });
-        let shared_bytes = blocks.shared_bytes(self.shared_limit()) + if has_softmax { 4 * threads + 16 } else { 0 };
-        let [left, right] = self.loads(blocks.run);
-        // Bounds the length of the unrolled code, and so the time to compile it.
-        let unrolled = left * (blocks.left_rounds() * blocks.run) as f64;
-        let fits = registers <= 240 && registers * threads <= 65_536 && unrolled <= 128.0;
-        if !(fits && threads >= 32) {
-            return None;
-        }
-        let chunks = self.depth.div_ceil(4 * blocks.chunk()) as f64;
-        let right_width = blocks.right_width as f64;
-        let loads = blocks.chunk() as f64
-            * (blocks.rows() as f64 * left
-                + 4.0 * blocks.columns() as f64 * right * blocks.right_repeats() / right_width);
-        // The factors here and in `chunk_cycles` are fitted to the tuner's times for MobileNets on an H100.
-        let emitting = (blocks.rows() * blocks.columns()) as f64 * (0.6 + 0.4 * blocks.depth_lanes as f64);
-        let cost = WorkgroupCost {
-            groups: self.groups(&blocks),
-            threads,
-            registers,
-            shared_bytes,
-            accesses: (4.0 * unrolled + 3.0 * right * blocks.right_rounds() as f64) as usize + blocks.accesses(),
-            busy: chunks * (blocks.chunk_cycles() + 0.2 * loads) + emitting,
-            waiting: chunks * (170.0 + 70.0 * unrolled),
-        };
-        cost.cycles(self.ctx)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
-        if let Some(layer) = self.convolution().filter(|_| tiling.family == &DENSE) {
-            return Dense::new(layer, tiling).expect("a tiling with an estimate").kernel();
-        }
-        let blocks = self.blocks(tiling).expect("a tiling with an estimate");
-        let sizes =
-            [("MATRICES", self.matrices), ("ROWS", self.rows), ("COLUMNS", self.columns), ("DEPTH", self.depth)];
-        let in_words = self.convolution().is_some_and(|layer| layer.in_words);
-        let arithmetic = if in_words { "product/multiply_packed" } else { "product/multiply" };
-        let builder = blocks.describe(self.describe(&blocks).counts(sizes).files([arithmetic]), self.shared_limit());
-        let mut kernel = builder.for_groups(self.groups(&blocks), blocks.threads());
-        kernel.granularity = self.granularity(&blocks);
-        kernel
+        let kernel = match tiling.family.on_matrices {
+            true => Matrices::new(self, tiling).map(|matrices| matrices.kernel()),
+            false => Tiles::new(self, tiling).map(|tiles| tiles.kernel()),
+        };
+        kernel.expect("a tiling with an estimate")
     }
 }

@@ -12,7 +12,7 @@ use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
 /// The workgroups of an image, and the threads of each.
 static COLUMNS: Family =
-    Family { name: "columns", knobs: &[&[1, 2, 4, 8, 16, 32], &[64, 128, 256, 512, 1024]], experimental: false };
+    Family { name: "columns", knobs: &[&[1, 2, 4, 8, 16, 32], &[64, 128, 256, 512, 1024]], on_matrices: false };
 
 const PRESETS: [[usize; 2]; 7] = [[1, 256], [1, 1024], [2, 512], [4, 1024], [8, 256], [8, 1024], [32, 256]];
 

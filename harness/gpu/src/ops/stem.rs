@@ -12,7 +12,7 @@ use crate::task::{Family, Task, Tiling, WorkgroupCost};
 static DIRECT: Family = Family {
     name: "direct",
     knobs: &[&[1, 2, 4, 8, 16], &[8, 16, 28, 56, 112], &[1, 2, 4, 7, 8], &[1, 2, 4], &[64, 128, 256]],
-    experimental: false,
+    on_matrices: false,
 };
 
 const PRESETS: [[usize; 5]; 6] = [

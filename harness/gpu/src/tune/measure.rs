@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use icbench_engine::{EngineError, Notice, Scope, Tuner};
 use icbench_graph::ValueId;
 
-use super::test_bench::{TestBench, Verified};
+use super::test_bench::{self, TestBench, Verified};
 use crate::clocks::Clocks;
 use crate::context::Context;
-use crate::device::Gpu;
+use crate::device::{Dispatch, Gpu};
 use crate::kernel::Kernel;
 use crate::shaders;
 
@@ -41,8 +41,10 @@ pub struct Winner {
 pub struct Measurer<'a> {
     pub scope: Scope,
     gpu: &'a Gpu,
-    ctx: &'a Context<'a>,
+    pub ctx: &'a Context<'a>,
     clocks: &'a Clocks<'a>,
+    /// Made when the first time is asked for.
+    eviction: Option<Dispatch>,
     start: Instant,
     budget: Duration,
     /// Candidates that there was no time for.
@@ -73,7 +75,17 @@ impl<'a> Measurer<'a> {
     pub fn new(gpu: &'a Gpu, ctx: &'a Context<'a>, clocks: &'a Clocks<'a>, budget: Duration) -> Self {
         // A software adapter is used for its answers, not for its speed.
         let budget = if gpu.caps.software { budget / 5 } else { budget };
-        Self { scope: scope(gpu, ctx), gpu, ctx, clocks, start: Instant::now(), budget, skipped: 0, rejected: 0 }
+        Self {
+            scope: scope(gpu, ctx),
+            gpu,
+            ctx,
+            clocks,
+            eviction: None,
+            start: Instant::now(),
+            budget,
+            skipped: 0,
+            rejected: 0,
+        }
     }
 
     /// One round: picks a winner from each set, and stops timing once `share` of the whole budget is spent.
@@ -95,6 +107,9 @@ impl<'a> Measurer<'a> {
                 // Nothing is compiled until the tuner first asks for a time.
                 if kernels.is_empty() {
                     self.clocks.start()?;
+                    if self.eviction.is_none() {
+                        self.eviction = test_bench::eviction(self.gpu, self.ctx)?;
+                    }
                     kernels = self.compile(&undecided, compile_deadline);
                     deadline = deadline.max(Instant::now() + self.budget.mul_f64(OVERRUN_SHARE));
                 }
@@ -120,15 +135,19 @@ impl<'a> Measurer<'a> {
         notices
     }
 
-    /// The kernels of each candidate of each set. Every set's first is compiled before any set's second, so that the
-    /// deadline cuts off only the least promising.
+    /// The kernels of each candidate of each set. All sets advance by the same share of their candidates, so that the
+    /// deadline cuts off only the least promising, and a set that was given more still gets more.
     fn compile(&self, sets: &[Option<&Candidates>], deadline: Instant) -> Vec<Vec<Vec<Kernel>>> {
         let generate = |set: &Candidates| (0..set.names.len()).map(&set.kernels).collect();
         let kernels: Vec<Vec<_>> = sets.iter().map(|set| set.map(generate).unwrap_or_default()).collect();
         let references = sets.iter().zip(&kernels).filter_map(|(&set, candidates)| candidates.get(set?.reference));
-        let ranks = 0..kernels.iter().map(Vec::len).max().unwrap_or(0);
-        let by_rank = ranks.flat_map(|rank| kernels.iter().filter_map(move |candidates| candidates.get(rank)));
-        let shaders: Vec<_> = references.chain(by_rank).flatten().map(|kernel| &kernel.shader).collect();
+        let mut by_progress: Vec<_> = kernels
+            .iter()
+            .flat_map(|set| set.iter().enumerate().map(|(rank, kernels)| (rank as f64 / set.len() as f64, kernels)))
+            .collect();
+        by_progress.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let in_order = references.chain(by_progress.into_iter().map(|(_, kernels)| kernels));
+        let shaders: Vec<_> = in_order.flatten().map(|kernel| &kernel.shader).collect();
         self.clocks.keep_busy_during(|| self.gpu.pipelines.compile_all(&shaders, Some(deadline)));
         kernels
     }
@@ -155,7 +174,8 @@ impl<'a> Measurer<'a> {
         let bench = match &mut timings.bench {
             Some(bench) => bench,
             empty => {
-                let bench = TestBench::new(self.gpu, self.ctx, &kernels[set.reference], set.output)?;
+                let bench =
+                    TestBench::new(self.gpu, self.ctx, &kernels[set.reference], set.output, self.eviction.as_ref())?;
                 self.clocks.warm_up()?;
                 empty.insert(bench)
             }

@@ -16,7 +16,7 @@ use crate::stream::GpuStream;
 const MIN_BYTES: usize = 1 << 20;
 
 /// The `slices` and `traffic` of each candidate [`Overlap`]. The first is the default.
-const SCHEDULES: [(usize, usize); 8] = [(4, 48), (4, 24), (4, 32), (4, 80), (2, 48), (8, 24), (8, 32), (8, 48)];
+const SCHEDULES: [(usize, usize); 8] = [(4, 5), (4, 10), (4, 20), (4, 48), (2, 5), (2, 10), (2, 20), (8, 5)];
 
 /// The model with the fastest overlap, or with none.
 pub fn choose_overlap(plain: Model, ctx: &Context, clocks: &Clocks, tuner: &mut Tuner) -> Result<Model, EngineError> {

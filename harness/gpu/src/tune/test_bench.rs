@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::time::Duration;
 
-use icbench_engine::{EngineError, Precision};
-use icbench_graph::ValueId;
+use icbench_engine::{DeviceKind, EngineError, Precision};
+use icbench_graph::{Node, Op, ValueId};
 
 use crate::context::Context;
 use crate::device::{Dispatch, Gpu, Timeline};
@@ -14,6 +14,12 @@ use crate::kernel::{Access, Builder, Format, Kernel, Operand, THREADS, Table, Vi
 /// Short kernels are repeated for about this long, since the clock's ticks are not much shorter than they are.
 const SAMPLE_TIME: Duration = Duration::from_micros(100);
 const MAX_REPEATS: u32 = 16;
+
+/// Writing this much empties the largest cache of a GPU.
+const MAX_EVICTION_BYTES: usize = 96 << 20;
+
+/// The runs of a candidate in one sample, where each follows an eviction.
+const COLD_RUNS: usize = 2;
 
 /// The workgroups of the kernels that fill and compare tensors.
 const GROUPS: usize = 512;
@@ -28,6 +34,8 @@ pub struct TestBench<'a> {
     compare: Dispatch,
     /// What `compare` finds: the largest difference, and the largest expected magnitude.
     maxima: wgpu::Buffer,
+    /// What comes before each timed run: an eviction, and the inputs written afresh. Empty if runs follow each other.
+    interlude: Vec<Dispatch>,
     timeline: Timeline,
 }
 
@@ -65,9 +73,36 @@ fn compare(y: View) -> Kernel {
         .for_groups(GROUPS, THREADS)
 }
 
+/// A dispatch that displaces as much of the cache as the network does between two runs of a layer. Timed again and
+/// again, a kernel would find its code and weights there, and long unrolled code would seem up to twice as fast as it is.
+///
+/// Only a discrete GPU writes that much quickly enough.
+pub fn eviction(gpu: &Gpu, ctx: &Context) -> Result<Option<Dispatch>, EngineError> {
+    let discrete = gpu.info.kind == DeviceKind::DiscreteGpu;
+    if !discrete {
+        return Ok(None);
+    }
+    let weight_bytes = |node: &Node| match &node.op {
+        Op::Conv(conv) => conv.weights.bytes().len() / if ctx.precision == Precision::F16 { 2 } else { 1 },
+        _ => 0,
+    };
+    let nodes = ctx.graph.nodes();
+    let largest = nodes.iter().map(|node| ctx.view(node.output).bytes()).max().unwrap_or(0);
+    // A few buffers take turns to hold all values.
+    let bytes = (nodes.iter().map(weight_bytes).sum::<usize>() + 3 * largest).min(MAX_EVICTION_BYTES);
+    let buffer = gpu.storage(bytes as u64)?;
+    poison(View::given(Format::I32, bytes / 4)).bind_to(gpu, [buffer.as_entire_buffer_binding()]).map(Some)
+}
+
 impl<'a> TestBench<'a> {
     /// Fills the inputs, and keeps the output of `reference`.
-    pub fn new(gpu: &'a Gpu, ctx: &'a Context<'a>, reference: &[Kernel], output: ValueId) -> Result<Self, EngineError> {
+    pub fn new(
+        gpu: &'a Gpu,
+        ctx: &'a Context<'a>,
+        reference: &[Kernel],
+        output: ValueId,
+        eviction: Option<&Dispatch>,
+    ) -> Result<Self, EngineError> {
         let y = ctx.view(output);
         let expected = gpu.storage(y.bytes() as u64)?;
         let actual = gpu.storage(y.bytes() as u64)?;
@@ -80,14 +115,18 @@ impl<'a> TestBench<'a> {
             poison: poison(y.clone()).bind(gpu, &[], |_| Ok(actual.clone()))?,
             compare: compare(y).bind(gpu, &[&expected, &maxima], |_| Ok(actual.clone()))?,
             maxima,
-            timeline: Timeline::new(gpu, 1)?,
+            interlude: Vec::new(),
+            timeline: Timeline::new(gpu, if eviction.is_some() { 2 * COLD_RUNS } else { 1 })?,
         };
         let values: Vec<_> = reference.iter().flat_map(Kernel::values).collect();
         let is_written = |id| values.iter().any(|&(other, writes)| writes && other == id);
         let inputs = values.iter().map(|&(id, _)| id).filter(|&id| !is_written(id));
-        let kernels: Vec<_> = inputs.map(|id| noise(ctx.view(id))).chain(reference.iter().cloned()).collect();
+        let fills = bench.bind(&inputs.map(|id| noise(ctx.view(id))).collect::<Vec<_>>())?;
+        if let Some(eviction) = eviction {
+            bench.interlude = [std::slice::from_ref(eviction), &fills].concat();
+        }
         let mut encoder = gpu.encoder();
-        Timeline::untimed().record(&mut encoder, 0, &[&bench.bind(&kernels)?]);
+        Timeline::untimed().record(&mut encoder, 0, &[&fills, &bench.bind(reference)?]);
         encoder.copy_buffer_to_buffer(&actual, 0, &expected, 0, None);
         gpu.run(encoder)?;
         Ok(bench)
@@ -110,10 +149,13 @@ impl<'a> TestBench<'a> {
         let tolerance = match self.ctx.precision {
             _ if !self.ctx.view(self.output).format.is_float() => 0.0,
             Precision::F32 => 1e-4,
-            Precision::F16 => 2e-2,
+            Precision::F16 | Precision::Bf16 => 2e-2,
         };
         if difference.is_nan() || difference > tolerance * largest {
             return Ok(None);
+        }
+        if !self.interlude.is_empty() {
+            return Ok(Some(Verified { dispatches, repeats: 1 }));
         }
         let once = self.time(&Verified { dispatches: dispatches.clone(), repeats: 1 })?;
         let repeats = (SAMPLE_TIME.div_duration_f32(once) as u32).clamp(1, MAX_REPEATS);
@@ -122,7 +164,11 @@ impl<'a> TestBench<'a> {
     }
 
     pub fn time(&self, Verified { dispatches, repeats }: &Verified) -> Result<Duration, EngineError> {
-        Ok(self.timeline.measure(self.gpu, &[dispatches])?.iter().sum::<Duration>() / *repeats)
+        if self.interlude.is_empty() {
+            return Ok(self.timeline.measure(self.gpu, &[dispatches])?[0] / *repeats);
+        }
+        let times = self.timeline.measure(self.gpu, &[&self.interlude[..], dispatches].repeat(COLD_RUNS))?;
+        Ok(times.iter().skip(1).step_by(2).sum::<Duration>() / COLD_RUNS as u32)
     }
 
     fn bind(&mut self, kernels: &[Kernel]) -> Result<Vec<Dispatch>, EngineError> {

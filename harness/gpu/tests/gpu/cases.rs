@@ -27,14 +27,26 @@ impl Net {
     }
 
     fn conv(&mut self, inputs: &[ValueId], filters: usize, window: Window, activation: Activation) -> ValueId {
-        let [_, h, w, channels] = self.shape(inputs[0]);
+        self.grouped(inputs, filters, 1, window, activation)
+    }
+
+    fn grouped(
+        &mut self,
+        inputs: &[ValueId],
+        filters: usize,
+        groups: usize,
+        window: Window,
+        activation: Activation,
+    ) -> ValueId {
+        let [_, h, w, all_channels] = self.shape(inputs[0]);
+        let channels = all_channels / groups;
         let depth = window.taps() * channels;
         let weights = self.floats(filters * depth, (3.0 / depth as f32).sqrt());
         let conv = Conv {
             weights: Arc::new(Tensor::new([filters, window.size[0], window.size[1], channels], weights)),
             bias: Arc::new(Tensor::new([filters], self.floats(filters, 0.5))),
             window: window.padded(Padding::SameUpper, [h, w]),
-            groups: 1,
+            groups,
             layout: Layout::Nhwc,
             activation,
             rounding: Rounding::Double,
@@ -68,6 +80,27 @@ fn dense_windows(net: &mut Net, x: ValueId) -> ValueId {
     let channels = net.shape(x)[3];
     let y = net.conv(&[x, x], channels, Window::new([3, 3], [1, 1]), Activation::RELU);
     net.conv(&[y], 20, Window { dilation: [1, 2], ..Window::new([2, 3], [2, 1]) }, Activation::Identity)
+}
+
+/// The shortcut comes first and has the stride, as in a built-in ResNet.
+fn projected_block(net: &mut Net, x: ValueId) -> ValueId {
+    let shortcut = net.conv(&[x], 40, Window::new([1, 1], [2, 2]), Activation::Identity);
+    let narrow = net.conv(&[x], 16, Window::new([3, 3], [2, 2]), Activation::RELU);
+    net.linear(&[narrow, shortcut], 40, Activation::RELU)
+}
+
+/// The shortcut comes last and takes the residual, as in an exported ResNet.
+fn projected_block_in_other_order(net: &mut Net, x: ValueId) -> ValueId {
+    let narrow = net.conv(&[x], 16, Window::new([1, 1], [2, 2]), Activation::RELU);
+    let wide = net.linear(&[narrow], 64, Activation::Identity);
+    net.conv(&[x, wide], 64, Window::new([1, 1], [2, 2]), Activation::RELU)
+}
+
+/// Threads fetch the depthwise layer's rows in runs, and the last block is not full.
+fn separable_with_residual(net: &mut Net, x: ValueId) -> ValueId {
+    let channels = net.shape(x)[3];
+    let filtered = net.grouped(&[x], channels, channels, Window::new([5, 5], [1, 1]), Activation::RELU);
+    net.linear(&[filtered, x], channels, Activation::Identity)
 }
 
 fn perceptron(net: &mut Net, x: ValueId) -> ValueId {
@@ -126,6 +159,8 @@ pub fn cases() -> Vec<Case> {
         case("dense windows", [2, 9, 11, 24], dense_windows),
         stem([2, 9, 7, 3], 3, 1),
         case("ratio of products", [1, 2, 20, 20], ratio_of_products).with_range(60.0..64.0),
+        case("projected block", [2, 9, 7, 24], projected_block),
+        case("separable with a residual", [1, 5, 4, 24], separable_with_residual),
         case("perceptron", [3, 1, 47, 40], perceptron),
         case("norm far from zero", [1, 3, 7, 264], norm_and_linear).with_range(60.0..64.0),
         case("squeeze and excite", [3, 13, 11, 40], squeeze_and_excite),
@@ -139,6 +174,8 @@ pub fn large_cases() -> Vec<Case> {
         case("dense windows", [2, 16, 16, 128], dense_windows),
         stem([2, 23, 21, 3], 7, 2),
         stem([1, 32, 48, 3], 16, 16),
+        case("projected block", [3, 14, 12, 64], projected_block_in_other_order),
+        case("separable with a residual", [3, 5, 28, 96], separable_with_residual),
         case("perceptron", [2, 8, 16, 192], perceptron),
         case("squeeze and excite", [2, 3, 3, 1152], squeeze_and_excite),
         case("packed attention", [1, 16, 16, 6 * 64], attention),

@@ -3,13 +3,32 @@
 //! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
 //! besides the default, and a real GPU three, or all if `ICBENCH_TEST_EVERY_CANDIDATE` is set.
 
-use icbench_conformance::{Group, Suite};
-use icbench_engine::{Options, Precision};
+use std::sync::Mutex;
+use std::thread;
+
+use icbench_conformance::{Case, Group, Suite};
+use icbench_engine::{Backend, Options, Precision};
+use icbench_gpu::{GpuBackend, GpuOptions};
 
 use crate::cases::{cases, large_cases};
 
 fn others_on_hardware() -> usize {
     if std::env::var_os("ICBENCH_TEST_EVERY_CANDIDATE").is_some() { usize::MAX } else { 3 }
+}
+
+/// As [`Suite::assert_cases`], on every core: a real GPU's driver compiles each kernel on one.
+fn assert_in_parallel(suite: &Suite, cases: &[Case]) {
+    if crate::is_software() || std::env::var_os("ICBENCH_TEST_CASE").is_some() {
+        return suite.assert_cases(cases);
+    }
+    let waiting = Mutex::new(cases.iter().enumerate());
+    let next = || waiting.lock().unwrap().next();
+    let work = || std::iter::from_fn(next).filter_map(|(turn, case)| suite.check(case, turn).err()).collect::<Vec<_>>();
+    let failures: Vec<_> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    });
+    assert!(failures.is_empty(), "these fail (select with ICBENCH_TEST_CASE):\n{}", failures.join("\n"));
 }
 
 fn check(group: Group, precision: Precision) {
@@ -18,10 +37,10 @@ fn check(group: Group, precision: Precision) {
     let others = match (group, precision) {
         _ if !crate::is_software() => others_on_hardware(),
         // Other groups try these tilings, and the chains in f32 these fusions.
-        (Group::QuantizedChains, _) | (Group::Chains, Precision::F16) => 0,
+        (Group::QuantizedChains | Group::Dynamic, _) | (Group::Chains, Precision::F16) => 0,
         _ => 1,
     };
-    suite.other_candidates(others).assert(group);
+    assert_in_parallel(&suite.other_candidates(others), &group.cases(false));
 }
 
 macro_rules! groups {
@@ -48,6 +67,7 @@ groups! { F32:
     movement_needs_gpu => Movement,
     chains_needs_gpu => Chains,
     quantized_chains_needs_gpu => QuantizedChains,
+    dynamic_needs_gpu => Dynamic,
     networks_needs_gpu => Networks,
 }
 
@@ -68,7 +88,7 @@ fn check_own_cases(precision: Precision) {
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
     match crate::is_software() {
         true => suite.other_candidates(usize::from(precision == Precision::F32)).assert_cases(&cases()),
-        false => suite.other_candidates(others_on_hardware()).assert_cases(&[cases(), large_cases()].concat()),
+        false => assert_in_parallel(&suite.other_candidates(others_on_hardware()), &[cases(), large_cases()].concat()),
     }
 }
 
@@ -84,6 +104,16 @@ fn f16_fused_layers_needs_gpu() {
     check_own_cases(Precision::F16);
 }
 
+/// The only test that reaches these kernels on an adapter without cooperative matrices.
+#[test]
+#[ignore = "needs a GPU adapter"]
+fn kernels_on_emulated_matrices_needs_gpu() {
+    let backend = GpuBackend::open(&GpuOptions { emulate_matrices: true, ..crate::options() }).unwrap();
+    assert!(backend.device().driver.unwrap().contains("cooperative-matrices"));
+    let suite = Suite::new(&backend).options(Options { precision: Precision::F16, ..Options::default() });
+    assert_in_parallel(&suite.other_candidates(1), &cases());
+}
+
 #[test]
 #[ignore = "needs a GPU adapter"]
 fn the_baseline_runs_every_group_needs_gpu() {
@@ -91,6 +121,6 @@ fn the_baseline_runs_every_group_needs_gpu() {
     let step = if crate::is_software() { 5 } else { 1 };
     for group in Group::ALL {
         let cases: Vec<_> = group.cases(false).into_iter().step_by(step).collect();
-        Suite::new(&backend).other_candidates(0).assert_cases(&cases);
+        assert_in_parallel(&Suite::new(&backend).other_candidates(0), &cases);
     }
 }

@@ -34,7 +34,7 @@ fn a_batch_may_exceed_a_binding_and_a_grid_needs_gpu() {
 #[test]
 #[ignore = "needs a GPU adapter"]
 fn an_overlapped_upload_gives_the_same_answers_needs_gpu() {
-    let case = Case::new("a large batch of pixels", chain("pixels into a wide stem").graph.with_batch(384).unwrap());
+    let case = Case::new("a large batch of pixels", chain("pixels into a wide stem").graph.with_batch(388).unwrap());
     // A software adapter has no bus, so there the first candidate has no overlap.
     let overlapping = usize::from(is_software());
     for (backend, precision) in [(open(), Precision::F16), (open_without("replay"), Precision::F32)] {

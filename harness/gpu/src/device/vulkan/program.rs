@@ -6,12 +6,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ash::vk;
-use wgpu::naga::TypeInner;
-use wgpu::naga::back::spv::{self, Capability};
-use wgpu::naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use wgpu::naga::valid::{Capabilities, ValidationFlags, Validator};
 
-use super::Handles;
+use super::{Handles, translate};
 use crate::device::Shader;
 use crate::device::cache::CacheFile;
 use crate::device::pipelines::in_parallel;
@@ -125,55 +121,5 @@ impl Drop for Program {
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);
         }
-    }
-}
-
-/// SPIR-V, as wgpu's own translator makes it.
-fn translate(source: &str, checked: bool, dot_products: bool) -> Result<Vec<u32>, Box<dyn Error>> {
-    // Any other capability would let the translator choose instructions that the device may lack.
-    let capabilities = [
-        Capability::Shader,
-        Capability::Matrix,
-        Capability::Float16,
-        Capability::StorageBuffer16BitAccess,
-        Capability::UniformAndStorageBuffer16BitAccess,
-        Capability::Int64,
-        Capability::GroupNonUniform,
-        Capability::GroupNonUniformShuffle,
-        Capability::CooperativeMatrixKHR,
-        Capability::VulkanMemoryModel,
-    ];
-    let packed = [Capability::DotProduct, Capability::DotProductInput4x8BitPacked].into_iter().filter(|_| dot_products);
-    let policy = if checked { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
-    let module = wgpu::naga::front::wgsl::parse_str(source)?;
-    // Cooperative matrices need full subgroups, which SPIR-V promises from 1.6 on (Vulkan's VUID 10770).
-    let has_matrices = module.types.iter().any(|(_, ty)| matches!(ty.inner, TypeInner::CooperativeMatrix { .. }));
-    let options = spv::Options {
-        lang_version: if has_matrices { (1, 6) } else { (1, 5) },
-        flags: spv::WriterFlags::empty(),
-        capabilities: Some(capabilities.into_iter().chain(packed).collect()),
-        bounds_check_policies: BoundsCheckPolicies { index: policy, buffer: policy, ..Default::default() },
-        zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
-        force_loop_bounding: checked,
-        emit_int_div_checks: checked,
-        use_storage_input_output_16: false,
-        ..Default::default()
-    };
-    let info = Validator::new(ValidationFlags::empty(), Capabilities::all()).validate(&module)?;
-    Ok(spv::write_vec(&module, &info, &options, None)?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn cooperative_matrices_take_spirv_1_6() {
-        let version = |body: &str| {
-            let source = format!("enable wgpu_cooperative_matrix; @compute @workgroup_size(32) fn main() {{ {body} }}");
-            translate(&source, false, false).unwrap()[1]
-        };
-        assert_eq!(version(""), 0x01_05_00);
-        assert_eq!(version("var sums: coop_mat16x16<f32, C>;"), 0x01_06_00);
     }
 }

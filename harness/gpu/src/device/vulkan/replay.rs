@@ -121,8 +121,10 @@ impl Replay {
         let commands = self.commands;
         let compute = vk::PipelineBindPoint::COMPUTE;
         let mut steps = self.steps.iter().enumerate();
+        // The first step since the last barrier.
+        let mut first_running = 0;
         // SAFETY: the command buffer is being recorded by this thread alone, and `steps` keeps alive what it refers to.
-        // wgpu has checked each dispatch's buffers and grid, and a barrier orders it after the one before.
+        // wgpu has checked each dispatch's buffers and grid, and a barrier orders it after those that it conflicts with.
         unsafe {
             let stamp = |stage, number| {
                 if !self.ticks.is_empty() {
@@ -142,12 +144,15 @@ impl Replay {
             // At the bottom of the pipe, a driver could write the start after the work that follows has begun.
             stamp(Stage::TOP_OF_PIPE, 0);
             for (number, section) in (1..).zip(sections) {
-                for (index, (program, dispatch)) in steps.by_ref().take(section.len()) {
+                for (position, (index, (program, dispatch))) in steps.by_ref().take(section.len()).enumerate() {
                     let set = self.bind(program, dispatch)?;
                     let [x, y, z] = dispatch.grid;
                     device.cmd_bind_pipeline(commands, compute, program.pipeline);
                     device.cmd_bind_descriptor_sets(commands, compute, program.layout, 0, &[set], &[]);
-                    if index > 0 {
+                    let running = &self.steps[first_running..index];
+                    let conflicts = running.iter().any(|(_, earlier)| earlier.conflicts_with(dispatch));
+                    if conflicts || (position == 0 && index > 0) {
+                        first_running = index;
                         barrier(Stage::COMPUTE_SHADER, Access::SHADER_READ | Access::SHADER_WRITE);
                     }
                     device.cmd_dispatch(commands, x, y, z);

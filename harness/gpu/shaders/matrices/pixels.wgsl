@@ -19,22 +19,16 @@ fn fetch_octet(row: u32, octet: u32, in_depth: bool) -> vec4u {
     return vec4u(x_data[at.x], x_data[at.y], x_data[at.z], flags | (start % 4u * 8u));
 }
 
-fn fetch_prologue(round: u32, row: u32, octet: u32) {}
+fn fetch_prologue(slot: u32, row: u32, octet: u32) {}
 
 fn normalised(bytes: u32, real: bool) -> vec2u {
     let values = vec3f(unpack4xU8(bytes).xyz) * PIXEL_SCALE.xyz + PIXEL_SHIFT.xyz;
     return select(vec2u(), vec2u(pack2x16float(values.xy), pack2x16float(vec2f(values.z, 0.0))), real);
 }
 
-fn prologue(round: u32, fetched: vec4u) -> vec4u {
+fn prologue(slot: u32, fetched: vec4u) -> vec4u {
     let bits = vec2u(fetched.w % 32u);
     let words = (fetched.xy >> bits) | ((fetched.yz << vec2u(1u)) << (31u - bits));
     let first = normalised(words.x, (fetched.w & FIRST_IS_REAL) != 0u);
     return vec4u(first, normalised((words.x >> 24u) | (words.y << 8u), (fetched.w & SECOND_IS_REAL) != 0u));
-}
-
-fn end_prologue(thread: u32) {}
-
-fn row_scale(row: u32) -> f32 {
-    return 1.0;
 }

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use half::f16;
-use icbench_engine::{DeviceInfo, Port, Precision, Signature};
+use icbench_engine::{DeviceInfo, LayerTime, Notice, Port, Precision, Signature};
 use icbench_graph::{Tensor, TensorType};
+
+use crate::Configuration;
 
 /// The height and width of an image where neither the file nor the user gives them.
 const USUAL_RESOLUTION: usize = 224;
@@ -27,6 +29,11 @@ pub trait Library: Send + Sync {
     fn version(&self) -> &str;
 
     fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>>;
+
+    /// Refuses a job that compiles but would not run as it was asked to, and gives any lesser doubts.
+    fn review(&self, _: &Job) -> Fallible<Vec<Notice>> {
+        Ok(Vec::new())
+    }
 }
 
 /// A compiled model with threads and memory of its own. Its ports are in the runtime's order.
@@ -46,11 +53,20 @@ pub trait Instance: Send {
         None
     }
 
+    /// What it computes in, if the runtime says.
+    fn precision(&self) -> Option<Precision> {
+        None
+    }
+
+    /// The runtime's own times of the layers in each run so far, for a job that `is_profiled`. This may end profiling.
+    fn layer_times(&mut self) -> Fallible<Vec<Vec<LayerTime>>>;
+
     /// Runs the model, and hands each output in turn to [`Outputs::store`].
     fn run(&mut self, outputs: &mut Outputs) -> Fallible<()>;
 }
 
 /// A model file, and how to run it.
+#[derive(Clone)]
 pub struct Job {
     pub bytes: Arc<[u8]>,
     pub path: Option<PathBuf>,
@@ -58,6 +74,8 @@ pub struct Job {
     pub threads: usize,
     pub precision: Precision,
     pub target: Target,
+    pub configuration: Configuration,
+    pub is_profiled: bool,
 }
 
 /// What computes. Only LiteRT has more than the first.
@@ -79,6 +97,7 @@ pub struct Lengths {
 }
 
 /// The shapes to give a model's inputs.
+#[derive(Clone)]
 pub enum Shapes {
     Exact(Vec<Port>),
     Open(Lengths),
@@ -165,6 +184,12 @@ pub fn signed(shape: &[usize]) -> Vec<i64> {
 pub fn checked(ty: TensorType) -> Fallible<TensorType> {
     ty.check()?;
     Ok(ty)
+}
+
+/// The doubt about an option that the runtime would pass over without a word.
+pub fn unknown_option(title: &str, key: &str) -> Notice {
+    let message = format!("{title} does not seem to have the option `{key}`, and ignores those that it does not know");
+    Notice { code: "unknown_runtime_option", message }
 }
 
 /// The refusal of an input or output whose elements icbench has no type for.

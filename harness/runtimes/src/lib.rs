@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 #![cfg_attr(not(feature = "engines"), allow(dead_code, reason = "nothing implements `Library` then"))]
 
+mod configuration;
 mod instance;
 #[cfg(feature = "engines")]
 mod litert;
@@ -15,6 +16,7 @@ mod onnxruntime;
 mod openvino;
 mod package;
 mod prepared;
+mod provider;
 #[cfg(feature = "engines")]
 mod search;
 #[cfg(feature = "engines")]
@@ -30,9 +32,11 @@ use icbench_engine::{
 use icbench_graph::{Graph, Node};
 use icbench_import::Format;
 
+pub use crate::configuration::Configuration;
 pub use crate::instance::{ExternalDelegate, Lengths};
 use crate::instance::{Instance, Job, Library, Shapes, Target};
 use crate::package::Package;
+pub use crate::provider::Provider;
 
 /// Another project's inference engine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +85,7 @@ struct Loaded {
 pub struct Runtime {
     loaded: Arc<Loaded>,
     target: Target,
+    configuration: Configuration,
 }
 
 impl Runtime {
@@ -92,12 +97,21 @@ impl Runtime {
         static LOADED: Mutex<Vec<Arc<Loaded>>> = Mutex::new(Vec::new());
         let mut all = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(loaded) = all.iter().find(|loaded| loaded.kind == kind) {
-            return Ok(Self { loaded: loaded.clone(), target: Target::Cpu });
+            return Ok(Self::of(loaded.clone()));
         }
         let (path, library) = kind.package().load(folders).map_err(EngineError::Device)?;
         let loaded = Arc::new(Loaded { kind, path, library });
         all.push(loaded.clone());
-        Ok(Self { loaded, target: Target::Cpu })
+        Ok(Self::of(loaded))
+    }
+
+    fn of(loaded: Arc<Loaded>) -> Self {
+        Self { loaded, target: Target::Cpu, configuration: Configuration::default() }
+    }
+
+    /// With settings of its own, which [`Configuration::check`] has passed.
+    pub fn configured(self, configuration: Configuration) -> Self {
+        Self { configuration, ..self }
     }
 
     /// LiteRT, giving `delegate` the nodes that it takes and XNNPACK the rest.
@@ -137,17 +151,35 @@ impl Runtime {
         let no_file = || EngineError::Unsupported(format!("{} needs a model file", self.loaded.kind.title()));
         let (bytes, path) = (source.file.ok_or_else(no_file)?.into(), source.path.map(Into::into));
         let (threads, precision) = (options.threads.max(1), options.precision);
-        Ok(Job { bytes, path, shapes, threads, precision, target: self.target.clone() })
+        let Self { target, configuration, .. } = self.clone();
+        Ok(Job { bytes, path, shapes, threads, precision, target, configuration, is_profiled: false })
     }
 
     fn compile(&self, job: &Job) -> Result<Box<dyn Instance>, EngineError> {
         self.loaded.library.compile(job).map_err(|cause| self.failure("load", cause))
     }
 
+    fn check_precision(&self, precision: Precision) -> Result<(), EngineError> {
+        let kind = self.loaded.kind;
+        let cause = match precision {
+            Precision::F32 => return Ok(()),
+            Precision::F16 if matches!(self.target, Target::WebGpu(_)) => return Ok(()),
+            Precision::Bf16 if kind == RuntimeKind::OpenVino => return Ok(()),
+            Precision::F16 if self.configuration.provider.is_cpu() => {
+                format!("f16 needs a GPU: on the CPU, {} is run in f32", kind.title())
+            }
+            Precision::F16 => "a provider computes in the file's own types: for f16, give it a float16 file".into(),
+            Precision::Bf16 => format!("{} has no bf16: the back ends cpu and openvino do", kind.title()),
+        };
+        Err(EngineError::Unsupported(cause))
+    }
+
     fn failure(&self, verb: &str, cause: impl Display) -> EngineError {
         let Loaded { kind, library, .. } = &*self.loaded;
         let (title, version, cause) = (kind.title(), library.version(), cause.to_string());
-        EngineError::Device(format!("{title} {version} cannot {verb} the model: {}", cause.trim()))
+        let options: String = self.configuration.options.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+        let with = if options.is_empty() { "" } else { " with" };
+        EngineError::Device(format!("{title} {version} cannot {verb} the model{with}{options}: {}", cause.trim()))
     }
 }
 
@@ -155,11 +187,14 @@ impl Backend for Runtime {
     fn device(&self) -> DeviceInfo {
         let Loaded { kind, library, .. } = &*self.loaded;
         let (backend, title, driver) = (kind.name(), kind.title(), Some(library.version().to_owned()));
+        let provider = &self.configuration.provider;
         let (name, kind) = match &self.target {
             Target::WebGpu(adapter) => (format!("{title} WebGPU on {}", adapter.name), adapter.kind),
+            Target::Cpu if !provider.is_cpu() => (format!("{title} with {provider}"), self.configuration.device_kind()),
             Target::Cpu | Target::Delegate(_) => (title.to_owned(), DeviceKind::Cpu),
         };
-        DeviceInfo { backend, name, kind, driver, isa: None }
+        let pci_address = if let Target::WebGpu(adapter) = &self.target { adapter.pci_address.clone() } else { None };
+        DeviceInfo { backend, name, kind, driver, isa: None, pci_address }
     }
 
     /// A runtime judges whole files, when it prepares them.
@@ -174,10 +209,7 @@ impl Backend for Runtime {
         options: &Options,
         _: &mut Tuner,
     ) -> Result<Arc<dyn Prepared>, EngineError> {
-        if options.precision != Precision::F32 && !matches!(self.target, Target::WebGpu(_)) {
-            let title = self.loaded.kind.title();
-            return Err(EngineError::Unsupported(format!("f16 needs a GPU: on the CPU, {title} is run in f32")));
-        }
+        self.check_precision(options.precision)?;
         let signature = match source.graph {
             Some(graph) => Signature { probes: Vec::new(), ..Signature::of(graph) },
             None => self.signature(source, Lengths::default())?,

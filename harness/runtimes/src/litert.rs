@@ -7,12 +7,13 @@ mod buffer;
 use std::ffi::{CStr, CString};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use icbench_engine::{Port, Precision};
+use icbench_engine::{LayerTime, Notice, Port, Precision};
 
 use self::api::{Api, EnvironmentOption, Handle, Layout, Owned, get};
 use self::buffer::{Buffer, Declared};
-use crate::instance::{Fallible, Instance, Job, Library, Outputs, Target, signed};
+use crate::instance::{Fallible, Instance, Job, Library, Outputs, Target, signed, unknown_option};
 use crate::package::LITERT;
 
 /// The bits of a mask of hardware.
@@ -21,6 +22,8 @@ const GPU: i32 = 2;
 const SEVERITY_ERROR: i64 = 3;
 /// A model is run by its first signature.
 const SIGNATURE: usize = 0;
+const CPU_OPTIONS: [&str; 5] =
+    ["enable_ynnpack", "flags", "hint_fully_delegated_to_single_delegate", "kernel_mode", "weight_cache_file_path"];
 
 struct LiteRt {
     api: Arc<Api>,
@@ -66,7 +69,14 @@ impl Library for LiteRt {
             inputs,
             outputs,
             model,
+            times: job.is_profiled.then(Vec::new),
         }))
+    }
+
+    fn review(&self, job: &Job) -> Fallible<Vec<Notice>> {
+        let is_known = |key: &str| CPU_OPTIONS.contains(&key) || key.starts_with("ynnpack_");
+        let keys = job.configuration.options.keys().filter(|_| matches!(job.target, Target::Cpu));
+        Ok(keys.filter(|key| !is_known(key)).map(|key| unknown_option(LITERT.title, key)).collect())
     }
 }
 
@@ -188,14 +198,15 @@ impl Model {
 }
 
 fn options(api: &Api, job: &Job) -> Fallible<Owned> {
-    let (hardware, names, text): (_, &[_], _) = match (&job.target, job.precision) {
+    let (hardware, names, text): (_, &[_], String) = match (&job.target, job.precision) {
         // Without the CPU in the mask, a model that the GPU takes only in part is refused.
         (Target::WebGpu(_), Precision::F16) => (GPU, &[c"gpu_options"], "precision = 1".into()),
         (Target::WebGpu(_), Precision::F32) => (GPU, &[c"gpu_options"], "precision = 2".into()),
         // Releases differ in the name that they look for, and ignore the other without a word.
         _ => (CPU, &[c"cpu_options", c"xnnpack"], format!("num_threads = {}", job.threads)),
     };
-    let text = CString::new(text)?;
+    let own = job.configuration.options.iter().map(|(key, value)| format!("\n{key} = {value}"));
+    let text = CString::new(text + &own.collect::<String>())?;
     // SAFETY: the options take over each copy of the text, and free it as C does.
     unsafe {
         let options = Owned::create("making options", api.DestroyOptions, |out| (api.CreateOptions)(out))?;
@@ -218,6 +229,8 @@ struct Compiled {
     outputs: Vec<Buffer>,
     /// Dropped after the buffers.
     model: Model,
+    /// Of each run, if it is profiled.
+    times: Option<Vec<Duration>>,
 }
 
 // SAFETY: LiteRT's objects may move between threads if one uses them at a time, and these are shared with nothing.
@@ -240,7 +253,14 @@ impl Instance for Compiled {
         Ok(self.inputs[index].bytes_mut())
     }
 
+    /// The whole model, as one kernel.
+    fn layer_times(&mut self) -> Fallible<Vec<Vec<LayerTime>>> {
+        let whole = LayerTime { nodes: vec!["model".into()], kernel: LITERT.backend.into(), ..LayerTime::default() };
+        Ok(self.times.iter().flatten().map(|&time| vec![LayerTime { time, ..whole.clone() }]).collect())
+    }
+
     fn run(&mut self, outputs: &mut Outputs) -> Fallible<()> {
+        let start = self.times.is_some().then(Instant::now);
         let Model { api, compiled, .. } = &self.model;
         self.inputs.iter_mut().try_for_each(|buffer| buffer.upload(api))?;
         let (sources, results) = self.handles.split_at(self.inputs.len());
@@ -260,6 +280,7 @@ impl Instance for Compiled {
             buffer.download(api)?;
             outputs.store(index, buffer.bytes(), buffer.is_half, || Ok(buffer.port.ty.clone()))?;
         }
+        self.times.iter_mut().zip(start).for_each(|(times, start)| times.push(start.elapsed()));
         Ok(())
     }
 }

@@ -1,23 +1,35 @@
-//! ONNX Runtime with its CPU provider, through the `ort` crate.
+//! ONNX Runtime and its execution providers, through the `ort` crate.
 
+mod options;
+mod profile;
+mod providers;
+
+use std::cell::LazyCell;
 use std::ffi::CStr;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::slice;
 
-use icbench_engine::Port;
+use icbench_engine::{LayerTime, Notice, Port};
 use icbench_graph::{DType, TensorType};
+use memchr::memmem;
 use ort::environment::Environment;
 use ort::memory::Allocator;
 use ort::session::{Session, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, Outlet, TensorElementType};
+use tempfile::TempDir;
 
-use crate::instance::{Fallible, Instance, Job, Library, Outputs, checked, fixed, signed, stored_bytes, unusable};
+use crate::instance::{
+    Fallible, Instance, Job, Library, Outputs, checked, fixed, signed, stored_bytes, unknown_option, unusable,
+};
+use crate::package::ONNX_RUNTIME;
 
 const _: () = assert!(ort::MINOR_VERSION < 22, "from `api-22` on, sessions must ask for the CPU");
 
 struct OnnxRuntime {
     environment: Environment,
     version: String,
+    path: PathBuf,
 }
 
 pub fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Library>> {
@@ -28,7 +40,7 @@ pub fn start(library: libloading::Library, path: &Path) -> Fallible<Box<dyn Libr
     };
     // This refuses an old library. It must come first: any other call would look for a library itself, or panic.
     let environment = ort::init_from(path)?.with_telemetry(false).build()?;
-    Ok(Box::new(OnnxRuntime { environment, version }))
+    Ok(Box::new(OnnxRuntime { environment, version, path: path.to_owned() }))
 }
 
 impl Library for OnnxRuntime {
@@ -37,8 +49,52 @@ impl Library for OnnxRuntime {
     }
 
     fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>> {
-        let builder = Session::builder(&self.environment)?;
-        let mut builder = builder.with_intra_threads(job.threads).map_err(ort::Error::<()>::from)?;
+        Ok(Box::new(self.session(job)?))
+    }
+
+    fn review(&self, job: &Job) -> Fallible<Vec<Notice>> {
+        Ok(self.unknown_entries(job).into_iter().chain(self.provider_share(job)?).collect())
+    }
+}
+
+impl OnnxRuntime {
+    /// The runtime takes any configuration entry. One whose key is nowhere in its library cannot have an effect.
+    fn unknown_entries(&self, job: &Job) -> Vec<Notice> {
+        // Providers put their own keys together.
+        let is_listed = |key: &&String| options::is_entry(key) && !key.starts_with("ep.");
+        let library = LazyCell::new(|| fs::read(&self.path));
+        let is_absent = |key: &&String| library.as_ref().is_ok_and(|code| memmem::find(code, key.as_bytes()).is_none());
+        let unknown = job.configuration.options.keys().filter(is_listed).filter(is_absent);
+        unknown.map(|key| unknown_option(ONNX_RUNTIME.title, key)).collect()
+    }
+
+    /// What a provider cannot run goes to the CPU's without a word, and only a profile shows it.
+    fn provider_share(&self, job: &Job) -> Fallible<Option<Notice>> {
+        let provider = &job.configuration.provider;
+        if provider.is_cpu() {
+            return Ok(None);
+        }
+        let mut trial = self.session(&Job { is_profiled: true, ..job.clone() })?;
+        trial.run(&mut Outputs::default())?;
+        let kernels = trial.end_profiling()?.concat();
+        let taken = kernels.iter().filter(|kernel| kernel.provider.as_ref() == Some(provider)).count();
+        if taken == 0 {
+            return Err(
+                format!("the provider {provider} takes none of its layers, so all would run on the CPU's").into()
+            );
+        }
+        let left = kernels.len() - taken;
+        let message =
+            format!("{left} of the {} kernels do not run on {provider}: --profile shows which", kernels.len());
+        Ok((left > 0).then_some(Notice { code: "provider_partial", message }))
+    }
+
+    fn session(&self, job: &Job) -> Fallible<Compiled> {
+        let mut builder = options::apply(Session::builder(&self.environment)?, job)?;
+        let profile_folder = job.is_profiled.then(TempDir::new).transpose()?;
+        if let Some(folder) = &profile_folder {
+            builder = builder.with_profiling(folder.path().join("profile")).map_err(ort::Error::<()>::from)?;
+        }
         let session = match &job.path {
             Some(path) => builder.commit_from_file(path)?,
             None => builder.commit_from_memory(&job.bytes)?,
@@ -46,7 +102,7 @@ impl Library for OnnxRuntime {
         let inputs = session.inputs().iter().enumerate().map(|(index, outlet)| input(job, index, outlet));
         let (inputs, tensors) = inputs.collect::<Fallible<_>>()?;
         let output_names = session.outputs().iter().map(|outlet| outlet.name().to_owned()).collect();
-        Ok(Box::new(Compiled { session, inputs, tensors, output_names }))
+        Ok(Compiled { session, inputs, tensors, output_names, _profile_folder: profile_folder })
     }
 }
 
@@ -79,6 +135,14 @@ struct Compiled {
     inputs: Vec<Port>,
     tensors: Vec<DynTensor>,
     output_names: Vec<String>,
+    /// Dropped after the session, which may still write to it.
+    _profile_folder: Option<TempDir>,
+}
+
+impl Compiled {
+    fn end_profiling(&mut self) -> Fallible<Vec<Vec<profile::Kernel>>> {
+        profile::read(&fs::read(self.session.end_profiling()?)?)
+    }
 }
 
 impl Instance for Compiled {
@@ -102,6 +166,10 @@ impl Instance for Compiled {
         }
     }
 
+    fn layer_times(&mut self) -> Fallible<Vec<Vec<LayerTime>>> {
+        Ok(profile::layer_times(&self.end_profiling()?))
+    }
+
     fn run(&mut self, outputs: &mut Outputs) -> Fallible<()> {
         let inputs: Vec<_> = self.tensors.iter().map(SessionInputValue::from).collect();
         for (index, (_, value)) in self.session.run(&inputs[..])?.into_iter().enumerate() {
@@ -110,7 +178,7 @@ impl Instance for Compiled {
             let is_half = *tensor.data_type() == TensorElementType::Float16;
             let bytes = match stored_bytes(&ty, is_half) {
                 0 => &[],
-                // SAFETY: the CPU provider's outputs are dense, in host memory, and live as long as `tensor`.
+                // SAFETY: outputs that are not bound to a device are dense, in host memory, and live as long as `tensor`.
                 bytes => unsafe { slice::from_raw_parts(tensor.data_ptr().cast(), bytes) },
             };
             outputs.store(index, bytes, is_half, || Ok(ty))?;

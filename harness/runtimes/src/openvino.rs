@@ -1,9 +1,11 @@
 //! OpenVINO with its CPU plug-in, through the `openvino` crate.
 
+mod profile;
+
 use std::io::Write;
 use std::path::Path;
 
-use icbench_engine::Port;
+use icbench_engine::{LayerTime, Port, Precision};
 use icbench_graph::{DType, TensorType};
 use openvino::{
     CompiledModel, Core, DeviceType, Dimension, ElementType, InferRequest, Model, PartialShape, PropertyKey,
@@ -37,17 +39,7 @@ impl Library for OpenVino {
     }
 
     fn compile(&self, job: &Job) -> Fallible<Box<dyn Instance>> {
-        let mut core = Core::new()?;
-        let threads = job.threads.to_string();
-        // Left alone, it would compute in bf16 or f16 on some processors.
-        let properties = [
-            (RwPropertyKey::InferenceNumThreads, threads.as_str()),
-            (RwPropertyKey::HintPerformanceMode, "LATENCY"),
-            (RwPropertyKey::HintInferencePrecision, "f32"),
-            // Every instance, in this process or another, would pin its threads to the same cores.
-            (RwPropertyKey::HintEnableCpuPinning, "NO"),
-        ];
-        core.set_properties(&DeviceType::CPU, properties)?;
+        let mut core = configured_core(job)?;
         let copy = tflite_copy(job).map_err(|cause| format!("cannot write it to a temporary file: {cause}"))?;
         let mut model = match job.path.as_deref().or(copy.as_ref().map(NamedTempFile::path)) {
             Some(path) => core.read_model_from_file(path.to_str().ok_or("its path is not valid Unicode")?, "")?,
@@ -60,13 +52,65 @@ impl Library for OpenVino {
         let output_names = (0..model.get_outputs_len()?).map(name).collect::<Fallible<_>>()?;
 
         let model = core.compile_model(&model, DeviceType::CPU)?;
-        let threads = model.get_property(&PropertyKey::Rw(RwPropertyKey::InferenceNumThreads))?.parse()?;
+        let count = |key| Fallible::Ok(model.get_property(&PropertyKey::Rw(key))?.parse::<usize>()?.max(1));
+        // Its own streams share the threads, and our one request gets one of them.
+        let threads = count(RwPropertyKey::InferenceNumThreads)?.div_ceil(count(RwPropertyKey::NumStreams)?);
+        let used = model.get_property(&PropertyKey::Rw(RwPropertyKey::HintInferencePrecision))?;
+        if used != job.precision.to_string() {
+            return Err(format!("it would compute in {used}, and not in {}", job.precision).into());
+        }
+        let precision = job.precision;
         let mut request = model.create_infer_request()?;
         for (index, tensor) in tensors.iter().enumerate() {
             request.set_input_tensor_by_index(index, tensor)?;
         }
-        Ok(Box::new(Compiled { request, tensors, inputs, output_names, threads, _owners: (model, core) }))
+        Ok(Box::new(Compiled {
+            request,
+            tensors,
+            inputs,
+            output_names,
+            threads,
+            precision,
+            runs: 0,
+            _owners: (model, core),
+        }))
     }
+}
+
+fn configured_core(job: &Job) -> Fallible<Core> {
+    let mut core = Core::new()?;
+    // Without the instructions it would emulate them, or take f32.
+    if job.precision == Precision::Bf16
+        && !core.get_property(&DeviceType::CPU, &PropertyKey::DeviceCapabilities)?.contains("BF16")
+    {
+        return Err("it finds no bf16 instructions on this CPU; use --precision f32".into());
+    }
+    let threads = job.threads.to_string();
+    let precision = job.precision.to_string();
+    let properties = [
+        (RwPropertyKey::InferenceNumThreads, threads.as_str()),
+        (RwPropertyKey::HintPerformanceMode, "LATENCY"),
+        // Left alone, it would compute in bf16 or f16 on some processors.
+        (RwPropertyKey::HintInferencePrecision, precision.as_str()),
+        // Every instance, in this process or another, would pin its threads to the same cores.
+        (RwPropertyKey::HintEnableCpuPinning, "NO"),
+    ];
+    core.set_properties(&DeviceType::CPU, properties)?;
+    // This loads the plug-in, which then checks each property as it is set.
+    core.get_property(&DeviceType::CPU, &PropertyKey::DeviceFullName)?;
+    for (key, value) in &job.configuration.options {
+        core.set_property(&DeviceType::CPU, &RwPropertyKey::Other(key.clone().into()), value)
+            .map_err(|cause| format!("--runtime-option {key}={value}: {}", last_line(&cause.to_string())))?;
+    }
+    if job.is_profiled {
+        core.set_property(&DeviceType::CPU, &RwPropertyKey::EnableProfiling, "YES")?;
+    }
+    Ok(core)
+}
+
+/// The lines before it trace the exception through OpenVINO's sources.
+fn last_line(message: &str) -> &str {
+    message.trim().lines().last().unwrap_or_default()
 }
 
 /// OpenVINO reads ONNX from memory, but TFLite only from a file.
@@ -113,6 +157,8 @@ struct Compiled {
     inputs: Vec<Port>,
     output_names: Vec<String>,
     threads: usize,
+    precision: Precision,
+    runs: usize,
     /// Dropped last.
     _owners: (CompiledModel, Core),
 }
@@ -134,12 +180,22 @@ impl Instance for Compiled {
         Some(self.threads)
     }
 
+    fn precision(&self) -> Option<Precision> {
+        Some(self.precision)
+    }
+
+    /// OpenVINO keeps only each layer's mean, which stands for every run.
+    fn layer_times(&mut self) -> Fallible<Vec<Vec<LayerTime>>> {
+        Ok(vec![profile::mean_times(&self.request)?; self.runs])
+    }
+
     fn input_mut(&mut self, index: usize) -> Fallible<&mut [u8]> {
         Ok(self.tensors[index].get_raw_data_mut()?)
     }
 
     fn run(&mut self, outputs: &mut Outputs) -> Fallible<()> {
         self.request.infer()?;
+        self.runs += 1;
         for index in 0..self.output_names.len() {
             let tensor = self.request.get_output_tensor_by_index(index)?;
             let element = tensor.get_element_type()?;

@@ -1,11 +1,12 @@
 //! A runtime's instances as a prepared model and its streams.
 
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
-use icbench_engine::{DeviceTimes, EngineError, LayerTime, ModelSource, Notice, Port, Prepared, Signature, Stream};
+use icbench_engine::{
+    DeviceTimes, EngineError, LayerTime, ModelSource, Notice, Port, Precision, Prepared, Signature, Stream,
+};
 use icbench_graph::{Graph, Tensor};
 
 use crate::Runtime;
@@ -18,6 +19,8 @@ pub struct Model {
     signature: Signature,
     macs: u64,
     threads: Option<usize>,
+    precision: Option<Precision>,
+    notices: Vec<Notice>,
     /// For each of the signature's ports, the runtime's index.
     inputs: Vec<usize>,
     outputs: Vec<usize>,
@@ -42,8 +45,16 @@ impl Model {
                 return Err(refuse(format!("it takes {taken} as `{name}`, and {ty} was expected")));
             }
         }
+        let mut notices = runtime.loaded.library.review(&job).map_err(|cause| runtime.failure("load", cause))?;
         let threads = first.threads();
-        Ok(Self { runtime, job, signature, macs, threads, inputs, outputs, first: Mutex::new(Some(first)) })
+        notices.extend(threads.filter(|&taken| taken < job.threads).map(|taken| {
+            let title = runtime.loaded.kind.title();
+            let message = format!("{title} takes {taken} of the {} threads that it was offered", job.threads);
+            Notice { code: "fewer_threads", message }
+        }));
+        let precision = first.precision();
+        let first = Mutex::new(Some(first));
+        Ok(Self { runtime, job, signature, macs, threads, precision, notices, inputs, outputs, first })
     }
 }
 
@@ -66,14 +77,12 @@ impl Prepared for Model {
         self.threads
     }
 
+    fn precision(&self) -> Option<Precision> {
+        self.precision
+    }
+
     fn notices(&self) -> Vec<Notice> {
-        let offered = self.job.threads;
-        let title = self.runtime.loaded.kind.title();
-        let notice = |taken| Notice {
-            code: "fewer_threads",
-            message: format!("{title} takes {taken} of the {offered} threads that it was offered"),
-        };
-        self.threads.filter(|&taken| taken < offered).map(notice).into_iter().collect()
+        self.notices.clone()
     }
 
     fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, EngineError> {
@@ -106,6 +115,27 @@ impl ModelStream {
         }
         Ok(())
     }
+
+    /// Profiling slows a runtime down, so it takes an instance of its own, with this stream's inputs.
+    fn profile_twin(&mut self, goes_on: &mut dyn FnMut() -> bool) -> Fallible<Vec<Vec<LayerTime>>> {
+        let job = Job { is_profiled: true, ..self.model.job.clone() };
+        let mut twin = self.model.runtime.loaded.library.compile(&job)?;
+        self.round_inputs()?;
+        for index in 0..self.unrounded.len() {
+            twin.input_mut(index)?.copy_from_slice(self.instance.input_mut(index)?);
+        }
+        twin.run(&mut self.outputs)?;
+        while goes_on() {
+            twin.run(&mut self.outputs)?;
+        }
+        let mut runs = twin.layer_times()?;
+        for run in &mut runs {
+            if let [whole] = &mut run[..] {
+                whole.macs = self.model.macs;
+            }
+        }
+        Ok(runs)
+    }
 }
 
 impl Stream for ModelStream {
@@ -131,11 +161,14 @@ impl Stream for ModelStream {
         Err(EngineError::Unsupported("another runtime shows only a model's outputs".into()))
     }
 
-    /// The whole model, as one kernel.
     fn profile(&mut self) -> Result<Vec<LayerTime>, EngineError> {
-        let start = Instant::now();
-        self.run()?;
-        let (time, kernel) = (start.elapsed(), self.model.runtime.loaded.kind.name().to_owned());
-        Ok(vec![LayerTime { nodes: vec!["model".into()], kernel, time, macs: self.model.macs, bytes: 0 }])
+        Ok(self.profile_while(&mut || false)?.remove(0))
+    }
+
+    fn profile_while(&mut self, goes_on: &mut dyn FnMut() -> bool) -> Result<Vec<Vec<LayerTime>>, EngineError> {
+        match self.profile_twin(goes_on) {
+            Ok(runs) if runs.is_empty() => Err(self.model.runtime.failure("profile", "it recorded no run")),
+            runs => runs.map_err(|cause| self.model.runtime.failure("profile", cause)),
+        }
     }
 }

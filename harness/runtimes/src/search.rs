@@ -1,21 +1,13 @@
 //! Finding a runtime's shared library.
 
+mod python;
+
 use std::env::{self, consts};
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::LazyLock;
 
 use crate::instance::Library;
 use crate::package::Package;
-
-/// Lists an interpreter's package folders, without importing any package.
-const LIST_PACKAGE_FOLDERS: &str = "import site\n\
-    if site.ENABLE_USER_SITE: print(site.getusersitepackages())\n\
-    print(*site.getsitepackages(), sep='\\n')";
-
-static PACKAGE_FOLDERS: LazyLock<Vec<PathBuf>> = LazyLock::new(package_folders);
 
 impl Package {
     /// Loads the first library found. An error says what to install.
@@ -39,8 +31,7 @@ impl Package {
     fn find(&self, folders: &[PathBuf]) -> Option<PathBuf> {
         let listed = env::var_os("ICBENCH_RUNTIME_PATH").unwrap_or_default();
         let listed = env::split_paths(&listed).filter(|folder| !folder.as_os_str().is_empty());
-        let python = std::iter::once_with(|| PACKAGE_FOLDERS.clone()).flatten();
-        let mut folders = folders.iter().cloned().chain(listed).chain(python);
+        let mut folders = folders.iter().cloned().chain(listed).chain(python::package_folders());
         let file = folders.find_map(|folder| self.file_in(&folder).or_else(|| self.file_in(&folder.join(self.folder))));
         std::path::absolute(file?).ok()
     }
@@ -79,16 +70,6 @@ fn is_library(name: &str, stem: &str) -> bool {
     let rest = name.strip_prefix("lib").unwrap_or(name).strip_prefix(stem).and_then(|rest| rest.strip_prefix('.'));
     let is_number = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
     rest.is_some_and(|rest| rest.split('.').filter(|part| !is_number(part)).eq([consts::DLL_EXTENSION]))
-}
-
-/// Those of the environment in `VIRTUAL_ENV`, else of the Python on the `PATH`. Without Python there are none.
-fn package_folders() -> Vec<PathBuf> {
-    let (within, on_path) = if cfg!(windows) { ("Scripts/python", "python") } else { ("bin/python", "python3") };
-    let environment = env::var_os("VIRTUAL_ENV").filter(|folder| !folder.is_empty());
-    let python = environment.map_or(OsString::from(on_path), |folder| Path::new(&folder).join(within).into());
-    let listing = Command::new(python).args(["-c", LIST_PACKAGE_FOLDERS]).output();
-    let listing = listing.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listing).lines().map(PathBuf::from).collect()
 }
 
 #[cfg(test)]

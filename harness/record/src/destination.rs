@@ -111,7 +111,7 @@ fn write_new(wanted: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>
     let mut file = atomic_file::stage_beside(wanted, write)?;
     let (mut path, mut number) = (wanted.to_owned(), 1);
     loop {
-        match file.persist_noclobber(&path) {
+        match atomic_file::persist_new(file, &path) {
             Ok(_) => return Ok(path),
             Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => file = taken.file,
             Err(other) => return Err(other.error),

@@ -7,14 +7,20 @@
 
 mod accuracy;
 mod destination;
+mod early_stopping;
 mod input;
 mod record;
+mod scenario;
+mod sensors;
 pub mod stats;
 mod stored;
 
 pub use self::accuracy::{Accuracy, ClassAccuracy, ClassScore, Confusion, Mistake, Prediction, WrongAnswer};
 pub use self::destination::{Destination, is_named_by_time, spared_by};
+pub use self::early_stopping::EarlyStopping;
 pub use self::input::{Candidate, Input, Part, Resolution, Source};
 pub use self::record::*;
+pub use self::scenario::{CLOSED_LOOP, Condition, RateTrial, ScenarioResult, Shortfall};
+pub use self::sensors::{Energy, Heat, Series};
 pub use self::stats::Distribution;
 pub use self::stored::{Fields, ReadError, Stored, read_json};

@@ -1,4 +1,4 @@
-//! The result file, field by field. `docs/results.md` says what each means.
+//! The result file, field by field. `results/result.schema.json` says what each means.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,7 +6,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{Accuracy, Distribution, Input, Prediction, Resolution};
+use crate::{Accuracy, Distribution, Energy, Heat, Input, Prediction, Resolution, ScenarioResult};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -28,6 +28,15 @@ pub struct Record {
     pub dataset: Dataset,
     pub tuning: Tuning,
     pub timing: Timing,
+    /// Null for the closed loop.
+    pub scenario: Option<ScenarioResult>,
+    /// Of the device that ran the model.
+    pub energy: Option<Energy>,
+    /// Why there is no `energy`.
+    pub no_energy: Option<String>,
+    /// Of other parts of the machine, or of more of it. These may overlap with `energy`, and with each other.
+    pub other_energy: Vec<Energy>,
+    pub heat: Heat,
     pub verification: Verification,
     pub accuracy: Option<Accuracy>,
     /// Why labelled images give no accuracy.
@@ -65,6 +74,10 @@ pub struct Host {
     pub isa: Option<String>,
     pub cores: usize,
     pub usable_cores: usize,
+    /// The logical CPUs that the run had, such as `4-7`.
+    pub cpus: Option<String>,
+    /// Their types, if the machine has other types too.
+    pub core_types: Option<String>,
     pub cpu_quota: Option<f64>,
     pub throttled_ms: Option<f64>,
     pub memory_bytes: Option<u64>,
@@ -80,6 +93,8 @@ pub struct Device {
     #[serde(rename = "type")]
     pub kind: String,
     pub driver: Option<String>,
+    /// What another runtime says it computes in, where it can be asked.
+    pub precision: Option<String>,
     /// Only where `--backend` is a list.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub partitions: Vec<Partition>,
@@ -132,9 +147,12 @@ pub struct Config {
     pub layout: String,
     pub backend: String,
     pub device: Option<String>,
+    pub provider: Option<String>,
+    pub runtime_option: Option<BTreeMap<String, String>>,
     pub precision: String,
     pub fast_math: bool,
     pub threads: usize,
+    pub cpus: Option<String>,
     pub streams: usize,
     pub tuning: String,
     pub tuning_file: Option<String>,
@@ -158,6 +176,14 @@ pub struct Config {
     pub batch_count: Option<usize>,
     pub skip_images: usize,
     pub duration: f64,
+    pub scenario: Option<String>,
+    pub rate: Option<f64>,
+    pub latency_bound: Option<f64>,
+    pub batch_delay: Option<f64>,
+    pub with_load: bool,
+    pub until_valid: bool,
+    pub seed: Option<u64>,
+    pub sensors: Option<String>,
     pub on_bad_image: String,
     pub image_cache: Option<String>,
     pub prefetch: bool,
@@ -225,6 +251,10 @@ pub struct Timing {
     pub upload: Option<Distribution>,
     pub compute: Option<Distribution>,
     pub readback: Option<Distribution>,
+    /// Of a scenario's queries, from their issue or scheduled arrival to their last scores.
+    pub latency: Option<Distribution>,
+    /// The part of a server's latency that a request spent waiting for a stream, and for its batch to fill.
+    pub queue: Option<Distribution>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -252,6 +282,7 @@ pub enum Verdict {
 #[serde(default)]
 pub struct Profile {
     pub runs: usize,
+    /// For the type of most of the multiplications.
     pub peak_macs_per_second: Option<f64>,
     pub peak_bytes_per_second: Option<f64>,
     pub layers: Vec<Layer>,
@@ -264,6 +295,8 @@ pub struct Layer {
     pub kernel: String,
     pub median_ms: f64,
     pub macs: u64,
+    /// The type of those multiplications, whose peak rate `fma_share` is a share of.
+    pub operand: Option<String>,
     pub bytes: u64,
     pub fma_share: Option<f64>,
     pub memory_share: Option<f64>,

@@ -17,7 +17,7 @@ pub fn milliseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e6
 }
 
-/// Times per batch: their summary, and the samples that were kept, in the order they were taken.
+/// Times per batch or query: their summary, and the samples that were kept, in the order they were taken.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Distribution {
@@ -69,7 +69,7 @@ impl Tally {
         let samples_ms: Vec<f64> = kept.into_iter().map(milliseconds).collect();
         let sorted = sorted(&samples_ms);
         let is_exact = sorted.len() == self.count;
-        let at = |rank: usize| if is_exact { sorted[rank] } else { milliseconds(self.near(rank).clamp(min, max)) };
+        let at = |rank: usize| if is_exact { sorted[rank] } else { milliseconds(self.near(rank).unwrap_or(max)) };
         let [low, high] = median_ranks(self.count).map(at);
         let doubt = if is_exact { 0.0 } else { PERCENTILE_ERROR };
         let total_ms = milliseconds(self.total);
@@ -88,13 +88,14 @@ impl Tally {
     }
 
     /// The middle of the bucket of the time that has `rank` shorter ones.
-    fn near(&self, rank: usize) -> Duration {
+    pub fn near(&self, rank: usize) -> Option<Duration> {
+        let (min, max) = self.extremes?;
         let mut seen = 0;
         let bucket = self.buckets.iter().find(|&(_, count)| {
             seen += count;
             seen > rank
         });
-        Duration::from_nanos(bucket.map_or(u64::MAX, |(&middle, _)| middle))
+        bucket.map(|(&middle, _)| Duration::from_nanos(middle).clamp(min, max))
     }
 }
 

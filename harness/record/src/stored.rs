@@ -94,6 +94,15 @@ impl Fields {
         self.sections().into_iter().find(|(own, _)| *own == section)?.1.get(name)
     }
 
+    /// What would be typed after a flag, once or once for each pair, to give a setting this `value`.
+    pub fn typed(value: &Value) -> Vec<String> {
+        match value {
+            Value::Null => Vec::new(),
+            Value::Object(pairs) => pairs.iter().map(|(key, value)| format!("{key}={}", Self::text(value))).collect(),
+            _ => vec![Self::text(value)],
+        }
+    }
+
     /// A value as it would be typed.
     pub fn text(value: &Value) -> String {
         value.as_str().map_or_else(|| value.to_string(), str::to_owned)

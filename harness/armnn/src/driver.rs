@@ -180,7 +180,7 @@ impl Driver {
 
     fn engine_options(&self) -> icbench_engine::Options {
         let precision = if self.options.fp16 { Precision::F16 } else { Precision::F32 };
-        icbench_engine::Options { precision, threads: self.options.threads.unwrap_or_else(host::usable_cores) }
+        icbench_engine::Options { precision, threads: self.options.threads.unwrap_or_else(host::fast_cores) }
     }
 
     fn save_tuning_and_cache(&mut self) {

@@ -49,6 +49,7 @@ fn execute(job: &Job) -> Result<bool> {
     }
     log::info(format_args!("ArmNN {FOLLOWED_VERSION}"));
     log::info(format_args!("The engine is icbench {}", env!("CARGO_PKG_VERSION")));
+    let _pinned = job.pin()?;
     let start = Instant::now();
     let engines = Engines::open(job)?;
     log::info(format_args!("Initialization time: {}.", log::time(start.elapsed())));

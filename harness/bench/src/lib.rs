@@ -29,18 +29,19 @@ pub use icbench_session::{Cause, Error, ErrorKind, Event, Monitor, Settings, Sta
 /// The types of the fields of [`Settings`].
 pub mod settings {
     pub use icbench_session::settings::{
-        Architecture, BackendChoice, ChannelOrder, ClassChoice, DatasetChoice, ExactSize, Exif, Filter, LabelMapping,
-        Layout, ModelChoice, Normalize, OnBadImage, Precision, Recipe, Resolution, Rgb, RuntimeKind, Scale,
-        TuningLevel, Weights,
+        Architecture, BackendChoice, ChannelOrder, ClassChoice, CpuList, DatasetChoice, ExactSize, Exif, Filter,
+        LabelMapping, Layout, ModelChoice, Normalize, OnBadImage, Precision, Provider, Recipe, Resolution, Rgb,
+        RuntimeKind, Scale, Scenario, SensorChoice, TuningLevel, Weights,
     };
 }
 
 /// The types of the fields of a [`RunResult`]. Later releases may add fields to them.
 pub mod record {
     pub use icbench_record::{
-        Accuracy, Candidate, ClassAccuracy, ClassScore, Config, Confusion, Dataset, Device, Distribution, Host, Input,
-        Layer, Mistake, Model, Part, Partition, Prediction, Profile, Record, SkippedFile, Source, Status, Timing, Tool,
-        Tuning, TuningCache, Verdict, Verification, Warning, WeightsKind, WrongAnswer,
+        Accuracy, Candidate, ClassAccuracy, ClassScore, Condition, Config, Confusion, Dataset, Device, Distribution,
+        Energy, Heat, Host, Input, Layer, Mistake, Model, Part, Partition, Prediction, Profile, RateTrial, Record,
+        ScenarioResult, Series, Shortfall, SkippedFile, Source, Status, Timing, Tool, Tuning, TuningCache, Verdict,
+        Verification, Warning, WeightsKind, WrongAnswer,
     };
 }
 
@@ -121,6 +122,12 @@ impl RunResult {
     /// The median time of one batch, from input in host memory to scores in host memory.
     pub fn median_predict_ms(&self) -> Option<f64> {
         self.0.timing.predict.as_ref().map(|predict| predict.median_ms)
+    }
+
+    /// The 99th percentile of a scenario's latency, the wait in its queue included. `None` unless the run is valid.
+    pub fn p99_latency_ms(&self) -> Option<f64> {
+        let is_valid = self.0.scenario.as_ref()?.valid;
+        self.0.timing.latency.as_ref().filter(|_| is_valid).map(|latency| latency.p99_ms)
     }
 
     /// The share of labelled images whose best class is their label. `None` without labels or trained weights.

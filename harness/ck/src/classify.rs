@@ -12,6 +12,7 @@ use icbench_graph::DType;
 use icbench_io::text::general;
 use icbench_io::{check_writable, write_file};
 use icbench_record::{Verdict, Warning};
+use icbench_session::host::Pinned;
 use icbench_session::{
     Batch, Classifier, ErrorKind, Length, Model, Monitor, Origin, Plan, Sample, Session, backend, verify,
 };
@@ -38,7 +39,7 @@ With CK_ENV_TENSORFLOW_MODEL_TFLITE_FILEPATH instead, it takes the variables of 
 
 It runs on a real GPU if there is one, else on the CPU. These work as for `icbench run`:
   ICBENCH_BACKEND  ICBENCH_DEVICE  ICBENCH_PRECISION  ICBENCH_FAST_MATH  ICBENCH_THREADS
-  ICBENCH_TUNING  ICBENCH_TUNING_FILE
+  ICBENCH_CPUS  ICBENCH_TUNING  ICBENCH_TUNING_FILE
 
 Exit status: 0 success, 1 the timer file cannot be written, 255 any other failure.";
 
@@ -93,6 +94,7 @@ fn run() -> anyhow::Result<()> {
 
 /// Classifies the images and writes their scores. Returns the timer file's text.
 fn benchmark(job: &Job, names: &[String], images: RawFiles, sensors: &Sensors) -> anyhow::Result<String> {
+    let pinned = job.settings.pin()?;
     let backend = choose_backend(job)?;
     let layout = job.layout.as_ref().map(|layout| format!("Data layout: {layout}\n")).unwrap_or_default();
     console::print(&format!("{layout}\nLoading graph...\n{}", job.methods.announcement))?;
@@ -106,6 +108,7 @@ fn benchmark(job: &Job, names: &[String], images: RawFiles, sensors: &Sensors) -
     let readings = sensors.entries(&first_reading, &sensors.read()?, setup);
     pass_on(&ready.warnings);
 
+    pinned.iter().for_each(Pinned::apply);
     let mut check = verify(&mut session, &plan, names.len())?;
     match (check.verification.status, check.cause.take()) {
         (Verdict::Failed, cause) => bail!(cause.unwrap_or_default()),

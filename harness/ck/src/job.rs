@@ -15,7 +15,8 @@ use super::variables::*;
 use super::{CLASSES, warn};
 
 /// The settings of `icbench run` that CK has no name for. Their `ICBENCH_*` variables apply.
-const OWN_SETTINGS: [&str; 7] = ["backend", "device", "precision", "fast-math", "threads", "tuning", "tuning-file"];
+const OWN_SETTINGS: [&str; 8] =
+    ["backend", "device", "precision", "fast-math", "threads", "cpus", "tuning", "tuning-file"];
 
 pub struct Job {
     pub era: Era,

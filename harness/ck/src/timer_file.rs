@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use icbench_session::Sample;
+use icbench_session::sensors::{joules_between, read_number};
 
 use super::variables::{self, Optional};
 
@@ -35,20 +36,13 @@ impl Sensors {
     }
 
     pub fn read(&self) -> anyhow::Result<Vec<f64>> {
-        let read = |path: &PathBuf| {
-            let text = icbench_dataset::read_text(path).context("XOPENME_FILES")?;
-            let number = text.split_whitespace().next().and_then(|word| word.parse().ok());
-            number
-                .filter(|number: &f64| number.is_finite())
-                .with_context(|| format!("XOPENME_FILES: {} holds no number", path.display()))
-        };
-        self.paths.iter().map(read).collect()
+        self.paths.iter().map(|path| read_number(path).map_err(|cause| anyhow!("XOPENME_FILES: {cause}"))).collect()
     }
 
     /// The timer file's entries for two readings that were `apart` in time.
     pub fn entries(&self, start: &[f64], stop: &[f64], apart: Duration) -> Vec<(String, f64)> {
         let entries = start.iter().zip(stop).enumerate().flat_map(|(index, (&start, &stop))| {
-            let energy = self.report_energy.then(|| ("energy", start.midpoint(stop) * apart.as_secs_f64()));
+            let energy = self.report_energy.then(|| ("energy", joules_between(start, stop, apart)));
             [("start", start), ("stop", stop)]
                 .into_iter()
                 .chain(energy)

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use icbench_engine::{Adapter, Backend, DeviceInfo, DeviceKind, Fallback, Precision, Reference};
 use icbench_record::Device;
-use icbench_runtimes::{Runtime, RuntimeKind};
+use icbench_runtimes::{Configuration, Runtime, RuntimeKind};
 
 use crate::settings::BackendChoice;
-use crate::{Error, ErrorKind, Settings};
+use crate::{Error, ErrorKind, Settings, host};
 
 /// The back end that the settings name, or their list as one. Each must open: only layers fall back.
 pub fn open(settings: &Settings) -> Result<Box<dyn Backend>, Error> {
-    let open = |choice| open_one(choice, settings, dirs::cache_dir().map(|cache| cache.join("icbench/pipelines")));
+    let open =
+        |choice| open_one(choice, settings, icbench_io::folders::cache().map(|cache| cache.join("icbench/pipelines")));
     if settings.fallbacks.is_empty() {
         return open(settings.backend);
     }
@@ -27,16 +28,27 @@ pub fn open_one(
     pipeline_cache: Option<PathBuf>,
 ) -> Result<Box<dyn Backend>, Error> {
     Ok(match choice {
-        BackendChoice::Cpu => Box::new(icbench_cpu::Cpu::new()?),
+        BackendChoice::Cpu => Box::new(icbench_cpu::Cpu::new()?.with_name(host::cpu_name())),
         BackendChoice::Gpu => open_gpu(settings.device.clone(), pipeline_cache)?,
         BackendChoice::Reference => Box::new(Reference),
         BackendChoice::Runtime(kind @ RuntimeKind::LiteRt) if settings.device.is_some() => {
             let adapter = open_gpu(settings.device.clone(), pipeline_cache)?.device();
             check_webgpu(&adapter, &adapters()?, settings.precision)?;
-            Box::new(Runtime::open(kind, &[])?.with_webgpu(adapter))
+            Box::new(open_runtime(kind, settings)?.with_webgpu(adapter))
         }
-        BackendChoice::Runtime(kind) => Box::new(Runtime::open(kind, &[])?),
+        BackendChoice::Runtime(kind) => Box::new(open_runtime(kind, settings)?),
     })
+}
+
+/// What the settings tell another runtime.
+pub(crate) fn configuration(settings: &Settings) -> Configuration {
+    Configuration::new(settings.backend.runtime(), settings.provider.clone(), &settings.runtime_options)
+}
+
+fn open_runtime(kind: RuntimeKind, settings: &Settings) -> Result<Runtime, Error> {
+    let configuration = configuration(settings);
+    configuration.check(kind).map_err(Error::Usage)?;
+    Ok(Runtime::open(kind, &[])?.configured(configuration))
 }
 
 /// Every GPU and software adapter, the best first.
@@ -77,6 +89,7 @@ pub fn describe(info: &DeviceInfo) -> Device {
         name: info.name.clone(),
         kind: kind.into(),
         driver: info.driver.clone(),
+        precision: None,
         partitions: Vec::new(),
     }
 }
@@ -102,7 +115,7 @@ mod tests {
     use super::*;
 
     fn adapter(name: &str, kind: DeviceKind) -> Adapter {
-        let info = DeviceInfo { backend: "gpu", name: name.into(), kind, driver: None, isa: None };
+        let info = DeviceInfo { backend: "gpu", name: name.into(), kind, driver: None, isa: None, pci_address: None };
         Adapter { index: 0, info, api: "Vulkan".into(), features: Vec::new(), max_binding_bytes: 0 }
     }
 

@@ -1,5 +1,12 @@
 //! Facts about the machine, and about the share of it that this process may use.
 
+#[cfg_attr(not(any(target_os = "linux", target_os = "android")), path = "host/no_affinity.rs")]
+mod affinity;
+mod arm;
+mod cpus;
+mod pinning;
+mod topology;
+
 use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -7,6 +14,10 @@ use std::time::{Duration, Instant};
 
 use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
+pub use self::cpus::CpuList;
+pub use self::pinning::{Pinned, pin};
+pub use self::topology::Cluster;
+use self::topology::Topology;
 use icbench_record::Host;
 use icbench_record::stats::milliseconds;
 
@@ -15,22 +26,53 @@ pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
+/// How many of the usable cores are fast ones, for code in another's process, which it may not [`pin`].
+pub fn fast_cores() -> usize {
+    let fast = affinity::own().map(|allowed| Topology::of_machine().default_cpus(&allowed, 1).count());
+    fast.unwrap_or(usize::MAX).min(usable_cores())
+}
+
+/// The machine's types of core, the fastest first.
+pub fn clusters() -> Vec<Cluster> {
+    Topology::of_machine().clusters()
+}
+
+/// The name of the cores that this thread may run on.
+pub fn cpu_name() -> String {
+    let name = affinity::own().ok().and_then(|cpus| Topology::of_machine().name_of(&cpus));
+    name.unwrap_or_else(|| brand(&with_cpus()))
+}
+
 pub fn describe(isa: Option<&str>, contention: Contention) -> Host {
-    let mut system = System::new();
-    system.refresh_cpu_list(CpuRefreshKind::nothing());
-    let cpus = system.cpus();
+    let system = with_cpus();
+    let topology = Topology::of_machine();
+    let cpus = affinity::own().ok();
     Host {
-        cpu: cpus.first().map_or("unknown", |cpu| cpu.brand().trim()).to_owned(),
+        cpu: topology.name().unwrap_or_else(|| brand(&system)),
         arch: std::env::consts::ARCH.to_owned(),
         isa: isa.map(str::to_owned),
-        cores: cpus.len().max(usable_cores()),
+        cores: system.cpus().len().max(topology.count()).max(usable_cores()),
         usable_cores: usable_cores(),
+        cpus: cpus.as_ref().map(ToString::to_string),
+        core_types: cpus.and_then(|cpus| topology.core_types(&cpus)),
         cpu_quota: Cgroup::of_process("cpu").cpu_quota(),
         throttled_ms: contention.throttled.map(milliseconds),
         memory_bytes: memory(System::total_memory),
         os: System::long_os_version().unwrap_or_else(|| std::env::consts::OS.to_owned()),
         kernel: System::kernel_version(),
     }
+}
+
+fn with_cpus() -> System {
+    let mut system = System::new();
+    system.refresh_cpu_list(CpuRefreshKind::nothing());
+    system
+}
+
+/// The CPU's name on a system without `/proc`.
+fn brand(system: &System) -> String {
+    let brand = system.cpus().first().map(|cpu| cpu.brand().trim());
+    brand.filter(|brand| !brand.is_empty()).unwrap_or("unknown").to_owned()
 }
 
 /// The bytes that can still be allocated: the least of what the machine, the cgroup and `ulimit` leave.
@@ -198,7 +240,7 @@ impl Watch {
 mod tests {
     use super::*;
 
-    fn hierarchy(files: &[(&str, &str)]) -> tempfile::TempDir {
+    pub fn hierarchy(files: &[(&str, &str)]) -> tempfile::TempDir {
         let root = tempfile::tempdir().unwrap();
         for (name, text) in files {
             let path = root.path().join(name);

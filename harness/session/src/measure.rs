@@ -1,25 +1,38 @@
 //! The one measuring loop. It sees only a source of batches, a prepared model and a clock.
 
+mod clock;
 mod prefetch;
+mod queries;
+mod reservoir;
+mod sample_set;
 mod samples;
 mod schedule;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
+mod traffic;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{iter, thread};
 
 use icbench_engine::{DeviceTimes, Prepared, Stream};
 use icbench_graph::Tensor;
-use icbench_record::stats::{median, milliseconds};
 
+pub use self::clock::Clock;
+#[cfg(test)]
+pub use self::clock::FakeClock;
 use self::prefetch::{Loaded, Prefetch};
+pub use self::queries::Queries;
+pub use self::sample_set::SampleSet;
 pub use self::samples::{Samples, Time};
 pub use self::schedule::Length;
 use self::schedule::Schedule;
+use self::traffic::{Issuer, Job, Server};
+pub use self::traffic::{Pattern, SERVER_RULE, Traffic};
+pub use self::turns::Turns;
 use crate::pool::{lock, run_in_order};
 use crate::{Error, ErrorKind};
 
@@ -28,27 +41,6 @@ const WARM_UP_TIME: Duration = Duration::from_millis(100);
 const WARM_UP_RUNS: usize = 200;
 /// A card that has idled while the host checked its answers can be three times slower for a quarter of a second.
 const GPU_WARM_UP_TIME: Duration = Duration::from_millis(500);
-/// The warm-up before a turn lasts one part in this many of the turn.
-const WARM_UP_SHARE: u32 = 4;
-
-/// A monotonic time since some fixed moment.
-pub trait Clock: Sync {
-    fn now(&self) -> Duration;
-}
-
-/// The real clock, counting from this instant.
-impl Clock for Instant {
-    fn now(&self) -> Duration {
-        self.elapsed()
-    }
-}
-
-/// Says when the loop may run, where it shares the machine with rivals.
-pub trait Turns {
-    /// Hears the median predict time of the last turn, if there was one. Then waits for the next turn, and gives its
-    /// length, or `None` at the end.
-    fn next(&mut self, median_ms: Option<f64>) -> Option<Duration>;
-}
 
 /// Numbered images that can be written into a model's input.
 pub trait BatchSource: Sync {
@@ -96,6 +88,8 @@ pub struct Batch {
 #[derive(Debug)]
 pub struct Measurements {
     pub samples: Samples,
+    /// Empty for the closed loop.
+    pub queries: Queries,
     pub wall: Duration,
     /// The images that were skipped, each with the cause.
     pub skipped: BTreeMap<usize, String>,
@@ -104,7 +98,19 @@ pub struct Measurements {
 
 impl Measurements {
     pub fn new(batch_size: usize) -> Self {
-        Self { samples: Samples::new(batch_size), wall: Duration::ZERO, skipped: BTreeMap::new(), interrupted: false }
+        let samples = Samples::new(batch_size);
+        Self {
+            samples,
+            queries: Queries::default(),
+            wall: Duration::ZERO,
+            skipped: BTreeMap::new(),
+            interrupted: false,
+        }
+    }
+
+    /// A scenario's short batches are its usual ones, and are computed in full, so each counts.
+    fn of_scenario() -> Self {
+        Self::new(1)
     }
 }
 
@@ -213,45 +219,50 @@ impl<'a> Session<'a> {
         let schedule = self.bench.schedule(length);
         let mut measured = Measurements::new(self.bench.batch_size);
         let mut interrupted = false;
-        let goes_on = || {
+        let goes_on = &mut || {
             interrupted = stop.load(Ordering::Relaxed);
             !interrupted
         };
-        self.extend(&mut measured, &schedule, goes_on, observe)?;
+        self.extend(&mut measured, Demand::Batches { schedule: &schedule, goes_on }, observe)?;
         Ok(Measurements { interrupted, ..measured })
     }
 
-    /// Cycles through the images during each of `turns`. Other processes have run in between, so each starts with a warm-up.
-    pub fn measure_in_turns(
+    /// Answers the queries of `traffic`, whose images come from `set`, until it ends or `stop` is set.
+    pub(crate) fn play(
         &mut self,
-        turns: &mut dyn Turns,
-        mut observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
+        traffic: Traffic,
+        set: &SampleSet,
+        stop: &AtomicBool,
+        observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
     ) -> Result<Measurements, Error> {
-        let clock = self.bench.clock;
-        let schedule = self.bench.schedule(Length::Batches(usize::MAX));
-        let mut measured = Measurements::new(self.bench.batch_size);
-        let mut median_ms = None;
-        while let Some(length) = turns.next(median_ms) {
-            self.warm_up_for(length / WARM_UP_SHARE, WARM_UP_RUNS)?;
-            let end = clock.now() + length;
-            let mut is_first = true;
-            let mut times = Vec::new();
-            let goes_on = || std::mem::take(&mut is_first) || clock.now() < end;
-            self.extend(&mut measured, &schedule, goes_on, |batch| {
-                times.push(milliseconds(batch.sample.predict));
-                observe(batch)
-            })?;
-            median_ms = Some(median(&times));
-        }
-        Ok(measured)
+        let mut measured = Measurements::of_scenario();
+        self.extend(&mut measured, Demand::Queries { traffic, set, stop }, observe)?;
+        Ok(Measurements { interrupted: stop.load(Ordering::Relaxed), ..measured })
     }
 
-    /// Adds the schedule's next batches to `measured`, for as long as `goes_on` says.
+    /// Classifies the images of `set` that no query has drawn, untimed. Says whether `stop` cut that short.
+    pub(crate) fn classify_undrawn(
+        &mut self,
+        set: &SampleSet,
+        stop: &AtomicBool,
+        mut observe: impl FnMut(&Batch) + Send,
+    ) -> Result<bool, Error> {
+        let Self { bench, workers, .. } = self;
+        let images = set.undrawn();
+        let jobs = images.chunks(bench.batch_size).take_while(|_| !stop.load(Ordering::Relaxed));
+        let deliver = |batch: Batch| {
+            observe(&batch);
+            Ok(())
+        };
+        run_in_order(workers, jobs, |worker, images| bench.classify_from(set, worker, images.to_vec()), deliver)?;
+        Ok(stop.load(Ordering::Relaxed))
+    }
+
+    /// Adds the batches of `demand` to `measured`.
     fn extend(
         &mut self,
         measured: &mut Measurements,
-        schedule: &Mutex<Schedule>,
-        mut goes_on: impl FnMut() -> bool + Send,
+        demand: Demand<'_>,
         mut observe: impl FnMut(&Batch) -> Result<(), Error> + Send,
     ) -> Result<(), Error> {
         let Self { bench, workers, prefetch } = self;
@@ -262,19 +273,50 @@ impl<'a> Session<'a> {
                 observe(&batch)
             })
         };
-        if *prefetch {
-            thread::scope(|scope| {
-                let jobs = bench.prefetch(scope, workers.len(), schedule, start)?.take_while(|_| goes_on());
-                run_in_order(workers, jobs, |worker, loaded| bench.classify_loaded(worker, loaded?).map(Some), deliver)
-            })?;
-        } else {
-            let jobs = iter::from_fn(|| lock(schedule).next(bench.clock.now() - start)).take_while(|_| goes_on());
-            run_in_order(workers, jobs.fuse(), |worker, images| bench.classify(worker, images, schedule), deliver)?;
-        }
+        measured.skipped = match demand {
+            Demand::Batches { schedule, goes_on } if *prefetch => {
+                thread::scope(|scope| {
+                    let jobs = bench.prefetch(scope, workers.len(), schedule, start)?.take_while(|_| goes_on());
+                    run_in_order(
+                        workers,
+                        jobs,
+                        |worker, loaded| bench.classify_loaded(worker, loaded?).map(Some),
+                        deliver,
+                    )
+                })?;
+                lock(schedule).bad.clone()
+            }
+            Demand::Batches { schedule, goes_on } => {
+                let jobs = iter::from_fn(|| lock(schedule).next(bench.clock.now() - start)).take_while(|_| goes_on());
+                run_in_order(workers, jobs.fuse(), |worker, images| bench.classify(worker, images, schedule), deliver)?;
+                lock(schedule).bad.clone()
+            }
+            Demand::Queries { traffic, set, stop } => {
+                let queries = &Mutex::new(std::mem::take(&mut measured.queries));
+                let Workbench { clock, batch_size, .. } = *bench;
+                let jobs =
+                    Issuer::new(traffic, Server { clock, set, batch_size, streams: workers.len(), queries, stop });
+                let answer = |worker: &mut Worker, job: Job| {
+                    let batch = bench.classify_from(set, worker, job.images)?;
+                    job.askers.answer(&batch.sample, traffic.bound, queries);
+                    Ok(Some(batch))
+                };
+                run_in_order(workers, jobs.fuse(), answer, deliver)?;
+                measured.queries = std::mem::take(&mut lock(queries));
+                set.skipped.clone()
+            }
+        };
         measured.wall += bench.clock.now() - start;
-        measured.skipped.clone_from(&lock(schedule).bad);
         Ok(())
     }
+}
+
+/// What the loop is asked for.
+enum Demand<'a> {
+    /// A schedule's next batches, one after another, for as long as `goes_on` says.
+    Batches { schedule: &'a Mutex<Schedule>, goes_on: &'a mut (dyn FnMut() -> bool + Send) },
+    /// The answers to a scenario's queries.
+    Queries { traffic: Traffic, set: &'a SampleSet, stop: &'a AtomicBool },
 }
 
 impl Workbench<'_> {
@@ -295,6 +337,13 @@ impl Workbench<'_> {
             self.load(&mut images, schedule, |images| self.source.fill(images, worker.stream.input_mut(0)?))?
         };
         load.map(|load| self.predict(worker, images, load, None)).transpose()
+    }
+
+    /// Copying the images from `set` into the stream counts as load.
+    fn classify_from(&self, set: &SampleSet, worker: &mut Worker, images: Vec<usize>) -> Result<Batch, Error> {
+        let start = self.clock.now();
+        set.fill(self.source, &images, worker.stream.input_mut(0)?)?;
+        self.predict(worker, images, self.clock.now() - start, None)
     }
 
     /// Copying the input into the stream counts as load.
@@ -339,10 +388,14 @@ impl Workbench<'_> {
             let mut schedule = lock(schedule);
             schedule.bad.extend(bad);
             if schedule.bad.len() == self.source.image_count() {
-                return Err(ErrorKind::Dataset.error(format!("none of the images can be read; the last: {cause}")));
+                return Err(all_images_bad(&cause));
             }
             schedule.top_up(images);
         }
         Ok(None)
     }
+}
+
+fn all_images_bad(last_cause: &str) -> Error {
+    ErrorKind::Dataset.error(format!("none of the images can be read; the last: {last_cause}"))
 }

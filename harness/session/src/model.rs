@@ -16,7 +16,7 @@ use icbench_import::{CropScale, Fault, Format, Geometry, ImportError, Normalizat
 use icbench_runtimes::RuntimeKind;
 use sha2::{Digest, Sha256};
 
-pub use self::handover::{DYNAMIC_RANGE, Handover, Unverifiable, export};
+pub use self::handover::{Handover, Unverifiable, export};
 use crate::monitor::{Event, Monitor};
 use crate::settings::values::{ModelChoice, Weights};
 use crate::{Error, ErrorKind, Settings};
@@ -98,11 +98,7 @@ impl Model {
         let bytes = icbench_import::read_bytes(path)?;
         let sha256 = sha256(&bytes);
         let (handover, file) = match parse(&bytes, path, settings) {
-            Ok(mut file) => {
-                let handover = Handover::stored(bytes, path, &file);
-                file.notices.retain(|notice| notice.code != DYNAMIC_RANGE);
-                (handover, file)
-            }
+            Ok(file) => (Handover::stored(bytes, path, &file), file),
             Err(ImportError { fault: refusal @ (Fault::Unsupported(_) | Fault::UnsupportedOperations(_)), .. }) => {
                 let format = Format::of(path).expect("the runtime reads this format");
                 let stated = icbench_import::stated_without_graph(format, &bytes, path)?;

@@ -19,6 +19,8 @@ pub enum Event<'a> {
     Trying { image: usize },
     /// The kernels of a layer are being timed.
     Tuning { layer: &'a str },
+    /// A search begins to try this many requests a second.
+    Rate { rate: f64 },
     /// A batch is done or an image is cached, and with it about this share of the stage.
     Measured { share: f64 },
     /// It is in the result too.

@@ -67,8 +67,8 @@ impl Plan {
         }
         let graph = with_rounding_probes(graph.with_logits_probe());
 
-        let batch_size = settings.batch_size.unwrap_or(own_batch);
-        if settings.batch_size.is_none() && own_batch > 1 {
+        let batch_size = settings.batch_size.unwrap_or(own_batch.min(settings.scenario.largest_batch()));
+        if settings.batch_size.is_none() && batch_size == own_batch && own_batch > 1 {
             warnings.push(Warning::new("batch_from_model", format!("using the model's own batch size, {own_batch}")));
         }
         // The inputs that wait for a stream are counted as one more stream.

@@ -36,7 +36,9 @@ const OF_THE_MODEL: [&str; 13] = [
 ];
 
 /// Settings, and the stored ones that do not outlast a new value.
-const DEPENDENTS: [(&str, &[&str]); 10] = [
+const DEPENDENTS: [(&str, &[&str]); 14] = [
+    ("backend", &["provider", "runtime_option"]),
+    ("provider", &["runtime_option"]),
     ("model", &OF_THE_MODEL),
     ("weights", OF_THE_MODEL.split_at(1).1),
     ("dataset", &["labels", "label_mapping"]),
@@ -47,6 +49,8 @@ const DEPENDENTS: [(&str, &[&str]); 10] = [
     ("normalize", &["mean", "std"]),
     ("mean", &["normalize"]),
     ("std", &["normalize"]),
+    ("scenario", &["rate", "latency_bound", "batch_delay", "with_load", "until_valid", "seed", "duration", "prefetch"]),
+    ("duration", &["until_valid"]),
 ];
 
 /// What may change while the settings stay, and the fields of a result that show it.
@@ -61,6 +65,7 @@ const CIRCUMSTANCES: [(&str, &[&str]); 4] = [
             "host.isa",
             "host.cores",
             "host.usable_cores",
+            "host.core_types",
             "host.os",
             "host.kernel",
             "device.name",
@@ -110,7 +115,9 @@ impl Earlier {
                 _ if matches!(value, Value::Null | Value::Bool(false)) => {}
                 Some(flag) if !is_repeated(flag) => {}
                 Some(flag) => {
-                    flag.apply(&mut settings, Fields::text(value).as_ref()).map_err(|cause| unfit(key, cause))?;
+                    for typed in Fields::typed(value) {
+                        flag.apply(&mut settings, typed.as_ref()).map_err(|cause| unfit(key, cause))?;
+                    }
                 }
                 None => return Err(unfit(key, "this icbench has no such setting".into())),
             }

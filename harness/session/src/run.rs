@@ -3,6 +3,7 @@
 mod describe;
 #[cfg(test)]
 mod tests;
+mod timed;
 
 use std::fs;
 use std::path::Path;
@@ -10,22 +11,28 @@ use std::time::{Duration, Instant};
 
 use chrono::{SubsecRound, Utc};
 use icbench_dataset::Classes;
-use icbench_engine::{Backend, DeviceKind, Limits};
+use icbench_engine::{Backend, DeviceInfo, DeviceKind};
 
-use crate::feed::{Classifier, Settled, settle};
-use crate::host::{self, Contention, Watch};
-use crate::measure::{Batch, BatchSource, Clock, Length, Measurements, Session, Turns};
+use self::timed::{Timed, Timer};
+use crate::feed::{Classifier, Feed, Settled, settle};
+use crate::host::{self, Pinned};
+use crate::measure::{Batch, BatchSource, Clock, Measurements, SampleSet, Session, Turns};
 use crate::model::Model;
 use crate::monitor::{Event, Monitor, Stage};
 use crate::plan::Plan;
+use crate::scenario::Rules;
 use crate::scoring::{self, Answers, Readout};
+use crate::sensors::{Sensors, or_reason};
+use crate::settings::{Scenario, SensorChoice};
 use crate::source::Source;
 use crate::timing::{self, Prelude};
 use crate::trace::{self, Span};
 use crate::verify::{Check, low_agreement, verify, widening};
 use crate::{Error, ErrorKind, Settings, backend, profile};
 use icbench_io::{check_writable, refuse_overwrite, write_file};
-use icbench_record::{self as record, Destination, Prediction, Record, Status, Verdict, Warning, WeightsKind};
+use icbench_record::{
+    self as record, Condition, Destination, Prediction, Record, Status, Verdict, Warning, WeightsKind,
+};
 
 /// A result, and what a summary needs besides.
 #[derive(Debug)]
@@ -61,8 +68,17 @@ pub fn execute_in_turns(
         fs::metadata(path)
             .map_err(|cause| ErrorKind::Dataset.error(format!("--dataset: cannot read {}: {cause}", path.display())))?;
     }
+    if let SensorChoice::Folder(path) = &settings.sensors
+        && !["class", "devices"].iter().any(|within| path.join(within).is_dir())
+    {
+        return Err(Error::Usage(format!(
+            "--sensors: {} is neither auto, none nor a folder like /sys",
+            path.display()
+        )));
+    }
     let clock = Instant::now();
     let mut run = Run::new(settings, monitor, &clock);
+    run.pinned = settings.pin()?;
     let backend = run.setup(|| backend::open(settings))?;
     run.benchmark(backend.as_ref(), turns)
 }
@@ -77,6 +93,15 @@ fn check_outputs(settings: &Settings, inputs: &[impl AsRef<Path>]) -> Result<(),
     Ok(tuning_file.map_or(Ok(()), |file| refuse_overwrite("--tuning-file", &file, inputs))?)
 }
 
+/// What the loop runs, and how its answers are read.
+struct Workload<'a> {
+    plan: &'a Plan,
+    source: &'a Source,
+    /// A scenario's images.
+    set: Option<&'a SampleSet>,
+    readout: &'a Readout,
+}
+
 /// A benchmark in progress.
 struct Run<'a> {
     settings: &'a Settings,
@@ -86,12 +111,22 @@ struct Run<'a> {
     prelude: Prelude,
     stages: Vec<Span>,
     warnings: Vec<Warning>,
+    pinned: Option<Pinned>,
 }
 
 impl<'a> Run<'a> {
     fn new(settings: &'a Settings, monitor: &'a Monitor, clock: &'a dyn Clock) -> Self {
         let started_at = Utc::now().trunc_subsecs(3);
-        Self { settings, monitor, clock, started_at, prelude: Prelude::default(), stages: vec![], warnings: vec![] }
+        Self {
+            settings,
+            monitor,
+            clock,
+            started_at,
+            prelude: Prelude::default(),
+            stages: vec![],
+            warnings: vec![],
+            pinned: None,
+        }
     }
 
     fn benchmark(mut self, backend: &dyn Backend, turns: Option<&mut dyn Turns>) -> Result<Outcome, Error> {
@@ -116,12 +151,15 @@ impl<'a> Run<'a> {
         self.warn(widening::warnings(model, settings).chain(&plan.warnings).cloned());
         self.warn(source.dataset().iter().flat_map(|dataset| dataset.warnings()).map(describe::warning));
         self.warn(describe::conditions(settings, &backend.device()));
-        if let Some(folder) = settings.image_cache.as_deref().filter(|_| source.dataset().is_some()) {
-            self.enter(Stage::Cache)?;
-            self.warn(source.cache_in(folder, feed, &plan, settings, monitor)?);
-        }
+        let set = self.load_images(&mut source, feed, &plan)?;
 
         self.enter(Stage::Prepare)?;
+        // The idle power is read before tuning warms the device, and so costs the loop nothing.
+        let open_sensors = |device: &DeviceInfo| match is_alone {
+            true => Sensors::open(settings, device, clock),
+            false => Sensors::none("rivals took turns on the machine"),
+        };
+        let mut sensors = open_sensors(&backend.device());
         let ready = self.setup(|| plan.prepare(backend, settings, monitor))?;
         plan.options.threads = ready.model.threads().unwrap_or(plan.options.threads);
         let session = self.setup(|| Session::new(ready.model.clone(), &source, clock, settings.streams))?;
@@ -129,13 +167,18 @@ impl<'a> Run<'a> {
         self.prelude.tuning = ready.tuning.elapsed;
         self.prelude.setup = self.prelude.setup.saturating_sub(ready.tuning.elapsed);
         self.warn(ready.warnings.iter().cloned());
+        let device = describe::leading_device(backend, ready.model.partitions());
+        if device != backend.device() {
+            sensors = open_sensors(&device);
+        }
 
         let mut check =
             self.check_and_warm_up(&mut session, backend, &plan, if is_alone { source.image_count() } else { 1 })?;
-        let (measured, predictions, contention) =
-            self.measure(&mut session, &plan, &source, &readout, &mut check, turns)?;
+        let workload = Workload { plan: &plan, source: &source, set: set.as_ref(), readout: &readout };
+        let (timed, predictions) = self.measure(&mut session, workload, &sensors, &mut check, turns)?;
+        let Timed { measured, contention, readings, mut scenario } = timed;
         check.conclude(|image| source.images().get(image).map_or("a synthetic image", |image| image.name()).into());
-        let timing = timing::summarize(self.prelude, &measured, plan.batch_size, settings.streams);
+        let timing = timing::summarize(self.prelude, &measured, settings.streams);
         self.warn(timing::doubts(&timing, contention).into_iter().filter(|_| is_alone));
         self.warn(describe::skipped(&measured));
         let is_scored = model.weights == WeightsKind::Trained && no_accuracy.is_none();
@@ -151,7 +194,12 @@ impl<'a> Run<'a> {
         self.write_trace(&measured, profile.as_ref());
 
         let (status, error) = status(&check, &measured);
-        let device = describe::leading_device(backend, ready.model.partitions());
+        if let Some(result) = &mut scenario {
+            self.warn(describe::shortfall(result).filter(|_| is_alone && error.is_none()));
+            let detail = error.as_deref().unwrap_or("it was not stopped, and gave no wrong answer");
+            result.require(Condition::new("complete", error.is_none(), detail));
+        }
+        let (energy, no_energy) = or_reason(readings.energy);
         let config = describe::config(settings, model, feed, &input, &plan);
         let record = Record {
             schema_version: record::SCHEMA_VERSION,
@@ -162,13 +210,18 @@ impl<'a> Run<'a> {
             key: describe::key(model, feed, &plan, &config, &device),
             tags: settings.tags.clone(),
             host: host::describe(device.isa, contention),
-            device: describe::device(&device, ready.model.partitions()),
+            device: describe::device(&device, ready.model.as_ref()),
             model: describe::model(model, &plan, source.classes(), ready.model.zeroed_weights())?,
             config,
             input: Some(input),
             dataset: describe::dataset(&source, &measured, is_alone),
             tuning: describe::tuning(ready.tuning),
             timing,
+            scenario,
+            energy,
+            no_energy,
+            other_energy: readings.other_energy,
+            heat: readings.heat,
             verification: check.verification,
             accuracy,
             no_accuracy,
@@ -189,6 +242,7 @@ impl<'a> Run<'a> {
         plan: &Plan,
         images: usize,
     ) -> Result<Check, Error> {
+        self.pinned.iter().for_each(Pinned::apply);
         self.enter(Stage::Verify)?;
         let check = verify(session, plan, images)?;
         self.prelude.first_predict = check.first_predict;
@@ -203,34 +257,46 @@ impl<'a> Run<'a> {
         Ok(check)
     }
 
+    /// Loads a scenario's images, or else fills any image cache.
+    fn load_images(&mut self, source: &mut Source, feed: &Feed, plan: &Plan) -> Result<Option<SampleSet>, Error> {
+        let Self { settings, monitor, .. } = *self;
+        if settings.scenario != Scenario::Closed {
+            self.enter(Stage::Cache)?;
+            return SampleSet::load(source, plan.format.image_bytes(), settings.with_load, monitor).map(Some);
+        }
+        if let Some(folder) = settings.image_cache.as_deref().filter(|_| source.dataset().is_some()) {
+            self.enter(Stage::Cache)?;
+            self.warn(source.cache_in(folder, feed, plan, settings, monitor)?);
+        }
+        Ok(None)
+    }
+
     fn measure(
         &mut self,
         session: &mut Session<'_>,
-        plan: &Plan,
-        source: &Source,
-        readout: &Readout,
+        workload: Workload<'_>,
+        sensors: &Sensors,
         check: &mut Check,
         turns: Option<&mut dyn Turns>,
-    ) -> Result<(Measurements, Vec<Prediction>, Contention), Error> {
+    ) -> Result<(Timed, Vec<Prediction>), Error> {
         self.enter(Stage::Measure)?;
-        let (length, monitor, clock) = (self.settings.length(), self.monitor, self.clock);
+        let Self { settings, monitor, clock, .. } = *self;
+        let Workload { plan, source, set, readout } = workload;
         let mut answers = Answers::new(source.image_count(), readout);
-        let (watch, start, mut batches) = (Watch::start(), clock.now(), 0);
-        let pass = source.image_count().div_ceil(plan.batch_size);
-        let observe = |batch: &Batch| {
+        let observe = &mut |batch: &Batch| {
             answers.add(batch);
             check.watch(batch, plan);
-            batches += 1;
-            monitor.tell(Event::Measured { share: share_done(length, batches, pass, clock.now() - start) });
-            Ok(())
         };
-        let measured = match turns {
-            Some(turns) => session.measure_in_turns(turns, observe),
-            None => session.measure(length, &monitor.stop, observe),
+        let threads = plan.options.threads * settings.streams;
+        let mut timer = Timer { session, sensors, clock, monitor, threads, observe };
+        let rules = Rules { settings, batch_size: plan.batch_size, dataset_size: source.image_count() };
+        let timed = match (turns, set) {
+            (Some(turns), set) => timer.in_turns(turns, set.map(|set| (rules, set))),
+            (None, Some(set)) => timer.scenario(rules, set),
+            (None, None) => timer.closed_loop(settings.length(), source.image_count().div_ceil(plan.batch_size)),
         }?;
-        let contention = watch.finish(plan.options.threads * self.settings.streams);
         let predictions = answers.into_predictions(source.images().iter().map(|image| (image.name(), image.label())));
-        Ok((measured, predictions, contention))
+        Ok((timed, predictions))
     }
 
     fn profile(
@@ -246,12 +312,9 @@ impl<'a> Run<'a> {
         // A CPU's limits are those of one thread.
         let is_cpu = backend.device().kind == DeviceKind::Cpu;
         let units = if is_cpu { plan.options.threads.min(host::usable_cores()) as f64 } else { 1.0 };
-        let limits = backend.measure_limits().map(|limits| Limits {
-            macs_per_second: limits.macs_per_second * units,
-            bytes_per_second: limits.bytes_per_second * units,
-        });
+        let limits = backend.measure_limits().map(|limits| profile::scaled(limits, units));
         self.enter(Stage::Profile)?;
-        profile::measure(session.first_stream(), limits).map(Some)
+        profile::measure(session.first_stream(), limits.as_ref()).map(Some)
     }
 
     /// A trace that cannot be written costs a warning, and not the result.
@@ -303,13 +366,5 @@ fn status(check: &Check, measured: &Measurements) -> (Status, Option<String>) {
         (Status::Incomplete, Some(format!("interrupted after {} batches", measured.samples.count())))
     } else {
         (Status::Complete, None)
-    }
-}
-
-/// About how much of the loop is done after `batches`, where one pass over the images takes `pass` batches.
-fn share_done(length: Length, batches: usize, pass: usize, elapsed: Duration) -> f64 {
-    match length {
-        Length::Batches(count) => batches as f64 / count as f64,
-        Length::Passes(duration) => (batches as f64 / pass as f64).min(elapsed.div_duration_f64(duration)).min(1.0),
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod flags;
 mod given;
+mod scenario;
 #[cfg(test)]
 mod tests;
 pub(crate) mod values;
@@ -19,13 +20,20 @@ pub use icbench_engine::{Precision, TuningLevel};
 pub use icbench_graph::Layout;
 pub use icbench_graph::networks::Architecture;
 pub use icbench_record::Resolution;
-pub use icbench_runtimes::RuntimeKind;
+use icbench_runtimes::Configuration;
+pub use icbench_runtimes::{Provider, RuntimeKind};
 
 pub use self::flags::{FLAGS, Flag};
 pub use self::given::{Given, variable};
-pub use self::values::{BackendChoice, ClassChoice, DatasetChoice, ModelChoice, Named, Weights, without_home};
+pub use self::scenario::Scenario;
+pub use self::values::{
+    BackendChoice, ClassChoice, DatasetChoice, ModelChoice, Named, SensorChoice, Weights, without_home,
+};
+pub use crate::host::CpuList;
 use crate::measure::Length;
 use crate::{Error, host};
+
+const DEFAULT_DURATION: Duration = Duration::from_secs(2);
 
 /// What to benchmark and how. The default is what `icbench run` does without flags.
 ///
@@ -45,9 +53,12 @@ pub struct Settings {
     /// Who runs the layers that `backend` cannot, in order.
     pub fallbacks: Vec<BackendChoice>,
     pub device: Option<String>,
+    pub provider: Provider,
+    pub runtime_options: BTreeMap<String, String>,
     pub precision: Precision,
     pub fast_math: bool,
     pub threads: Option<usize>,
+    pub cpus: Option<CpuList>,
     pub streams: usize,
     pub tuning: TuningLevel,
     pub tuning_file: Option<PathBuf>,
@@ -72,6 +83,16 @@ pub struct Settings {
     pub batch_count: Option<usize>,
     pub skip_images: usize,
     pub duration: Duration,
+    pub scenario: Scenario,
+    /// Requests a second.
+    pub rate: Option<f64>,
+    pub latency_bound: Option<Duration>,
+    pub batch_delay: Option<Duration>,
+    pub with_load: bool,
+    /// `None` is on while `duration` is the default one.
+    pub until_valid: Option<bool>,
+    pub seed: Option<u64>,
+    pub sensors: SensorChoice,
     pub on_bad_image: OnBadImage,
     pub tags: BTreeMap<String, String>,
     pub profile: bool,
@@ -91,9 +112,12 @@ impl Default for Settings {
             backend: BackendChoice::Cpu,
             fallbacks: Vec::new(),
             device: None,
+            provider: Provider::default(),
+            runtime_options: BTreeMap::new(),
             precision: Precision::F32,
             fast_math: false,
             threads: None,
+            cpus: None,
             streams: 1,
             tuning: TuningLevel::Rapid,
             tuning_file: None,
@@ -117,7 +141,15 @@ impl Default for Settings {
             batch_size: None,
             batch_count: None,
             skip_images: 0,
-            duration: Duration::from_secs(2),
+            duration: DEFAULT_DURATION,
+            scenario: Scenario::Closed,
+            rate: None,
+            latency_bound: None,
+            batch_delay: None,
+            with_load: false,
+            until_valid: None,
+            seed: None,
+            sensors: SensorChoice::Auto,
             on_bad_image: OnBadImage::Fail,
             tags: BTreeMap::new(),
             profile: false,
@@ -130,7 +162,7 @@ impl Default for Settings {
 impl Settings {
     /// Sets what the flag `name` of `icbench run` sets, from the text that a user would type.
     ///
-    /// The name may have `-` or `_` between its words. A switch takes `true` or `false`, and `tag` adds a tag.
+    /// The name may have `-` or `_` between its words. A switch takes `true` or `false`, and `KEY=VALUE` adds a pair.
     ///
     /// # Errors
     /// [`Error::Usage`] for an unknown name or an unfit value. The settings are then unchanged.
@@ -168,6 +200,19 @@ impl Settings {
                 "--tuning-file cannot be the same as --output or --trace",
             ),
             (self.fast_math && self.backend.runtime().is_some(), "--fast-math is for icbench's own back ends"),
+            (
+                !self.provider.is_cpu() && self.backend.runtime() != Some(RuntimeKind::OnnxRuntime),
+                "--provider is for --backend onnxruntime",
+            ),
+            (
+                self.precision == Precision::Bf16 && self.backends().all(BackendChoice::lacks_bf16),
+                "--precision bf16 is for the back ends cpu and openvino",
+            ),
+            (
+                self.runtime_options.keys().any(|key| Configuration::owner(key).0.is_none())
+                    && self.backend.runtime().is_none(),
+                "--runtime-option is for litert, onnxruntime and openvino; openvino:KEY=VALUE leaves the others alone",
+            ),
             (is_synthetic && self.class_names.is_some(), "--class-names cannot be used with --dataset synthetic"),
             (is_synthetic && self.labels.is_some(), "--labels cannot be used with --dataset synthetic"),
             (is_synthetic && self.skip_images > 0, "--skip-images cannot be used with --dataset synthetic"),
@@ -175,7 +220,8 @@ impl Settings {
         ];
         self.normalization()?;
         self.preprocess.map(|recipe| self.adjust(recipe)).transpose()?;
-        conflicts.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, message)| Err(Error::Usage((*message).into())))
+        let conflict = conflicts.into_iter().find(|&(found, _)| found).map(|(_, message)| message);
+        conflict.or(self.scenario_conflict()).map_or(Ok(()), |message| Err(Error::Usage(message.into())))
     }
 
     /// What `normalize`, `mean` and `std` come to.
@@ -246,6 +292,13 @@ impl Settings {
         self.threads.unwrap_or_else(|| share().max(1))
     }
 
+    /// Keeps the process on the run's CPUs, until the result is dropped. [`Settings::threads`] then counts those.
+    #[doc(hidden)]
+    pub fn pin(&self) -> Result<Option<host::Pinned>, Error> {
+        let least_threads = self.threads.unwrap_or(1).saturating_add(self.prefetch.into());
+        host::pin(self.cpus.as_ref(), least_threads.saturating_mul(self.streams))
+    }
+
     /// What a back end is prepared with.
     pub fn engine_options(&self) -> Options {
         Options { precision: self.precision, threads: self.threads() }
@@ -262,5 +315,5 @@ impl Settings {
 }
 
 pub(crate) fn default_tuning_file() -> Option<PathBuf> {
-    Some(dirs::cache_dir()?.join("icbench").join("tuning.json"))
+    Some(icbench_io::folders::cache()?.join("icbench").join("tuning.json"))
 }

@@ -27,13 +27,14 @@ pub struct Prelude {
     pub warm_up: Duration,
 }
 
-/// Summarises the full, warm batches, or the cold ones if there is nothing else.
-pub fn summarize(prelude: Prelude, measured: &Measurements, batch_size: usize, streams: usize) -> Timing {
+/// Summarises the warm batches that count, or the cold ones if there is nothing else.
+pub fn summarize(prelude: Prelude, measured: &Measurements, streams: usize) -> Timing {
     let samples = &measured.samples;
     let predict = samples.distribution(Time::Predict);
-    let rate = |images: usize, time_ms: f64| (images > 0 && time_ms > 0.0).then(|| images as f64 / (time_ms / 1e3));
-    let wall_rate = rate(samples.images(), milliseconds(measured.wall));
-    let predict_rate = predict.as_ref().and_then(|predict| rate(predict.count * batch_size, predict.total_ms));
+    let rate = |images: f64, time_ms: f64| (images > 0.0 && time_ms > 0.0).then(|| images / (time_ms / 1e3));
+    let wall_rate = rate(samples.images() as f64, milliseconds(measured.wall));
+    let predict_rate =
+        predict.as_ref().and_then(|predict| rate(predict.count as f64 * samples.images_per_batch(), predict.total_ms));
     Timing {
         setup_ms: milliseconds(prelude.setup),
         tuning_ms: milliseconds(prelude.tuning),
@@ -48,6 +49,8 @@ pub fn summarize(prelude: Prelude, measured: &Measurements, batch_size: usize, s
         upload: samples.distribution(Time::Upload),
         compute: samples.distribution(Time::Compute),
         readback: samples.distribution(Time::Readback),
+        latency: measured.queries.latency.distribution(),
+        queue: measured.queries.wait.distribution(),
     }
 }
 
@@ -85,7 +88,7 @@ mod tests {
     use icbench_record::stats::Distribution;
 
     fn codes(predict_ms: impl IntoIterator<Item = u64>, contention: Contention) -> Vec<String> {
-        let mut timing = summarize(Prelude::default(), &Measurements::new(1), 1, 1);
+        let mut timing = summarize(Prelude::default(), &Measurements::new(1), 1);
         timing.predict = Distribution::of(predict_ms.into_iter().map(Duration::from_millis));
         timing.loop_ms = 1000.0;
         doubts(&timing, contention).into_iter().map(|warning| warning.code).collect()

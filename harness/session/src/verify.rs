@@ -3,6 +3,8 @@
 mod agreement;
 mod baseline;
 mod compare;
+mod narrowing;
+mod ranges;
 mod rounding;
 mod slots;
 mod tensors;
@@ -21,6 +23,7 @@ pub use self::agreement::low_agreement;
 pub use self::baseline::Baseline;
 use self::baseline::Expected;
 use self::compare::{Answer, Tally};
+use self::narrowing::Narrowing;
 use self::rounding::Rounded;
 pub use self::rounding::with_rounding_probes;
 use self::tensors::{aligned, rows};
@@ -86,6 +89,12 @@ pub fn verify(session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<C
 
     let mut examiner = Examiner { plan, inputs, known: HashMap::new(), tally: Tally::new(plan.baseline.precision) };
     let fault = examiner.examine_all(session)?;
+    let is_zero = |answer: &Answer| answer.compared().to_real().iter().all(|&logit| logit == 0.0);
+    if fault.is_none() && examiner.known.values().all(|expected| is_zero(&expected.answer)) {
+        check.cause =
+            Some("the answers check nothing: the model's logits are all zero, as an untrained head's are".into());
+        return Ok(check);
+    }
     let Tally { worst, allowed, .. } = examiner.tally;
     check.verification.status = if fault.is_some() { Verdict::Failed } else { Verdict::Passed };
     check.verification.max_error = worst.is_finite().then_some(worst);
@@ -139,17 +148,19 @@ impl Examiner<'_> {
             let rounded: Vec<_> = rounded.iter().map(|all| all.with_values(select(&all.values))).collect();
             let mut hasher = DefaultHasher::new();
             rounded.iter().for_each(|rounded| rounded.values.bytes().hash(&mut hasher));
-            let key = (slots.iter().map(|&slot| images[slot]).collect(), hasher.finish());
-            let expected = self.known.entry(key).or_insert_with_key(|(images, _)| {
-                let input: Vec<_> = images.iter().map(|&image| &self.inputs[image][..]).collect();
-                baseline.run(&input.concat(), &rounded)
-            });
+            let chosen: Vec<_> = slots.iter().map(|&slot| images[slot]).collect();
+            let input = || chosen.iter().map(|&image| &self.inputs[image][..]).collect::<Vec<_>>().concat();
+            let known = self.known.entry((chosen.clone(), hasher.finish()));
+            let expected = known.or_insert_with(|| baseline.run(&input(), &rounded, None));
             let logits = answer.logits.as_ref().zip(expected.answer.logits.as_ref());
             let logits = logits.and_then(|(actual, expected)| aligned(&select(actual), expected));
             let actual = Answer { output: select(&answer.output), logits };
             for (row, slot) in slots.iter().enumerate() {
                 let [actual, wanted] = [&actual, &expected.answer].map(|answer| row_of(answer, together, row));
-                let differs = self.tally.add(&actual, &wanted).err();
+                let narrowed = |narrowing: &Narrowing| {
+                    row_of(&baseline.run(&input(), &rounded, Some(narrowing)).answer, together, row)
+                };
+                let differs = self.tally.add(&actual, &wanted, narrowed).err();
                 let misrounded = expected.misrounded.as_ref().map(|layer| {
                     format!("the input of the layer {layer} is further from the reference back end's than is allowed")
                 });

@@ -167,7 +167,7 @@ pub struct Flags {
     /// Inferred shapes need no allowance
     #[arg(long, help_heading = NO_COUNTERPART)]
     pub allow_expanded_dims: bool,
-    /// No back end has bfloat16
+    /// Use `icbench run --precision bf16`
     #[arg(long, help_heading = NO_COUNTERPART)]
     pub bf16_turbo_mode: bool,
     /// The tuner chooses kernels

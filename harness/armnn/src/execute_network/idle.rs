@@ -43,7 +43,7 @@ fn deprecated(Job { flags, .. }: &Job) {
 fn without_counterpart(Job { flags, .. }: &Job) {
     let shapes = [(flags.infer_output_shape, "infer-output-shape"), (flags.allow_expanded_dims, "allow-expanded-dims")];
     no_effect(&shapes, "shapes are always inferred");
-    no_effect(&[(flags.bf16_turbo_mode, "bf16-turbo-mode")], "no back end has bfloat16");
+    no_effect(&[(flags.bf16_turbo_mode, "bf16-turbo-mode")], "only `icbench run` computes in bfloat16");
     no_effect(&[(flags.mlgo_tuning_file_path.is_some(), "MLGOTuningFilePath")], "kernels are chosen by --tuning-level");
     let packets = [
         (flags.enable_external_profiling, "enable-external-profiling"),

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use icbench_engine::TuningLevel;
 use icbench_import::Format;
 use icbench_io::{check_writable, refuse_overwrite};
-use icbench_session::host::usable_cores;
+use icbench_session::host::{self, Pinned, usable_cores};
 
 use super::flags::{Flags, TfliteExecutor};
 use super::{idle, log};
@@ -92,8 +92,16 @@ impl Job {
 
     /// Of each worker.
     pub fn threads(&self) -> usize {
-        let asked = Some(self.flags.number_of_threads).filter(|threads| (1..=MAX_THREADS).contains(threads));
-        asked.unwrap_or_else(|| (usable_cores() / self.workers()).max(1))
+        self.asked_threads().unwrap_or_else(|| (usable_cores() / self.workers()).max(1))
+    }
+
+    fn asked_threads(&self) -> Option<usize> {
+        Some(self.flags.number_of_threads).filter(|threads| (1..=MAX_THREADS).contains(threads))
+    }
+
+    /// Keeps the process on the fast cores, if its threads fit on them.
+    pub fn pin(&self) -> Result<Option<Pinned>> {
+        Ok(host::pin(None, self.asked_threads().unwrap_or(1).saturating_mul(self.workers()))?)
     }
 
     pub fn uses_litert(&self) -> bool {

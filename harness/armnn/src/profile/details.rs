@@ -1,6 +1,6 @@
 //! The descriptions of layers in a profile, in Arm NN's words.
 
-use icbench_graph::{Activation, BinaryKind, Graph, Layout, Node, Op, TensorType, Window};
+use icbench_graph::{Activation, BinaryKind, Conv, Dynamic, Graph, Layout, Node, Op, TensorType, Window};
 use serde_json::{Map, Value, json};
 
 use crate::{shape_text, type_name};
@@ -12,10 +12,10 @@ pub fn of(graph: &Graph) -> Value {
 
 pub fn layer_type(op: &Op) -> &'static str {
     match op {
-        Op::Conv(_) if op.name() == "DepthwiseConv" => "DepthwiseConvolution2d",
-        Op::Conv(_) => "Convolution2d",
+        _ if op.conv().is_some_and(Conv::is_depthwise) => "DepthwiseConvolution2d",
+        Op::Conv(_) | Op::Dynamic(Dynamic::Conv { .. }) => "Convolution2d",
         Op::Pool(_) => "Pooling2d",
-        Op::MatMul => "BatchMatMul",
+        Op::MatMul | Op::QuantizedMatMul { .. } | Op::Dynamic(Dynamic::MatMul) => "BatchMatMul",
         Op::Binary { kind, .. } => match kind {
             BinaryKind::Add => "Addition",
             BinaryKind::Sub => "Subtraction",

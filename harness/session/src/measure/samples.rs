@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use super::Sample;
+use super::reservoir::Reservoir;
 use icbench_record::stats::{Distribution, Tally};
-
-/// So many batches are kept whole.
-pub const KEPT: usize = 10_000;
 
 /// One of the times of a batch.
 #[derive(Debug, Clone, Copy)]
@@ -34,45 +32,43 @@ impl Time {
     }
 }
 
-/// Tallies of every full batch, and a uniform random subset of all batches.
+/// Tallies of every batch that counts, and a uniform random subset of all batches.
 #[derive(Debug)]
 pub struct Samples {
-    batch_size: usize,
-    batches: usize,
+    /// A batch with fewer images stays out of the distributions.
+    least_images: usize,
     images: usize,
+    /// The batches that count, and their images.
+    counted: usize,
+    counted_images: usize,
     /// Of each stream's first inference.
     cold: [Tally; Time::ALL.len()],
     warm: [Tally; Time::ALL.len()],
-    /// A reservoir: each with its number, in no order.
-    kept: Vec<(usize, Sample)>,
-    random: fastrand::Rng,
+    reservoir: Reservoir<Sample>,
 }
 
 impl Samples {
-    pub fn new(batch_size: usize) -> Self {
+    pub fn new(least_images: usize) -> Self {
         let (cold, warm) = Default::default();
-        Self { batch_size, batches: 0, images: 0, cold, warm, kept: Vec::new(), random: fastrand::Rng::with_seed(0) }
+        Self { least_images, images: 0, counted: 0, counted_images: 0, cold, warm, reservoir: Reservoir::default() }
     }
 
     pub fn add(&mut self, sample: Sample) {
-        if sample.images == self.batch_size {
+        if sample.images >= self.least_images {
             let tallies = if sample.cold { &mut self.cold } else { &mut self.warm };
             for (tally, time) in tallies.iter_mut().zip(Time::ALL) {
                 time.of(&sample).into_iter().for_each(|time| tally.add(time));
             }
+            self.counted += 1;
+            self.counted_images += sample.images;
         }
-        if self.batches < KEPT {
-            self.kept.push((self.batches, sample));
-        } else if let Some(place) = self.kept.get_mut(self.random.usize(..=self.batches)) {
-            *place = (self.batches, sample);
-        }
-        self.batches += 1;
+        self.reservoir.add(sample);
         self.images += sample.images;
     }
 
     /// How many batches there were, short ones too.
     pub fn count(&self) -> usize {
-        self.batches
+        self.reservoir.seen()
     }
 
     /// How many images they held.
@@ -80,25 +76,30 @@ impl Samples {
         self.images
     }
 
-    /// The batches that were kept, in the order they were taken.
-    pub fn kept(&self) -> Vec<Sample> {
-        let mut kept = self.kept.clone();
-        kept.sort_unstable_by_key(|&(number, _)| number);
-        kept.into_iter().map(|(_, sample)| sample).collect()
+    /// The mean number of images in the batches that count.
+    pub fn images_per_batch(&self) -> f64 {
+        self.counted_images as f64 / self.counted.max(1) as f64
     }
 
-    /// Of the full, warm batches, or of the cold ones if there is nothing else.
+    /// The batches that were kept, in the order they were taken.
+    pub fn kept(&self) -> Vec<Sample> {
+        self.reservoir.kept()
+    }
+
+    /// Of the warm batches that count, or of the cold ones if there is nothing else.
     pub fn distribution(&self, time: Time) -> Option<Distribution> {
-        let has_warm = self.kept.iter().any(|(_, sample)| !sample.cold);
-        let is_steady = |sample: &&Sample| sample.images == self.batch_size && sample.cold != has_warm;
+        let kept = self.kept();
+        let has_warm = kept.iter().any(|sample| !sample.cold);
+        let is_steady = |sample: &&Sample| sample.images >= self.least_images && sample.cold != has_warm;
         let tallies = if has_warm { &self.warm } else { &self.cold };
-        tallies[time as usize].distribution(self.kept().iter().filter(is_steady).filter_map(|sample| time.of(sample)))
+        tallies[time as usize].distribution(kept.iter().filter(is_steady).filter_map(|sample| time.of(sample)))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::measure::reservoir::KEPT;
     use icbench_record::stats::{PERCENTILE_ERROR, median};
 
     #[test]

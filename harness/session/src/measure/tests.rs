@@ -1,7 +1,5 @@
 //! The loop, on a model and a source whose times and answers are known.
 
-use std::sync::atomic::AtomicU64;
-
 use icbench_dataset::Classes;
 use icbench_engine::{EngineError, LayerTime, Port, Signature};
 use icbench_graph::{DType, Tensor, TensorType};
@@ -14,22 +12,6 @@ use icbench_record::Timing;
 
 const ONE_PASS: Length = Length::Passes(Duration::ZERO);
 const LOAD_MS: u64 = 3;
-
-/// Moves only when it is told to.
-#[derive(Default)]
-struct FakeClock(AtomicU64);
-
-impl FakeClock {
-    fn advance(&self, milliseconds: u64) {
-        self.0.fetch_add(milliseconds, Ordering::Relaxed);
-    }
-}
-
-impl Clock for FakeClock {
-    fn now(&self) -> Duration {
-        Duration::from_millis(self.0.load(Ordering::Relaxed))
-    }
-}
 
 /// An image is one byte, and the output peaks at that index. A stream takes 1000 ms at first, then 10.
 struct Echo {
@@ -83,17 +65,17 @@ impl Stream for EchoStream {
 }
 
 /// Images that are one byte each, or bad.
-struct Bytes {
+pub struct Bytes {
     images: Vec<Option<u8>>,
-    clock: Arc<FakeClock>,
+    pub clock: Arc<FakeClock>,
 }
 
 impl Bytes {
-    fn new(images: impl IntoIterator<Item = Option<u8>>) -> Self {
+    pub fn new(images: impl IntoIterator<Item = Option<u8>>) -> Self {
         Self { images: images.into_iter().collect(), clock: Arc::default() }
     }
 
-    fn session(&self, batch_size: usize, outputs: usize, streams: usize) -> Session<'_> {
+    pub fn session(&self, batch_size: usize, outputs: usize, streams: usize) -> Session<'_> {
         let ports = |width| vec![Port { name: "x".into(), ty: TensorType::new([batch_size, width], DType::U8) }];
         let signature = Signature { inputs: ports(1), outputs: ports(outputs), probes: Vec::new() };
         Session::new(Arc::new(Echo { signature, clock: self.clock.clone() }), self, &*self.clock, streams).unwrap()
@@ -115,7 +97,7 @@ impl Bytes {
             accuracy(&answers.into_predictions(iter::repeat(("image", Some(label)))), &Classes::for_outputs(outputs))
                 .unwrap();
         let hits = (accuracy.top1 * accuracy.images as f64).round() as usize;
-        ((hits, accuracy.images), summarize(Prelude::default(), &measured, batch_size, streams))
+        ((hits, accuracy.images), summarize(Prelude::default(), &measured, streams))
     }
 }
 
@@ -151,7 +133,7 @@ fn the_first_inference_is_in_no_predict_sample() {
     };
     session.rehearse(1, note).unwrap();
     assert_eq!((first, session.warm_up().unwrap()), (Duration::from_secs(1), WARM_UP_TIME));
-    let timing = summarize(Prelude::default(), &measure(&mut session, Length::Batches(3)).unwrap(), 1, 1);
+    let timing = summarize(Prelude::default(), &measure(&mut session, Length::Batches(3)).unwrap(), 1);
     assert_eq!(timing.predict.unwrap().samples_ms, [10.0; 3]);
     assert_eq!((timing.load.unwrap().samples_ms, timing.loop_ms), (vec![3.0; 3], 39.0));
 }
@@ -164,7 +146,7 @@ fn without_a_warm_up_the_first_sample_is_labelled_cold_and_kept_out_of_the_mean(
         measured.samples.kept().iter().map(|sample| sample.cold).collect::<Vec<_>>(),
         [true, false, false, false]
     );
-    assert_eq!(summarize(Prelude::default(), &measured, 1, 1).predict.unwrap().mean_ms, 10.0);
+    assert_eq!(summarize(Prelude::default(), &measured, 1).predict.unwrap().mean_ms, 10.0);
 }
 
 #[test]
@@ -265,10 +247,10 @@ fn stopping_keeps_what_was_measured() {
 }
 
 /// Gives so many turns of 40 ms, with a second's wait before each, and keeps what it hears.
-struct Referee<'a> {
-    clock: &'a FakeClock,
-    turns: usize,
-    heard: Vec<Option<f64>>,
+pub struct Referee<'a> {
+    pub clock: &'a FakeClock,
+    pub turns: usize,
+    pub heard: Vec<Option<f64>>,
 }
 
 impl Turns for Referee<'_> {
@@ -283,8 +265,8 @@ impl Turns for Referee<'_> {
 fn neither_the_wait_for_a_turn_nor_its_warm_up_is_timed() {
     let source = two_of_ten();
     let mut referee = Referee { clock: &source.clock, turns: 2, heard: Vec::new() };
-    let measured = source.session(1, 10, 1).measure_in_turns(&mut referee, |_| Ok(())).unwrap();
+    let measured = source.session(1, 10, 1).measure_in_turns(&mut referee, None, |_| Ok(())).unwrap();
     assert_eq!(referee.heard, [None, Some(10.0), Some(10.0)]);
-    let timing = summarize(Prelude::default(), &measured, 1, 1);
+    let timing = summarize(Prelude::default(), &measured, 1);
     assert_eq!((timing.predict.unwrap().samples_ms, timing.loop_ms), (vec![10.0; 8], 104.0));
 }

@@ -4,15 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use icbench_engine::{ModelSource, Signature};
-use icbench_graph::{Graph, GraphError, Layout, Tensor};
+use icbench_graph::{Graph, GraphError, Layout, Node, Op, Tensor};
 use icbench_import::{Format, Stated};
 use icbench_runtimes::{Lengths, Runtime, RuntimeKind};
 
 use crate::{Error, ErrorKind, Settings};
 use icbench_record::Resolution;
-
-/// The reader's notice that we run such weights as floats, which is not true of a runtime.
-pub const DYNAMIC_RANGE: &str = "dynamic_range_weights";
 
 /// The file that a runtime is given.
 #[derive(Debug, Clone)]
@@ -37,9 +34,9 @@ pub enum Unverifiable {
 impl Handover {
     /// A model file as it is stored. `file` is what our reader made of it.
     pub fn stored(bytes: Vec<u8>, path: &Path, file: &icbench_import::Model) -> Self {
-        let is_quantized = file.graph.nodes().iter().any(|node| file.graph.ty(node.output).element.quant.is_some())
-            || file.notices.iter().any(|notice| notice.code == DYNAMIC_RANGE);
-        let unverifiable = is_quantized.then_some(Unverifiable::Quantized);
+        let is_quantized =
+            |node: &Node| file.graph.ty(node.output).element.quant.is_some() || matches!(node.op, Op::Dynamic(_));
+        let unverifiable = file.graph.nodes().iter().any(is_quantized).then_some(Unverifiable::Quantized);
         Self { bytes: bytes.into(), path: Some(path.to_owned()), scores: 0, unverifiable }
     }
 

@@ -3,18 +3,22 @@
 use std::time::Duration;
 
 use icbench_dataset::Classes;
-use icbench_engine::{Backend, DeviceInfo, DeviceKind, Partition, TuningStats};
-use icbench_graph::{DType, Node, Op};
+use icbench_engine::{Backend, DeviceInfo, DeviceKind, Operand, Partition, Precision, Prepared, TuningStats};
+use icbench_graph::Node;
 
 use crate::feed::{Feed, Settled};
 use crate::measure::{BatchSource, Measurements};
 use crate::model::{Model, Origin};
 use crate::plan::Plan;
+use crate::settings::Scenario;
 use crate::settings::values::{BackendChoice, Named, without_home};
 use crate::source::Source;
 use crate::{Error, Settings, backend, host};
 use icbench_record::stats::milliseconds;
-use icbench_record::{self as record, Config, Input, SkippedFile, TuningCache, Warning, WeightsKind};
+use icbench_record::{
+    self as record, CLOSED_LOOP, Config, Input, ScenarioResult, Shortfall, SkippedFile, TuningCache, Warning,
+    WeightsKind,
+};
 
 /// Doubts that are known before anything is measured.
 pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Item = Warning> + use<> {
@@ -25,7 +29,9 @@ pub fn conditions(settings: &Settings, device: &DeviceInfo) -> impl Iterator<Ite
     let software = format!("{} runs on the CPU: its times are not those of a GPU", device.name);
     let unused = format!("--device chooses a GPU, so it is not used on the {} back end", device.backend);
     let has_no_gpu = device.kind == DeviceKind::Cpu && !settings.fallbacks.contains(&BackendChoice::Gpu);
+    let emulated = "ICBENCH_ISA emulates these instructions: the answers are theirs, and the times are not";
     let doubts = [
+        device.isa.filter(|isa| isa.starts_with("emulated")).map(|_| Warning::new("emulated_isa", emulated)),
         (settings.device.is_some() && has_no_gpu).then(|| Warning::new("device_unused", unused)),
         cfg!(debug_assertions).then(|| Warning::new("debug_build", debug)),
         (threads > cores).then(|| Warning::new("oversubscribed", crowded)),
@@ -42,6 +48,15 @@ pub fn skipped(measured: &Measurements) -> Option<Warning> {
     let count = measured.skipped.len();
     let message = format!("{count} image(s) could not be read and were skipped: the result lists them");
     (count > 0).then(|| Warning::new("images_skipped", message))
+}
+
+pub fn shortfall(result: &ScenarioResult) -> Option<Warning> {
+    result.shortfall().map(|(shortfall, detail)| match shortfall {
+        Shortfall::Overloaded => Warning::new("overloaded", detail),
+        Shortfall::OverBound | Shortfall::Unproven => {
+            Warning::new("invalid", format!("the result is not valid: {detail}"))
+        }
+    })
 }
 
 pub fn input(Settled { classifier, candidates, .. }: &Settled, elapsed: Duration) -> Input {
@@ -64,6 +79,7 @@ pub fn config(settings: &Settings, model: &Model, feed: &Feed, input: &Input, pl
         Origin::BuiltIn(network) => (network.architecture.to_string(), Some(network.multiplier)),
         Origin::File { path, .. } => (path.display().to_string(), None),
     };
+    let is_batching = settings.scenario == Scenario::Server && plan.batch_size > 1;
     Config {
         model: given_as,
         multiplier,
@@ -72,9 +88,12 @@ pub fn config(settings: &Settings, model: &Model, feed: &Feed, input: &Input, pl
         layout: plan.layout.name().into(),
         backend: settings.backends().map(Named::name).collect::<Vec<_>>().join(","),
         device: settings.device.clone().filter(|_| settings.backends().any(BackendChoice::takes_device)),
+        provider: (!settings.provider.is_cpu()).then(|| settings.provider.to_string()),
+        runtime_option: Some(backend::configuration(settings).options).filter(|options| !options.is_empty()),
         precision: settings.precision.name().into(),
         fast_math: settings.fast_math,
         threads: plan.options.threads,
+        cpus: settings.cpus.as_ref().map(ToString::to_string),
         streams: settings.streams,
         tuning: settings.tuning.name().into(),
         tuning_file: text(&settings.tuning_file).or_else(|| settings.tuning_path().as_deref().map(without_home)),
@@ -98,6 +117,14 @@ pub fn config(settings: &Settings, model: &Model, feed: &Feed, input: &Input, pl
         batch_count: settings.batch_count,
         skip_images: settings.skip_images,
         duration: settings.duration.as_secs_f64(),
+        scenario: Some(settings.scenario.name().into()),
+        rate: settings.rate,
+        latency_bound: settings.latency_bound.map(milliseconds),
+        batch_delay: is_batching.then(|| milliseconds(settings.batch_delay.unwrap_or_default())),
+        with_load: settings.with_load,
+        until_valid: settings.runs_until_valid(),
+        seed: (settings.scenario != Scenario::Closed).then(|| settings.seed.unwrap_or(0)),
+        sensors: Some(settings.sensors.to_string()),
         on_bad_image: settings.on_bad_image.to_string(),
         image_cache: text(&settings.image_cache),
         prefetch: settings.prefetch,
@@ -112,25 +139,35 @@ pub fn leading_device(backend: &dyn Backend, partitions: &[Partition]) -> Device
     partitions.iter().min_by_key(|part| part.rank).map_or_else(|| backend.device(), |part| part.device.clone())
 }
 
-pub fn device(leading: &DeviceInfo, partitions: &[Partition]) -> record::Device {
+pub fn device(leading: &DeviceInfo, model: &dyn Prepared) -> record::Device {
     let partition = |part: &Partition| record::Partition {
         backend: part.device.backend.into(),
         name: part.device.name.clone(),
         precision: part.precision.name().into(),
         nodes: part.nodes.clone(),
     };
-    record::Device { partitions: partitions.iter().map(partition).collect(), ..backend::describe(leading) }
+    record::Device {
+        precision: model.precision().map(|precision| precision.to_string()),
+        partitions: model.partitions().iter().map(partition).collect(),
+        ..backend::describe(leading)
+    }
 }
 
 /// Names what decides the time and the answers. The dataset is left to its fingerprint.
 pub fn key(model: &Model, feed: &Feed, plan: &Plan, config: &Config, device: &DeviceInfo) -> String {
     let Config { backend, layout, precision, batch_size, threads, .. } = config;
-    let is_integer = |node: &Node| matches!(&node.op, Op::Conv(conv) if conv.weights.ty().dtype() != DType::F32);
-    let precision = if precision == "f32" && plan.graph.nodes().iter().any(is_integer) { "int8" } else { precision };
+    let is_integer = |node: &Node| Operand::of(node, Precision::F32) == Operand::Int8;
+    let precision = match (precision.as_str(), plan.graph.nodes().iter().any(is_integer)) {
+        ("f32", true) => "int8",
+        ("bf16", true) => "int8+bf16",
+        (stated, _) => stated,
+    };
     let mut key = format!("{} {backend} {layout} {precision} batch={batch_size} threads={threads}", model.name);
     let short = |value: &str| value.split('(').next().unwrap_or_default().to_owned();
     let extras = [
         (config.streams != 1, format!("streams={}", config.streams)),
+        (config.cpus.is_some(), format!("cpus={}", config.cpus.as_deref().unwrap_or_default())),
+        (config.provider.is_some(), format!("provider={}", config.provider.as_deref().unwrap_or_default())),
         (config.prefetch, "prefetch".into()),
         (config.fast_math, "fast-math".into()),
         (config.tuning != "rapid", format!("tuning={}", config.tuning)),
@@ -146,7 +183,20 @@ pub fn key(model: &Model, feed: &Feed, plan: &Plan, config: &Config, device: &De
         (model.weights == WeightsKind::Seeded, "seeded".into()),
     ];
     key.extend(extras.iter().filter(|(applies, _)| *applies).flat_map(|(_, word)| [" ", word]));
+    key.extend(scenario_words(config).map(|word| format!(" {word}")));
+    key.extend(config.runtime_option.iter().flatten().map(|(name, value)| format!(" {name}={value}")));
     key
+}
+
+fn scenario_words(config: &Config) -> impl Iterator<Item = String> {
+    let words = [
+        config.scenario.as_ref().filter(|name| *name != CLOSED_LOOP).map(|name| format!("scenario={name}")),
+        config.rate.map(|rate| format!("rate={rate}")),
+        config.latency_bound.map(|bound| format!("latency-bound={bound}")),
+        config.batch_delay.filter(|&delay| delay > 0.0).map(|delay| format!("batch-delay={delay}")),
+        config.with_load.then(|| "with-load".into()),
+    ];
+    words.into_iter().flatten()
 }
 
 pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usize) -> Result<record::Model, Error> {

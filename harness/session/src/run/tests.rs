@@ -185,3 +185,23 @@ fn a_failed_result_goes_beside_an_earlier_one() {
     assert_eq!(saved, Some(folder.path().join("result.failed.json")));
     assert_eq!(fs::read_to_string(path).unwrap(), "earlier");
 }
+
+#[test]
+fn every_scenario_checks_its_answers() {
+    let scenarios: [&[(&str, &str)]; 4] = [
+        &[("scenario", "single-stream"), ("batch-size", "1")],
+        &[("scenario", "multi-stream"), ("streams", "2")],
+        &[("scenario", "offline")],
+        &[("scenario", "server"), ("rate", "50"), ("with-load", "true")],
+    ];
+    for flags in scenarios {
+        for (fault, is_right) in [(Fault::None, true), (Fault::Stale, false)] {
+            let record = run_as(flags, fault);
+            let complete = record.scenario.unwrap().conditions.pop().unwrap();
+            assert_eq!((record.status == Status::Complete, complete.met), (is_right, is_right), "{flags:?}");
+        }
+    }
+    // Checking takes eight calls, so only the loop can see this.
+    let record = run_as(scenarios[0], Fault::NanFrom(9));
+    assert_eq!((record.status, record.scenario.unwrap().valid), (Status::Failed, false));
+}

@@ -5,18 +5,26 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use icbench_record::stats::milliseconds;
+
 use super::Settings;
 use super::values::{
-    DatasetChoice, MAX_RESOLUTION, ModelChoice, Named, Weights, backend_list, parsed, path, real, resolution, tag,
-    whole,
+    DatasetChoice, MAX_RESOLUTION, ModelChoice, Named, SensorChoice, Units, Weights, backend_list, optional_real, pair,
+    parsed, path, quantity, real, resolution, whole,
 };
 
 const THREADS: RangeInclusive<usize> = 1..=1024;
 const COUNTS: RangeInclusive<usize> = 1..=u32::MAX as usize;
 const OFFSETS: RangeInclusive<usize> = 0..=u32::MAX as usize;
 const SECONDS: RangeInclusive<f64> = 0.0..=31_536_000.0;
+const RATES: RangeInclusive<f64> = 0.001..=1e9;
+const BOUNDS_MS: RangeInclusive<f64> = 0.001..=3_600_000.0;
+const DELAYS_MS: RangeInclusive<f64> = 0.0..=3_600_000.0;
 const MULTIPLIERS: RangeInclusive<f64> = 0.01..=8.0;
 const CROPS: RangeInclusive<f64> = 0.01..=1.0;
+const IN_SECONDS: Units = &[("ms", 1e-3), ("s", 1.0), ("min", 60.0)];
+const IN_MILLISECONDS: Units = &[("ms", 1.0), ("s", 1e3)];
+const PAIR: &str = "KEY=VALUE";
 
 /// One setting, with what `--help` says about it.
 #[derive(Debug)]
@@ -35,6 +43,11 @@ impl Flag {
     /// The flag that a file means by `key`, which has `_` between its words.
     pub fn of_key(key: &str) -> Option<&'static Self> {
         FLAGS.iter().find(|flag| flag.name.split('-').eq(key.split('_')))
+    }
+
+    /// Whether it takes `KEY=VALUE`, so that its values add up instead of replacing each other.
+    pub fn adds_up(&self) -> bool {
+        self.value == Some(PAIR)
     }
 
     /// The environment variable that sets this too.
@@ -68,7 +81,15 @@ pub fn check_ranges(settings: &Settings) -> Result<(), String> {
     check("batch-size", settings.batch_size, COUNTS)?;
     check("batch-count", settings.batch_count, COUNTS)?;
     check("skip-images", Some(settings.skip_images), OFFSETS)?;
+    check("rate", settings.rate, RATES)?;
+    check("latency-bound", settings.latency_bound.map(milliseconds), BOUNDS_MS)?;
+    check("batch-delay", settings.batch_delay.map(milliseconds), DELAYS_MS)?;
+    check("seed", settings.seed, 0..=*OFFSETS.end() as u64)?;
     check("duration", Some(settings.duration.as_secs_f64()), SECONDS)
+}
+
+fn from_milliseconds(time: f64) -> Duration {
+    Duration::from_nanos((time * 1e6).round() as u64)
 }
 
 const fn flag(group: &'static str, name: &'static str, value: &'static str, help: &'static str, store: Store) -> Flag {
@@ -80,6 +101,7 @@ const DEVICE: &str = "Device";
 const IMAGES: &str = "Images";
 const INPUT: &str = "Input and output (default: what the model says, else measured on the labelled images)";
 const LOOP: &str = "Loop";
+const SCENARIO: &str = "Latency under load";
 const RESULT: &str = "Result";
 
 #[rustfmt::skip]
@@ -103,12 +125,18 @@ pub static FLAGS: &[Flag] = &[
     flag(DEVICE, "device", "GPU",
         "An index or part of a name from `icbench devices`, or software (default: the best real GPU)",
         |s, v| parsed(v).map(|v| s.device = Some(v))),
-    flag(DEVICE, "precision", "TYPE", "How float tensors are stored: f32 (default), f16",
+    flag(DEVICE, "provider", "NAME", "ONNX Runtime's execution provider, such as openvino or cuda (default: cpu)",
+        |s, v| parsed(v).map(|v| s.provider = v)),
+    flag(DEVICE, "runtime-option", PAIR, "A setting of LiteRT, ONNX Runtime, its provider or OpenVINO; may be repeated. BACKEND:KEY=VALUE is for that one alone",
+        |s, v| pair(v).map(|(key, value)| s.runtime_options.extend([(key, value.trim().to_owned())]))),
+    flag(DEVICE, "precision", "TYPE", "How float tensors are stored: f32 (default), f16 (on a GPU), bf16 (on a CPU that has it)",
         |s, v| Named::parse(v).map(|v| s.precision = v)),
     flag(DEVICE, "fast-math", "", "Allow faster rounding in quantized models",
         |s, v| Named::parse(v).map(|v| s.fast_math = v)),
     flag(DEVICE, "threads", "N", "Threads for each stream (default: the usable cores, shared among the streams)",
         |s, v| whole(v, THREADS).map(|v| s.threads = Some(v))),
+    flag(DEVICE, "cpus", "LIST", "Pin the run to these logical CPUs, such as 0-3,6 (default: the fast cores)",
+        |s, v| parsed(v).map(|v| s.cpus = Some(v))),
     flag(DEVICE, "streams", "N", "Concurrent requests (default: 1)",
         |s, v| whole(v, THREADS).map(|v| s.streams = v)),
     flag(DEVICE, "tuning", "LEVEL", "How long to search for the fastest kernels: rapid (default), none, normal, exhaustive",
@@ -162,13 +190,30 @@ pub static FLAGS: &[Flag] = &[
         |s, v| whole(v, COUNTS).map(|v| s.batch_count = Some(v))),
     flag(LOOP, "skip-images", "N", "Leave out the first N images (default: 0)",
         |s, v| whole(v, OFFSETS).map(|v| s.skip_images = v)),
-    flag(LOOP, "duration", "SECONDS", "Repeat whole passes over the images this long; 0 is one pass (default: 2)",
-        |s, v| real(v, SECONDS).map(|v| s.duration = Duration::from_secs_f64(v))),
+    flag(LOOP, "duration", "SECONDS", "Repeat whole passes over the images, or issue a scenario's queries, this long; 0 is one pass (default: 2)",
+        |s, v| quantity(v, IN_SECONDS, SECONDS).map(|v| s.state_duration(Duration::from_secs_f64(v)))),
+
+    flag(SCENARIO, "scenario", "NAME", "closed (default), or LoadGen's single-stream, multi-stream, offline, server",
+        |s, v| Named::parse(v).map(|v| s.scenario = v)),
+    flag(SCENARIO, "rate", "N", "The requests a second that reach a server, at random times",
+        |s, v| optional_real(v, &[("/s", 1.0)], RATES).map(|v| s.rate = v)),
+    flag(SCENARIO, "latency-bound", "MS", "The p99 that a server must keep; without --rate, search for the highest rate that does",
+        |s, v| optional_real(v, IN_MILLISECONDS, BOUNDS_MS).map(|v| s.latency_bound = v.map(from_milliseconds))),
+    flag(SCENARIO, "batch-delay", "MS", "How long a request may wait for a server's batch to fill (default: 0)",
+        |s, v| quantity(v, IN_MILLISECONDS, DELAYS_MS).map(|v| s.batch_delay = Some(from_milliseconds(v)))),
+    flag(SCENARIO, "with-load", "", "Read and decode each image inside its query, and not beforehand",
+        |s, v| Named::parse(v).map(|v| s.with_load = v)),
+    flag(SCENARIO, "until-valid", "", "Go on until there are enough queries for a valid result (default: on, unless --duration is given)",
+        |s, v| Named::parse(v).map(|v| s.until_valid = Some(v))),
+    flag(SCENARIO, "seed", "N", "Decides the arrivals, and the images that queries draw (default: 0)",
+        |s, v| whole(v, OFFSETS).map(|v| s.seed = Some(v as u64))),
 
     flag(RESULT, "output", "PATH", "A file, a folder, or - for standard output (default: a new file in results/runs)",
         |s, v| { s.output = Some(path(v)); Ok(()) }),
-    flag(RESULT, "tag", "KEY=VALUE", "Store this with the result; may be repeated",
-        |s, v| tag(v).map(|pair| s.tags.extend([pair]))),
+    flag(RESULT, "tag", PAIR, "Store this with the result; may be repeated",
+        |s, v| pair(v).map(|pair| s.tags.extend([pair]))),
+    flag(RESULT, "sensors", "SOURCE", "For energy, temperature and clock: auto (default), none, or a folder in the place of /sys",
+        |s, v| { s.sensors = SensorChoice::parse(v); Ok(()) }),
     flag(RESULT, "profile", "", "Also time each layer, against the machine's measured limits",
         |s, v| Named::parse(v).map(|v| s.profile = v)),
     flag(RESULT, "trace", "FILE", "Write a timeline of the run that ui.perfetto.dev opens; implies --profile",

@@ -47,6 +47,10 @@ impl BackendChoice {
         if let Self::Runtime(kind) = self { Some(kind) } else { None }
     }
 
+    pub(crate) fn lacks_bf16(self) -> bool {
+        !matches!(self, Self::Cpu | Self::Runtime(RuntimeKind::OpenVino))
+    }
+
     /// Whether `--device` means anything to it.
     pub fn takes_device(self) -> bool {
         matches!(self, Self::Gpu | Self::Runtime(RuntimeKind::LiteRt))
@@ -101,7 +105,7 @@ impl Named for Layout {
 }
 
 impl Named for Precision {
-    const NAMES: &[(&str, Self)] = &[("f32", Self::F32), ("f16", Self::F16)];
+    const NAMES: &[(&str, Self)] = &[("f32", Self::F32), ("f16", Self::F16), ("bf16", Self::Bf16)];
 }
 
 impl Named for TuningLevel {
@@ -207,6 +211,32 @@ impl Display for DatasetChoice {
     }
 }
 
+/// Where energy, temperature and clock are read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum SensorChoice {
+    Auto,
+    None,
+    /// A folder in the place of Linux's `/sys`, as a container may have its host's.
+    Folder(PathBuf),
+}
+
+impl SensorChoice {
+    pub fn parse(given: &OsStr) -> Self {
+        let word = [Self::Auto, Self::None].into_iter().find(|word| is_word(given, &word.to_string()));
+        word.unwrap_or_else(|| Self::Folder(path(given)))
+    }
+}
+
+impl Display for SensorChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => f.write_str("auto"),
+            Self::None => f.write_str("none"),
+            Self::Folder(path) => path.display().fmt(f),
+        }
+    }
+}
+
 /// A path, with a leading `~` standing for the home folder: no shell expands it in a variable or a file.
 pub fn path(given: &OsStr) -> PathBuf {
     match (Path::new(given).strip_prefix("~"), dirs::home_dir()) {
@@ -241,7 +271,22 @@ pub fn real(given: &OsStr, range: RangeInclusive<f64>) -> Result<f64, String> {
     within(given, range, "number")
 }
 
-pub fn tag(given: &OsStr) -> Result<(String, String), String> {
+/// A number, or the word `none`.
+pub fn optional_real(given: &OsStr, units: Units, range: RangeInclusive<f64>) -> Result<Option<f64>, String> {
+    (!is_word(given, "none")).then(|| quantity(given, units, range)).transpose()
+}
+
+/// What may follow a number, each with its worth in the flag's own unit.
+pub type Units = &'static [(&'static str, f64)];
+
+/// A number, bare or with one of `units`.
+pub fn quantity(given: &OsStr, units: Units, range: RangeInclusive<f64>) -> Result<f64, String> {
+    let text = given.to_string_lossy().trim().to_lowercase();
+    let scaled = |&(unit, worth): &(&str, f64)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * worth);
+    units.iter().find_map(scaled).filter(|value| range.contains(value)).map_or_else(|| real(given, range), Ok)
+}
+
+pub fn pair(given: &OsStr) -> Result<(String, String), String> {
     let text = given.to_string_lossy();
     let pair = text.split_once('=').map(|(key, value)| (key.trim().to_owned(), value.to_owned()));
     pair.filter(|(key, _)| !key.is_empty()).ok_or_else(|| format!("`{text}` is not of the form KEY=VALUE"))

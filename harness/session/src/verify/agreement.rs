@@ -44,7 +44,7 @@ pub fn low_agreement(
     }
     let message = format!(
         "the runtime's best class is icbench's on only {agreeing} of {IMAGES} images: its integer kernels may be \
-         losing accuracy on this processor"
+         losing accuracy on this processor. Quantize with reduce_range, or give ONNX Runtime session.x64quantprecision=1"
     );
     Ok((agreeing < LEAST_AGREEING).then(|| Warning::new("low_agreement", message)))
 }

@@ -1,15 +1,17 @@
 //! The model as it was read, which no pass has touched, and how the reference runs it.
 
-use icbench_engine::Precision;
+use icbench_engine::{DeviceKind, Precision};
 use icbench_graph::eval::{self, evaluate};
-use icbench_graph::{DType, Graph, Layout, Node, Op, Tensor, TensorType};
+use icbench_graph::{DType, Dynamic, Graph, Layout, Op, Tensor, TensorType};
 
 use super::compare::{Answer, tolerance};
+use super::narrowing::{Narrowing, WIDEST};
+use super::ranges::Magnitudes;
 use super::rounding::{Misrounded, Rounded, adopt, rounds};
 use super::tensors::rows;
 use super::widening;
-use crate::Settings;
 use crate::model::Model;
+use crate::{Settings, backend};
 
 /// Among more rows, the search for equal ones could take longer than computing them.
 const MOST_ROWS: usize = 1024;
@@ -43,13 +45,19 @@ impl Baseline {
         if settings.fast_math {
             graph = graph.with_fast_math();
         }
-        // Runtimes round to float16 wherever the file lets them, each in its own places.
-        let may_round = settings.backend.runtime().is_some() && widening::computes_in_float16(model);
+        // Runtimes round to float16 wherever the file lets them, each in its own places. So do accelerators' providers
+        // in any file, or to TF32, which has as many bits.
+        let may_round = settings.backend.runtime().is_some() && widening::computes_in_float16(model)
+            || backend::configuration(settings).device_kind() != DeviceKind::Cpu;
         Self {
             graph: graph.with_logits_probe(),
             layouts: [given, own],
             normalize: None,
-            precision: if may_round { Precision::F16 } else { settings.precision },
+            precision: if may_round && settings.precision == Precision::F32 {
+                Precision::F16
+            } else {
+                settings.precision
+            },
             widened: widening::types(model, settings),
         }
     }
@@ -66,15 +74,25 @@ impl Baseline {
     }
 
     /// Classifies `input`, stored as the back end takes it, going on from the integers that it `rounded` to.
-    pub(super) fn run(&self, input: &[u8], rounded: &[Rounded<'_>]) -> Expected {
+    pub(super) fn run(&self, input: &[u8], rounded: &[Rounded<'_>], narrowing: Option<&Narrowing>) -> Expected {
         let (graph, _) = self.graph.without_subnormal_weights();
+        let slack = if self.precision == Precision::Bf16 { WIDEST } else { tolerance(self.precision) };
         let mut misrounded = None;
-        let mut results = eval::run_with(&graph, &[self.own_input(input)], |node, operands| {
-            let own = evaluate_distinct_rows(node, operands, graph.ty(node.output));
-            if !rounds(&graph, node) {
-                return own;
+        let mut magnitudes = Magnitudes::new(&graph);
+        let narrow = |mut tensor: Tensor| {
+            if let Some(narrowing) = narrowing {
+                narrowing.round(&mut tensor);
             }
-            match adopt(node, operands[0], &own, rounded, tolerance(self.precision)) {
+            tensor
+        };
+        let mut results = eval::run_with(&graph, &[narrow(self.own_input(input))], |node, operands| {
+            let narrowed = narrowing.map(|narrowing| narrowing.weights(&node.op));
+            let own = evaluate_distinct_rows(narrowed.as_ref().unwrap_or(&node.op), operands, graph.ty(node.output));
+            magnitudes.note(node, &own);
+            if !rounds(&graph, node) {
+                return narrow(own);
+            }
+            match adopt(node, operands, &own, rounded, slack, magnitudes.of(node.inputs[0])) {
                 Ok(theirs) => theirs.unwrap_or(own),
                 Err(Misrounded) => {
                     misrounded.get_or_insert_with(|| node.name.clone());
@@ -101,21 +119,22 @@ impl Baseline {
     }
 }
 
-/// As [`evaluate`], but where the node treats the rows of the first axis alike and apart, equal rows are computed once.
+/// As [`evaluate`], but where `op` treats the rows of the first axis alike and apart, equal rows are computed once.
 ///
 /// A batch that the file fixes holds only a few different images, and so costs little more than they do.
-fn evaluate_distinct_rows(node: &Node, operands: &[&Tensor], ty: &TensorType) -> Tensor {
+fn evaluate_distinct_rows(op: &Op, operands: &[&Tensor], ty: &TensorType) -> Tensor {
     let count = ty.shape.first().copied().unwrap_or(1);
-    let works_by_row = match node.op {
+    let works_by_row = match *op {
         Op::Conv(_) | Op::Pool(_) | Op::Binary { .. } | Op::Unary(_) => true,
         Op::Quantize { .. } | Op::Dequantize | Op::Lookup { .. } => true,
+        Op::Dynamic(Dynamic::Conv { .. }) => [1, count].contains(&operands[1].shape()[0]),
         Op::ScaleShift { axis, .. } | Op::Concat { axis } => axis != 0,
         _ => false,
     };
     let is_per_tensor = |ty: &TensorType| ty.element.quant.iter().all(|quant| quant.is_per_tensor());
     let has_one_scale = is_per_tensor(ty) && operands.iter().all(|operand| is_per_tensor(operand.ty()));
     if count == 1 || count > MOST_ROWS || !works_by_row || !has_one_scale {
-        return evaluate(&node.op, operands, ty);
+        return evaluate(op, operands, ty);
     }
     // An operand with one row is broadcast.
     let has_rows = |operand: &Tensor| operand.shape()[0] == count;
@@ -134,5 +153,5 @@ fn evaluate_distinct_rows(node: &Node, operands: &[&Tensor], ty: &TensorType) ->
         |operand: &&Tensor| if has_rows(operand) { rows(operand, count, &distinct) } else { (*operand).clone() };
     let operands: Vec<_> = operands.iter().map(fewer).collect();
     let ty = TensorType::new([&[distinct.len()], &ty.shape[1..]].concat(), ty.element.clone());
-    rows(&evaluate(&node.op, &operands.iter().collect::<Vec<_>>(), &ty), distinct.len(), &places)
+    rows(&evaluate(op, &operands.iter().collect::<Vec<_>>(), &ty), distinct.len(), &places)
 }

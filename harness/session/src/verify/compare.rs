@@ -3,13 +3,14 @@
 use icbench_engine::Precision;
 use icbench_graph::{DType, Tensor};
 
+use super::narrowing::{self, Narrowing, WIDEST};
 use super::tensors::stored_values;
 
-/// The error allowed in floats, relative to the largest of them.
+/// The error allowed in any model's floats, relative to the largest of them. A narrow type may explain more.
 pub fn tolerance(precision: Precision) -> f64 {
     match precision {
         Precision::F32 => 1e-4,
-        Precision::F16 => 2e-2,
+        Precision::F16 | Precision::Bf16 => 2e-2,
     }
 }
 
@@ -18,6 +19,13 @@ pub struct Answer {
     pub output: Tensor,
     /// The softmax's input, if there is one. Another runtime does not show it.
     pub logits: Option<Tensor>,
+}
+
+impl Answer {
+    /// What is compared: the logits, or the output of a model without a softmax.
+    pub fn compared(&self) -> &Tensor {
+        self.logits.as_ref().unwrap_or(&self.output)
+    }
 }
 
 /// The comparisons so far.
@@ -34,23 +42,33 @@ impl Tally {
     }
 
     /// Compares the answers for one image, and says what is wrong with the `actual` one.
-    pub fn add(&mut self, actual: &Answer, expected: &Answer) -> Result<(), String> {
-        let logits = expected.logits.as_ref().unwrap_or(&expected.output);
+    ///
+    /// `narrowed` gives the reference's answer if it rounds as it is told.
+    pub fn add(
+        &mut self,
+        actual: &Answer,
+        expected: &Answer,
+        mut narrowed: impl FnMut(&Narrowing) -> Answer,
+    ) -> Result<(), String> {
+        let logits = expected.compared();
         let has_float_logits = logits.ty().dtype() == DType::F32;
-        let expected_logits = stored_values(logits);
         let expected_scores = stored_values(&expected.output);
         let scores = stored_values(&actual.output);
-        let actual_logits = if expected.logits.is_some() { actual.logits.as_ref() } else { Some(&actual.output) };
-        let error = match actual_logits.map(stored_values) {
-            Some(actual) if has_float_logits => relative_error(&actual, &expected_logits),
-            Some(actual) => {
-                self.allowed = 0.0;
-                largest_difference(&actual, &expected_logits)
-            }
-            // The scores' own rounding would swamp logits that are all far below 1.
-            None => implied_error(&scores, &expected_scores, self.precision) / largest(&expected_logits).max(1.0),
-        };
+        let error = self.error(actual, expected);
         self.worst = self.worst.max(error);
+        if !has_float_logits && (actual.logits.is_some() || expected.logits.is_none()) {
+            self.allowed = 0.0;
+        } else if self.precision != Precision::F32 && error > self.allowed && error.is_finite() {
+            let own_error = |narrowing: &Narrowing| self.error(&narrowed(narrowing), expected);
+            let explained = narrowing::explained(self.precision, error, own_error);
+            self.allowed = explained.clamp(self.allowed, WIDEST);
+            if error > WIDEST && explained >= error {
+                let precision = self.precision;
+                return Err(format!(
+                    "rounding to {precision} changes this model's logits by {error:.1e}: it needs f32"
+                ));
+            }
+        }
 
         let allowed = self.allowed;
         // An error of `e` in the logits changes a probability by a factor of at most `exp(2e)`.
@@ -63,11 +81,27 @@ impl Tally {
         } else if error > allowed && allowed == 0.0 {
             Err(format!("they differ from the reference back end's by {error} steps, and must be identical"))
         } else if error > allowed {
-            Err(format!("they differ from the reference back end's by {error:.1e}; {allowed:.0e} is allowed"))
+            Err(format!("they differ from the reference back end's by {error:.1e}; {allowed:.1e} is allowed"))
         } else if !scores_agree {
             Err("the logits agree with the reference's, but the scores do not".into())
         } else {
             Ok(())
+        }
+    }
+
+    /// Relative to the largest logit; in steps for integers.
+    fn error(&self, actual: &Answer, expected: &Answer) -> f64 {
+        let logits = expected.compared();
+        let expected_logits = stored_values(logits);
+        let actual_logits = if expected.logits.is_some() { actual.logits.as_ref() } else { Some(&actual.output) };
+        match actual_logits.map(stored_values) {
+            Some(actual) if logits.ty().dtype() == DType::F32 => relative_error(&actual, &expected_logits),
+            Some(actual) => largest_difference(&actual, &expected_logits),
+            None => {
+                let [actual, expected] = [actual, expected].map(|answer| stored_values(&answer.output));
+                // The scores' own rounding would swamp logits that are all far below 1.
+                implied_error(&actual, &expected, self.precision) / largest(&expected_logits).max(1.0)
+            }
         }
     }
 }
@@ -84,7 +118,7 @@ fn relative_error(actual: &[f32], expected: &[f32]) -> f64 {
 fn implied_error(actual: &[f32], expected: &[f32], precision: Precision) -> f64 {
     let floor = match precision {
         Precision::F32 => 1e-30,
-        Precision::F16 => 1e-4,
+        Precision::F16 | Precision::Bf16 => 1e-4,
     };
     if !largest_difference(actual, expected).is_finite() {
         return f64::INFINITY;

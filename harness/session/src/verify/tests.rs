@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use icbench_engine::{Backend, Reference, Tuner, TuningLevel};
+use icbench_engine::{Backend, Options, Reference, Tuner, TuningLevel};
 use icbench_graph::{
-    Activation, BinaryKind, Conv, DType, Element, Graph, Layout, Node, Op, Rounding, TensorType, ValueId, Window, eval,
+    Activation, BinaryKind, Conv, DType, Dynamic, Element, Graph, Layout, Node, Op, Rounding, TensorType, ValueId,
+    Window, eval,
 };
 
 use super::*;
@@ -62,6 +63,21 @@ impl Chain {
 
     fn quantize(&mut self, name: &str) -> &mut Self {
         self.add(name, Op::Quantize { rounding: Rounding::Float }, Element::quantized(DType::I8, 0.05, 0))
+    }
+
+    /// A dynamically quantized convolution, whose images have so many ranges in all.
+    fn dynamic(&mut self, name: &str, runs: usize) -> &mut Self {
+        let x = self.last;
+        self.quantize("unused").conv("unused");
+        let mut conv = self.graph.producer(self.last).unwrap().op.conv().unwrap().clone();
+        conv.bias = Tensor::new([16], vec![0.1_f32; 16]).into();
+        let mut add = |part: &str, op, inputs: &[ValueId]| {
+            self.graph.add(&format!("{name} {part}"), Op::Dynamic(op), inputs).unwrap()
+        };
+        let scales = add("range", Dynamic::Range { runs, symmetric: false }, &[x]);
+        let bytes = add("rounding", Dynamic::Quantize, &[x, scales]);
+        self.last = add("product", Dynamic::Conv { conv, factors: vec![0.002; 16] }, &[bytes, scales]);
+        self
     }
 
     fn finish(&mut self) -> Graph {
@@ -122,9 +138,28 @@ fn check(graph: Graph, flags: &[(&str, &str)], spoil: impl Fn(&Graph) -> Graph) 
     let mut plan = Plan::new(&classifier, &settings, true).unwrap();
     plan.graph = spoil(&plan.graph);
     let source = Source::open(None, &classifier.feed, &plan, &settings).unwrap();
-    let prepared = Reference.prepare((&plan.graph).into(), &plan.options, &mut Tuner::new(TuningLevel::None)).unwrap();
+    let prepared =
+        Reference.prepare((&plan.graph).into(), &Options::default(), &mut Tuner::new(TuningLevel::None)).unwrap();
     let clock = Instant::now();
     verify(&mut Session::new(prepared, &source, &clock, 1).unwrap(), &plan, IMAGES).unwrap()
+}
+
+#[test]
+fn dynamic_scales_and_bytes_may_differ_by_rounding_and_no_more() {
+    for (batch, runs) in [(1, 1), (3, 1), (3, 3)] {
+        let graph = Chain::new(batch).conv("float").dynamic("first", runs).dynamic("second", runs).finish();
+        let spoilt = |factor| {
+            check(graph.clone(), &[], |graph| {
+                planted(graph, "float", |conv| {
+                    // Half of the filters, since scaling them all would change no byte.
+                    let weights = Arc::make_mut(&mut conv.weights).values_mut::<f32>().unwrap();
+                    weights.iter_mut().take(8 * 27).for_each(|weight| *weight *= factor);
+                })
+            })
+        };
+        assert_eq!(spoilt(1.00005).cause, None);
+        assert!(spoilt(1.002).cause.is_some_and(|cause| cause.contains("the layer first r")));
+    }
 }
 
 #[test]
@@ -170,6 +205,32 @@ fn a_small_fault_in_any_layer_of_a_mixed_graph_is_caught() {
         let cause = check(mixed(1).finish(), &[], |graph| planted(graph, layer, spoil)).cause;
         assert!(cause.as_ref().is_some_and(|cause| cause.contains(words)), "{layer}: {cause:?}");
     }
+}
+
+#[test]
+fn logits_that_are_all_zero_verify_nothing() {
+    let graph = planted(&Chain::new(1).conv("conv").finish(), "conv", |conv| scale_weights(conv, 0.0));
+    assert_eq!(check(graph, &[], Graph::clone).verification.status, Verdict::Unverified);
+}
+
+/// Large terms that nearly cancel amplify the rounding of a convolution's results by about `gain`.
+fn amplifier(gain: f32) -> Graph {
+    let shift = |by: f32| Op::ScaleShift { axis: 3, scale: vec![1.0; 16], shift: vec![by; 16] };
+    Chain::new(1).conv("conv").add("up", shift(gain), DType::F32).add("down", shift(-gain), DType::F32).finish()
+}
+
+#[test]
+fn a_narrow_type_is_allowed_the_error_that_it_explains_in_that_model_and_no_more() {
+    let verdict = |gain: f32, precision: &str, error: f32| {
+        let spoil = |graph: &Graph| planted(graph, "conv", |conv| scale_weights(conv, 1.0 + error));
+        check(amplifier(gain), &[("precision", precision)], spoil)
+    };
+    assert_eq!(verdict(0.0, "bf16", 0.01).verification.tolerance, Some(2e-2));
+    assert_eq!(verdict(0.0, "bf16", 0.05).verification.status, Verdict::Failed);
+    assert_eq!(verdict(30.0, "bf16", 0.05).cause, None);
+    assert_eq!(verdict(30.0, "f16", 0.05).verification.status, Verdict::Failed);
+    assert_eq!(verdict(30.0, "f32", 0.001).verification.status, Verdict::Failed);
+    assert!(verdict(3000.0, "bf16", 0.3).cause.unwrap().contains("it needs f32"));
 }
 
 #[test]

@@ -4,7 +4,6 @@ use icbench_engine::Precision;
 use icbench_runtimes::RuntimeKind;
 
 use crate::Settings;
-use crate::model::DYNAMIC_RANGE;
 use crate::model::Model;
 use icbench_record::Warning;
 
@@ -19,7 +18,7 @@ pub fn computes_in_float16(model: &Model) -> bool {
 /// The model's warnings, without those of a widening that does not happen under these settings.
 pub fn warnings<'a>(model: &'a Model, settings: &Settings) -> impl Iterator<Item = &'a Warning> + use<'a> {
     let runtime = settings.backend.runtime();
-    // OpenVINO is set to f32. ONNX Runtime does not say what it computes in.
+    // OpenVINO is set to a precision. ONNX Runtime does not say what it computes in.
     let is_in_f32 = settings.precision == Precision::F32 && runtime.is_none_or(|kind| kind == RuntimeKind::OpenVino);
     model.warnings.iter().filter(move |warning| match warning.code.as_str() {
         FLOAT16 => is_in_f32,
@@ -31,6 +30,6 @@ pub fn warnings<'a>(model: &'a Model, settings: &Settings) -> impl Iterator<Item
 /// The file's types whose arithmetic is widened.
 pub fn types(model: &Model, settings: &Settings) -> Vec<String> {
     let has = |codes: &[&str]| warnings(model, settings).any(|warning| codes.contains(&warning.code.as_str()));
-    let types = [("float16", has(&[FLOAT16])), ("int8", has(&[INTEGERS, DYNAMIC_RANGE]))];
+    let types = [("float16", has(&[FLOAT16])), ("int8", has(&[INTEGERS]))];
     types.into_iter().filter(|(_, is_widened)| *is_widened).map(|(name, _)| name.to_owned()).collect()
 }

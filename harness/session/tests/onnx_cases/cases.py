@@ -80,6 +80,7 @@ def main(group: str, folder: Path) -> None:
             "rtol": case.rtol,
             "atol": case.atol,
             "integer": case.integer,
+            "dynamic": case.dynamic,
         }
         for case in (node_cases() if group == "node" else runtime_cases())
     ]

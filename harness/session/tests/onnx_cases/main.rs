@@ -15,8 +15,8 @@ use icbench_import::{Fault, Format, ImportError, ReadOptions};
 use serde::Deserialize;
 
 /// The node cases of onnx 1.24 whose operators are all supported: those that pass, and those that are refused for a
-/// type or a setting. `docs/onnx.md` gives the same numbers.
-const NODE_CASES: Tally = Tally { passed: 601, refused: 297 };
+/// type or a setting. `docs/models.md` gives the same numbers.
+const NODE_CASES: Tally = Tally { passed: 608, refused: 297 };
 
 #[derive(Debug, Default, PartialEq)]
 struct Tally {
@@ -33,6 +33,7 @@ struct Case {
     rtol: f32,
     atol: f32,
     integer: bool,
+    dynamic: bool,
 }
 
 #[derive(Deserialize)]
@@ -161,10 +162,11 @@ fn cases_pass_on_the_gpu_needs_python_needs_gpu() {
 #[ignore = "needs ICBENCH_TEST_PYTHON with onnx and ONNX Runtime"]
 fn quantized_models_compute_in_integers_needs_python() {
     let quantized: Vec<_> = RUNTIME.cases.iter().filter(|case| case.integer).collect();
-    assert_eq!(quantized.len(), 8);
+    assert_eq!(quantized.len(), 10);
     for case in quantized {
         let graph = RUNTIME.read(case).unwrap();
-        let computes = |op: &Op| matches!(op, Op::Conv(_) | Op::Pool(_) | Op::Binary { .. } | Op::Mean { .. });
+        let computes =
+            |op: &Op| matches!(op, Op::Conv(_) | Op::MatMul | Op::Pool(_) | Op::Binary { .. } | Op::Mean { .. });
         let in_floats =
             graph.nodes().iter().find(|node| computes(&node.op) && graph.ty(node.output).dtype() == DType::F32);
         assert_eq!(in_floats.map(|node| &node.name), None, "{}", case.name);
@@ -172,7 +174,20 @@ fn quantized_models_compute_in_integers_needs_python() {
 }
 
 #[test]
+#[ignore = "needs ICBENCH_TEST_PYTHON with onnx and ONNX Runtime"]
+fn a_dynamically_quantized_layer_is_one_node_with_its_scaling_needs_python() {
+    let dynamic: Vec<_> = RUNTIME.cases.iter().filter(|case| case.dynamic).collect();
+    assert_eq!(dynamic.len(), 8);
+    for case in dynamic {
+        let graph = RUNTIME.read(case).unwrap();
+        let layers = graph.nodes().iter().filter(|node| graph.node_macs(node) > 0);
+        let forms: Vec<_> = layers.map(|node| (node.op.multiplies_integers(), graph.ty(node.output).dtype())).collect();
+        assert_eq!(forms, [(true, DType::F32); 7], "{}", case.name);
+    }
+}
+
+#[test]
 fn the_manual_gives_the_pinned_counts() {
-    let manual = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/onnx.md")).unwrap();
+    let manual = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/models.md")).unwrap();
     assert!(manual.contains(&format!("{} pass and {} are refused", NODE_CASES.passed, NODE_CASES.refused)));
 }

@@ -1,7 +1,7 @@
 """Models with ONNX Runtime's answers, for what ONNX's node cases leave out.
 
 Those are all of the newest opset and of one node. These have old opsets, seeded window geometry, exporters' shape
-arithmetic, and what ONNX Runtime's quantizer makes of a small classifier.
+arithmetic, and what ONNX Runtime's quantizer makes of small models, statically and dynamically.
 """
 
 import logging
@@ -30,6 +30,8 @@ class Case:
     atol: float = 1e-5
     integer: bool = False
     """Whether all of its arithmetic must run in integers."""
+    dynamic: bool = False
+    """Whether each of its layers must be one dynamically quantized node."""
 
 
 def normal(*shape: int) -> np.ndarray:
@@ -199,6 +201,59 @@ def quantized() -> Iterator[Case]:
         yield case
 
 
+def quantized_products() -> Iterator[Case]:
+    """Products of two computed tensors, and with a stack of constant matrices."""
+    body = "t = Transpose<perm = [0, 1, 3, 2]>(x) scores = MatMul(x, t) y = MatMul(scores, w)"
+    source = onnx.shape_inference.infer_shapes(build(13, (2, 3, 12, 12), body, w=weights(3, 12, 5)))
+    for form in quantization.QuantFormat:
+        with tempfile.TemporaryDirectory() as folder:
+            onnx.save(source, path := Path(folder) / "model.onnx")
+            unsigned = quantization.QuantType.QUInt8
+            quantization.quantize_static(
+                path, path, Calibration(), form, activation_type=unsigned, weight_type=unsigned
+            )
+            case = answered(f"{form} products", onnx.load(path))
+        step = next(numpy_helper.to_array(t) for t in case.model.graph.initializer if t.name == "y_scale")
+        case.rtol, case.atol, case.integer = 0, 1.5 * float(step), True
+        yield case
+
+
+def dynamically_quantized() -> Iterator[Case]:
+    """Every layer reads the input or an exact function of it, so that no runtime can round it to another byte."""
+    body = """
+        stem = Conv<pads = [1, 1, 1, 1]>(x, w1, b1) positive = Relu(x)
+        depthwise = Conv<pads = [0, 1, 2, 1], group = 4>(positive, w2) sum = Add(stem, depthwise)
+        first = MatMul(x, w3) biased = Add(first, b3) second = MatMul(x, w4) gated = Mul(biased, second)
+        t = Transpose<perm = [0, 1, 3, 2]>(x) third = MatMul(t, w4) scores = MatMul(x, t)
+        negative = Neg(x) alone = MatMul(negative, w3) shifted = Add(alone, b3)
+        y = Concat<axis = 3>(sum, gated, third, scores, t, shifted)
+    """
+    layers = {"w1": weights(4, 4, 3, 3), "w2": weights(4, 1, 3, 3), "w3": weights(6, 5), "w4": weights(6, 5)}
+    source = onnx.shape_inference.infer_shapes(build(13, (2, 4, 6, 6), body, **layers, b1=normal(4), b3=normal(5)))
+    kinds = quantization.QuantType
+    for kind, per_channel, fused in product([kinds.QUInt8, kinds.QInt8], [False, True], [False, True]):
+        with tempfile.TemporaryDirectory() as folder:
+            onnx.save(source, path := Path(folder) / "model.onnx")
+            # Seven-bit weights keep ONNX Runtime's x86 kernels from saturating.
+            settings = {"weight_type": kind, "per_channel": per_channel, "reduce_range": kind == kinds.QInt8}
+            quantization.quantize_dynamic(path, path, extra_options={"MatMulConstBOnly": False}, **settings)
+            if fused:
+                options = ort.SessionOptions()
+                options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+                options.optimized_model_filepath = str(path := Path(folder) / "fused.onnx")
+                ort.InferenceSession(Path(folder) / "model.onnx", options)
+            case = answered(f"dynamic {kind} per_channel={per_channel} fused={fused}", onnx.load(path))
+        case.dynamic = True
+        yield case
+
+
+def guarded_softmax() -> Case:
+    """As PyTorch writes attention with a mask."""
+    body = "m = Add(x, mask)  p = Softmax<axis = -1>(m)  lost = IsNaN(p)  y = Where(lost, zero, p)"
+    mask = np.where(np.tri(5), 0, -np.inf).astype("f4")
+    return answered("guarded softmax", build(18, (2, 5, 5), body, mask=mask, zero=np.zeros((), "f4")))
+
+
 def runtime_cases() -> Iterator[Case]:
     logging.disable(logging.WARNING)
     ort.set_default_logger_severity(3)
@@ -209,3 +264,6 @@ def runtime_cases() -> Iterator[Case]:
     yield from quantized()
     yield from einsums()
     yield keras_layer_norm()
+    yield from quantized_products()
+    yield from dynamically_quantized()
+    yield guarded_softmax()

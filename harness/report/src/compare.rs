@@ -8,9 +8,11 @@ mod render;
 mod rivals;
 mod runs;
 mod speed;
+mod validity;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use icbench_record::Energy;
 use serde::Serialize;
 
 use self::accuracy::{AccuracyChange, Finding};
@@ -20,8 +22,9 @@ use self::pairs::Pairs;
 pub use self::rivals::{Ranking, Rival};
 use self::runs::Runs;
 use self::speed::{Speed, have_enough_runs};
-use crate::point::Point;
+use crate::point::{Point, pooled_energy};
 use crate::run::{Fault, LeftOut, Prediction, Run};
+use crate::scenario::Measure;
 use crate::stats::median;
 use crate::{Error, Results};
 use icbench_io::text::some_of;
@@ -65,6 +68,8 @@ struct Change {
     alarm: bool,
     /// What the verdict rests on, unless that is the interval.
     reason: Option<String>,
+    /// What the sides' `time_ms` is.
+    measure: Measure,
     base: Side,
     new: Option<Side>,
     /// Whether the times are an image's, because the batch sizes differ.
@@ -104,7 +109,13 @@ struct Side {
     runs: usize,
     /// The point's runs that are not compared.
     earlier_runs: usize,
+    /// The time that is compared.
+    time_ms: f64,
     predict_ms: f64,
+    /// Of a scenario.
+    valid: Option<bool>,
+    highest_rate: Option<f64>,
+    energy: Option<Energy>,
     wall_images_per_second: Option<f64>,
     top1: Option<f64>,
     top5: Option<f64>,
@@ -143,7 +154,8 @@ impl Comparison {
         let risk = RISK / runs.iter().filter(|[base, new]| have_enough_runs(base, new)).count().max(1) as f64;
         let mut points = Vec::new();
         for [base, new] in &runs {
-            let change = Change::between(base, new, Speed::between(base, new, rules.threshold_percent, risk), rules);
+            let speed = Speed::between(base, new, rules.threshold_percent, risk);
+            let change = Change::between(base, new, validity::held_to(speed, base.shortfall(), new.shortfall()), rules);
             points.push(match failures.outdating(new) {
                 // A failure that is allowed must not hide what the runs before it have shown.
                 Some(run) if rules.forbid(run) || !change.alarm => Change::lost(base.point, Some(run), rules),
@@ -207,12 +219,13 @@ impl Change {
             verdict,
             alarm: verdict == Verdict::Regression || verdict == Verdict::Inconclusive && rules.fail_on_inconclusive,
             reason,
+            measure: base.newest().measure(),
             base: Side::of(base, base.newest(), speed.base_ms),
             new: Some(Side::of(new, new.least_accurate(), speed.new_ms)),
             per_image: speed.per_image,
             in_rounds: speed.in_rounds,
-            change_percent: Some(speed.change_percent),
-            interval_percent: speed.interval_percent,
+            change_percent: speed.has_change.then_some(speed.change_percent),
+            interval_percent: speed.interval_percent.filter(|_| speed.has_change),
             accuracy,
             predictions: Predictions::between(base.newest(), new.least_accurate()),
             differences: differences(base, new),
@@ -222,7 +235,7 @@ impl Change {
     /// A point of the base that has no usable result on the new side. `run` is what it has instead.
     fn lost(base: &Point, run: Option<&LeftOut>, rules: Rules) -> Self {
         let runs = Runs::of(base);
-        let time = Sample::new(runs.list.iter().map(|run| run.predict_ms)).centre();
+        let time = Sample::new(runs.list.iter().map(|run| run.time_ms())).centre();
         let describe = |run: &LeftOut| format!("{}: {}", run.path.display(), run.reason);
         Self {
             key: base.name.clone(),
@@ -233,6 +246,7 @@ impl Change {
             },
             alarm: run.map_or(!rules.allow_missing, |run| rules.forbid(run)),
             reason: run.map(describe),
+            measure: runs.newest().measure(),
             base: Side::of(&runs, runs.newest(), time),
             ..Self::default()
         }
@@ -240,13 +254,23 @@ impl Change {
 }
 
 impl Side {
-    fn of(runs: &Runs, scored: &Run, predict_ms: f64) -> Self {
+    fn of(runs: &Runs, scored: &Run, time_ms: f64) -> Self {
+        let is_closed = scored.scenario.is_none();
         let warnings = runs.list.iter().flat_map(|run| &run.warnings);
         let rates: Vec<_> = runs.list.iter().filter_map(|run| run.wall_images_per_second).collect();
         Self {
             runs: runs.list.len(),
             earlier_runs: runs.point.history.len() - runs.list.len(),
-            predict_ms,
+            time_ms,
+            predict_ms: if is_closed {
+                time_ms
+            } else {
+                Sample::new(runs.list.iter().map(|run| run.predict_ms)).centre()
+            },
+            valid: (!is_closed).then(|| runs.shortfall().is_none()),
+            highest_rate: (scored.measure() == Measure::RequestInterval && runs.shortfall().is_none())
+                .then(|| 1e3 / time_ms),
+            energy: pooled_energy(&runs.list),
             wall_images_per_second: median(&rates),
             top1: scored.accuracy.map(|accuracy| accuracy.top1),
             top5: scored.accuracy.and_then(|accuracy| accuracy.top5),

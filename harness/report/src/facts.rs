@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use icbench_record::Fields;
+use icbench_record::{CLOSED_LOOP, Fields};
 use serde_json::Value;
 
 /// Fields that differ between runs without bearing on them. Hashes stand for the paths.
@@ -14,9 +14,11 @@ const IGNORED: &[&str] = &[
     "config.model",
     "config.output",
     "config.profile",
+    "config.sensors",
     "config.trace",
     "config.tuning_file",
     "config.weights",
+    "device.precision",
     "host.memory_bytes",
     "host.throttled_ms",
 ];
@@ -29,10 +31,17 @@ const INCIDENTAL: &[&str] = &[
     "config.dataset",
     "config.duration",
     "config.on_bad_image",
+    "config.seed",
+    "config.until_valid",
+    "host.cpus",
     "host.kernel",
     "host.os",
     "host.usable_cores",
 ];
+
+/// What a result without these fields ran with. They are left out, so that it has the same facts as a later one.
+const AS_EVER: [(&str, &str); 3] =
+    [("config.scenario", CLOSED_LOOP), ("config.with_load", "false"), ("config.until_valid", "false")];
 
 /// Settings that the model decides unless they are given.
 const FROM_THE_MODEL: &[&str] = &[
@@ -79,10 +88,16 @@ impl Facts {
         facts
     }
 
-    /// Nulls, lists and objects are passed over.
+    /// Nulls, lists and objects are passed over, but for a setting's `KEY=VALUE` pairs.
     pub fn add(&mut self, name: String, value: &Value) {
+        if let Some(pairs) = value.as_object().filter(|_| name.starts_with("config.")) {
+            pairs.iter().for_each(|(key, value)| self.add(format!("{name}.{key}"), value));
+        }
         if !IGNORED.contains(&name.as_str()) && !matches!(value, Value::Null | Value::Array(_) | Value::Object(_)) {
-            self.0.insert(name, Fields::text(value));
+            let value = Fields::text(value);
+            if !AS_EVER.contains(&(&name, &value)) {
+                self.0.insert(name, value);
+            }
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod entry;
 mod errors;
+mod load;
 mod models;
 mod thumbnails;
 
@@ -22,7 +23,7 @@ const STYLES: [&str; 3] =
     [include_str!("html/page.css"), include_str!("html/charts.css"), include_str!("html/detail.css")];
 const BODY: &str = include_str!("html/body.html");
 /// They share one scope, and the last starts the page.
-const SCRIPTS: [&str; 17] = [
+const SCRIPTS: [&str; 19] = [
     include_str!("html/elements.js"),
     include_str!("html/points.js"),
     include_str!("html/warnings.js"),
@@ -33,6 +34,8 @@ const SCRIPTS: [&str; 17] = [
     include_str!("html/tiles.js"),
     include_str!("html/tradeoff.js"),
     include_str!("html/contests.js"),
+    include_str!("html/rates.js"),
+    include_str!("html/sensors.js"),
     include_str!("html/history.js"),
     include_str!("html/table.js"),
     include_str!("html/errors.js"),

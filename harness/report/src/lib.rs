@@ -13,6 +13,7 @@ mod notes;
 mod point;
 mod read;
 mod run;
+mod scenario;
 mod stats;
 
 use std::path::PathBuf;
@@ -25,6 +26,8 @@ pub enum Error {
     Read { path: PathBuf, cause: String },
     #[error("{} holds no result that can be used", .0.display())]
     NoResults(PathBuf),
+    #[error("{} holds no valid result, and a dashboard gets no other; --format csv has every run", .0.display())]
+    NoValidResults(PathBuf),
     #[error("the two sides have no configuration in common: the base has {base}, and the new side has {new}")]
     NothingInCommon { base: String, new: String },
 }

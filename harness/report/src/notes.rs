@@ -1,6 +1,6 @@
-//! What the report tells of a run beyond its figures: its warnings, its input, and where the model goes wrong.
+//! What the report tells of a run beyond its figures: its warnings, its input, its heat, and where the model goes wrong.
 
-use icbench_record::{Accuracy, ClassAccuracy, Confusion, Mistake, Part, Warning};
+use icbench_record::{Accuracy, ClassAccuracy, Confusion, Energy, Heat, Mistake, Part, Warning};
 
 use crate::run::Prediction;
 
@@ -15,6 +15,8 @@ pub struct Notes {
     /// How images became the model's input, by the name of each convention.
     pub input: Vec<(&'static str, Part<String>)>,
     pub errors: Option<Errors>,
+    pub other_energy: Vec<Energy>,
+    pub heat: Heat,
 }
 
 /// Where a model goes wrong. Its size does not grow with the classes or the images.

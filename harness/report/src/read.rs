@@ -137,6 +137,21 @@ impl Results {
         if self.points.is_empty() { Err(Error::NoResults(self.path.clone())) } else { Ok(()) }
     }
 
+    /// A warning for each point that a dashboard does not get, since it is not valid.
+    pub fn invalid_points(&self) -> Vec<String> {
+        let line = |point: &Point| Some(one_line(&format!("{} is left out: {}", point.name, point.shortfall()?.1)));
+        self.points.iter().filter_map(line).collect()
+    }
+
+    /// Fails if there is no point for a dashboard.
+    pub fn require_valid_points(&self) -> Result<(), Error> {
+        self.valid_points().next().map(drop).ok_or_else(|| Error::NoValidResults(self.path.clone()))
+    }
+
+    pub(crate) fn valid_points(&self) -> impl Iterator<Item = &Point> {
+        self.points.iter().filter(|point| point.shortfall().is_none())
+    }
+
     /// The files that were opened, damaged results and other JSON too.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
@@ -154,7 +169,9 @@ pub fn is_earlier_output(file: &Path) -> bool {
     let is_output = |text: String| match serde_json::from_str(&text) {
         Ok(Value::Object(fields)) if fields.contains_key("threshold_percent") => true,
         Ok(Value::Object(benchmarks)) => benchmarks.values().all(|measures| measures.get("latency").is_some()),
-        Ok(Value::Array(entries)) => entries.iter().all(|entry| entry.get("unit").is_some()),
+        Ok(Value::Array(entries)) => {
+            entries.iter().all(|entry| entry.get("unit").or(entry.get("predict_ms")).is_some())
+        }
         _ => text.is_empty(),
     };
     file.is_file() && fs::read_to_string(file).is_ok_and(is_output)
@@ -207,6 +224,9 @@ fn plausible(content: Content) -> Result<Content, String> {
         Content::Run(run) if !PLAUSIBLE_MS.contains(&run.predict_ms) => {
             Err(format!("its predict time, {:?} ms, cannot be right", run.predict_ms))
         }
+        Content::Run(run) if !PLAUSIBLE_MS.contains(&run.time_ms()) => {
+            Err(format!("its {}, {:?} ms, cannot be right", run.measure().describe(), run.time_ms()))
+        }
         content => Ok(content),
     }
 }
@@ -227,6 +247,6 @@ fn kept_apart(points: &[Point]) -> Option<String> {
 }
 
 fn superseded(points: &[Point]) -> Option<String> {
-    let older: usize = points.iter().map(|point| point.history.len() - point.runs().count()).sum();
+    let older: usize = points.iter().map(|point| point.history.len() - point.runs_of_build().count()).sum();
     (older > 0).then(|| format!("a point's figures are its newest build's, without {}", count(older, "older run")))
 }

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use chrono::{DateTime, Utc};
+use icbench_record::{Energy, Shortfall};
 use serde::{Deserialize, Serialize};
 
 use crate::facts::Facts;
 use crate::notes::Notes;
+use crate::scenario::{Measure, Scenario};
 use crate::stats::Shape;
 
 /// One process's measurements, complete and not known to be wrong.
@@ -24,7 +26,7 @@ pub struct Run {
     pub tuning_ms: Option<f64>,
     pub first_predict_ms: Option<f64>,
     pub load_ms: Option<f64>,
-    /// Whether load read decoded images from a cache.
+    /// Whether load read decoded images from a cache, or from memory.
     pub is_load_cached: bool,
     /// A batch's median time, or its mean in a CK file. Always positive.
     pub predict_ms: f64,
@@ -36,6 +38,13 @@ pub struct Run {
     pub images_per_second: Option<f64>,
     /// All images over the loop's wall time, which includes load.
     pub wall_images_per_second: Option<f64>,
+    /// `None` for the closed loop.
+    pub scenario: Option<Scenario>,
+    pub energy: Option<Energy>,
+    /// Why there is no energy.
+    pub no_energy: Option<String>,
+    pub highest_celsius: Option<f64>,
+    pub lowest_clock_mhz: Option<f64>,
     pub peak_memory_bytes: Option<u64>,
     pub is_verified: bool,
     pub accuracy: Option<Accuracy>,
@@ -51,6 +60,22 @@ pub struct Run {
     pub notes: Notes,
     /// Kept for [`crate::Detail::Predictions`].
     pub predictions: Vec<Prediction>,
+}
+
+impl Run {
+    pub fn measure(&self) -> Measure {
+        self.scenario.as_ref().map_or(Measure::Predict, |scenario| scenario.measure)
+    }
+
+    /// The time that it is compared by.
+    pub fn time_ms(&self) -> f64 {
+        self.scenario.as_ref().map_or(self.predict_ms, |scenario| scenario.time_ms)
+    }
+
+    /// Why its scenario is not valid.
+    pub fn shortfall(&self) -> Option<(Shortfall, &str)> {
+        self.scenario.as_ref()?.shortfall.as_ref().map(|(shortfall, detail)| (*shortfall, detail.as_str()))
+    }
 }
 
 #[derive(Debug)]

@@ -89,9 +89,40 @@ def mistakes(page: Page) -> None:
     expect(page.texts("#points .doubt"), [])
 
 
+def load(page: Page) -> None:
+    """Three rates and a search of one server: they make one curve."""
+    marks = sorted(title.split("\n")[1] for title in page.texts("#rates .dot"))
+    expect(
+        marks,
+        [
+            "10 requests/s, median 2.00 ms, p99 4.00 ms",
+            "100 requests/s, median 2.00 ms, p99 8.00 ms",
+            "104 requests/s, median 2.00 ms, p99 12.0 ms, not valid",
+            "20 requests/s, median 2.00 ms, p99 5.00 ms, not valid",
+            "900 requests/s, overloaded",
+        ],
+    )
+    expect(len(page.texts("#rates .dot.hollow")), 3)
+    expect(page.texts("#rates .legend text"), ["m", "p99", "Median", "Not valid", "Overloaded", "Bound: 9 ms"])
+    expect(page.texts("#tiles strong"), ["100 requests/s"])
+    expect(page.texts("#tradeoff"), [])
+    expect(sorted(page.texts("#points td.doubt")), ["not valid", "overloaded"])
+    assert "777" not in page.texts("main")[0]
+    page.click("#rate-0-point")
+    expect([len(page.texts(part)) for part in ("#search .dot", "#temperature .trace", "#clock", "b")], [2, 1, 0, 0])
+    assert "2.00 J an image · 100 W (nvml: the card)" in page.texts("#figures dd")
+    assert "none: no cpufreq" in page.texts("#figures dd")
+
+
 def main() -> None:
     scenario, path = sys.argv[1], Path(sys.argv[2])
-    scenarios = {"mixed": mixed, "large": large, "mistakes": mistakes, "sharing": lambda page: sharing(page, path)}
+    scenarios = {
+        "mixed": mixed,
+        "large": large,
+        "load": load,
+        "mistakes": mistakes,
+        "sharing": lambda page: sharing(page, path),
+    }
     with browse() as page:
         page.open(path)
         try:

@@ -32,8 +32,8 @@ pub struct SweepFile {
     path: PathBuf,
     /// The settings, and the names that only placeholders use.
     pub entries: Vec<Entry>,
-    /// Each holds one `KEY=VALUE`.
-    pub tags: Vec<Entry>,
+    /// Tags and a runtime's options. Each holds one `KEY=VALUE`.
+    pub pairs: Vec<Entry>,
     /// A point is left out if it matches every entry of one of these.
     pub exclusions: Vec<Vec<Entry>>,
     pub repetitions: Option<u32>,
@@ -61,7 +61,7 @@ impl SweepFile {
         Error::Usage(format!("{}{line}: {cause}", self.path.display()))
     }
 
-    /// A flag replaces the file's values, and a variable sets what the file does not. Tags add up.
+    /// A flag replaces the file's values, and a variable sets what the file does not. Pairs add up.
     pub fn apply(&mut self, flags: &Given) -> Result<(), Error> {
         // This names the flag or variable that is unfit.
         flags.settings()?;
@@ -73,10 +73,10 @@ impl SweepFile {
                 let is_axis = own.is_some_and(|own| self.entries[own].is_axis);
                 let entry = Entry { key: key.clone(), line: None, values: vec![unicode(flag.name, value)?], is_axis };
                 match self.entries.iter_mut().find(|entry| entry.key == key) {
+                    _ if flag.adds_up() && inherited.is_some() => self.pairs.insert(0, entry),
+                    _ if flag.adds_up() => self.pairs.push(entry),
                     Some(earlier) => *earlier = entry,
-                    None if key != "tag" => self.entries.push(entry),
-                    None if inherited.is_some() => self.tags.insert(0, entry),
-                    None => self.tags.push(entry),
+                    None => self.entries.push(entry),
                 }
             }
         }
@@ -154,7 +154,10 @@ impl<'a> Reader<'a> {
             match key.as_str() {
                 "repetitions" => file.repetitions = Some(text(item).and_then(|n| repetitions(&n)).map_err(fault)?),
                 "timeout" => file.timeout = Some(text(item).and_then(|n| timeout(&n)).map_err(fault)?),
-                "tag" | "tags" => file.tags.extend(self.tags(item, line).map_err(fault)?),
+                "tag" | "tags" => file.pairs.extend(self.pairs("tag", item, line).map_err(fault)?),
+                "runtime_option" | "runtime_options" => {
+                    file.pairs.extend(self.pairs("runtime_option", item, line).map_err(fault)?);
+                }
                 "exclude" => file.exclusions = self.exclusions(item, line)?,
                 "output" => return Err(fault("name the folder on the command line, with --output".into())),
                 _ => file.entries.push(entry(&key, line, item)?),
@@ -188,15 +191,26 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A table, or one or more of `"KEY=VALUE"`. They are never an axis.
-    fn tags(&self, item: &Item<'_>, line: usize) -> Result<Vec<Entry>, String> {
+    /// A table, or one or more of `"KEY=VALUE"`. They are never an axis, but may have placeholders.
+    fn pairs(&self, setting: &str, item: &Item<'_>, line: usize) -> Result<Vec<Entry>, String> {
         let is_heading = self.text.lines().nth(line - 1).is_some_and(|typed| typed.trim_start().starts_with('['));
-        let pairs: Result<Vec<_>, _> = match item.get_ref().as_table() {
-            Some(table) => table.iter().map(|(key, item)| tag(key.get_ref(), item, is_heading)).collect(),
-            None => members(item).iter().map(text).collect(),
+        let pairs: Vec<_> = match item.get_ref().as_table() {
+            Some(table) => {
+                let leaves = leaves(table, "");
+                leaves.iter().map(|(key, item)| pair(setting, key, item, is_heading)).collect::<Result<_, _>>()?
+            }
+            None if members(item).iter().any(|member| member.get_ref().is_table()) => {
+                return Err(format!("its pairs add up, so it cannot be a list of tables; {}", to_vary("KEY")));
+            }
+            None => members(item).iter().map(text).collect::<Result<_, _>>()?,
         };
-        let entry = |pair| Entry { key: "tag".into(), line: Some(line), values: vec![pair], is_axis: false };
-        Ok(pairs?.into_iter().map(entry).collect())
+        let mut keys = HashSet::new();
+        let mut own_keys = pairs.iter().filter_map(|pair| Some(pair.split_once('=')?.0.trim()));
+        if let Some(key) = own_keys.find(|&key| !keys.insert(key)).filter(|_| setting != "tag") {
+            return Err(format!("`{key}` is set twice; {}", to_vary(key)));
+        }
+        let entry = |pair| Entry { key: setting.into(), line: Some(line), values: vec![pair], is_axis: false };
+        Ok(pairs.into_iter().map(entry).collect())
     }
 
     fn exclusions(&self, item: &Item<'a>, line: usize) -> Result<Vec<Vec<Entry>>, Fault> {
@@ -238,15 +252,31 @@ fn colours(item: &Item<'_>) -> Option<String> {
     Some(numbers.iter().map(text).collect::<Result<Vec<_>, _>>().ok()?.join(","))
 }
 
-/// Under a `[tag]` heading, a key that names a setting has most likely strayed there.
-fn tag(key: &str, item: &Item<'_>, is_under_heading: bool) -> Result<String, String> {
+fn to_vary(key: &str) -> String {
+    format!("to vary it, write \"{key}={{x}}\", and x = [...] on another line")
+}
+
+/// The values of `table` under their whole keys: TOML makes nested tables of a key with dots.
+fn leaves<'t, 'a>(table: &'t DeTable<'a>, prefix: &str) -> Vec<(String, &'t Item<'a>)> {
+    let of_member = |(key, item): (&Spanned<toml::de::DeString<'a>>, &'t Item<'a>)| match item.get_ref().as_table() {
+        Some(inner) => leaves(inner, &format!("{prefix}{}.", key.get_ref())),
+        None => vec![(format!("{prefix}{}", key.get_ref()), item)],
+    };
+    table.iter().flat_map(of_member).collect()
+}
+
+/// Under a heading such as `[tag]`, a key that names a setting has most likely strayed there.
+fn pair(setting: &str, key: &str, item: &Item<'_>, is_under_heading: bool) -> Result<String, String> {
     let normal = normal_key(key);
     let is_setting = Flag::of_key(&normal).is_some() || ["repetitions", "timeout"].contains(&normal.as_str());
     match item.get_ref() {
-        DeValue::Array(_) => Err(format!("the tag `{key}` cannot be a list; settings go above [tag]")),
-        _ if is_under_heading && is_setting => {
-            Err(format!("settings go above [tag]; for a tag called `{key}`, write tag = {{ {key} = ... }}"))
+        DeValue::Array(_) if is_under_heading => {
+            Err(format!("the {setting} `{key}` cannot be a list; settings go above [{setting}]"))
         }
+        DeValue::Array(_) => Err(format!("the {setting} `{key}` cannot be a list; {}", to_vary(key))),
+        _ if is_under_heading && is_setting => Err(format!(
+            "settings go above [{setting}]; for a {setting} called `{key}`, write {setting} = {{ {key} = ... }}"
+        )),
         _ => Ok(format!("{key}={}", text(item)?)),
     }
 }

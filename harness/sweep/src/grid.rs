@@ -5,7 +5,7 @@ mod tests;
 
 use std::collections::HashSet;
 
-use icbench_session::settings::{FLAGS, Flag};
+use icbench_session::settings::{FLAGS, Flag, Named, Scenario};
 use icbench_session::{Error, Settings};
 
 use super::file::{Entry, SweepFile, comparable, normal_key};
@@ -54,8 +54,13 @@ pub fn points(file: &SweepFile) -> Result<Vec<Point>, Error> {
         !exclusions.iter().any(|exclusion| exclusion.iter().all(|(column, matches)| matches[choice[*column]]))
     };
     let (mut points, mut bytes) = (Vec::new(), 0);
+    let mut merged = HashSet::new();
     for choice in (0..size).map(|number| grid.choice(number)).filter(is_kept) {
         let point = grid.point(&choice)?;
+        // Points that differ only in an axis that their scenario has no use for are one.
+        if grid.columns.iter().any(|column| grid.is_idle(column, &choice)) && !merged.insert(point.name.clone()) {
+            continue;
+        }
         bytes += point.arguments.iter().map(String::len).sum::<usize>();
         if bytes > MAX_FLAG_BYTES {
             return Err(file.error(None, "the flags of its points are over the limit of 128 MiB"));
@@ -74,7 +79,7 @@ pub fn points(file: &SweepFile) -> Result<Vec<Point>, Error> {
 impl<'a> Grid<'a> {
     fn new(file: &'a SweepFile) -> Result<Self, Error> {
         let mut used = HashSet::new();
-        for entry in file.entries.iter().chain(&file.tags).filter(|entry| entry.line.is_some()) {
+        for entry in file.entries.iter().chain(&file.pairs).filter(|entry| entry.line.is_some()) {
             let mut note = |key: String| {
                 used.insert(key);
                 Ok(String::new())
@@ -116,15 +121,16 @@ impl<'a> Grid<'a> {
     }
 
     fn point(&self, choice: &[usize]) -> Result<Point, Error> {
-        let chosen = || self.columns.iter().zip(choice.iter().copied());
+        let chosen =
+            || self.columns.iter().zip(choice.iter().copied()).filter(|(column, _)| !self.is_idle(column, choice));
         let axes = chosen().filter(|(column, _)| column.entry.is_axis);
         let name = names::point(axes.map(|(column, index)| (column.entry.key.as_str(), column.labels[index].as_str())));
 
         let flags = chosen().filter_map(|(column, index)| Some((column.flag?, column.entry, index)));
         let flags = flags.filter(|(flag, ..)| flag.name != "multiplier" || !self.multiplier_picks_file(choice));
-        let tags = self.file.tags.iter().filter_map(|entry| Some((Flag::of_key(&entry.key)?, entry, 0)));
+        let pairs = self.file.pairs.iter().filter_map(|entry| Some((Flag::of_key(&entry.key)?, entry, 0)));
         let (mut settings, mut arguments) = (Settings::default(), Vec::new());
-        for (flag, entry, index) in flags.chain(tags) {
+        for (flag, entry, index) in flags.chain(pairs) {
             let unfit = |cause| self.file.error(entry.line, format!("{}: {cause}", entry.key));
             let value = self.value(entry, index, Some(choice)).map_err(unfit)?;
             flag.apply(&mut settings, value.as_ref()).map_err(unfit)?;
@@ -133,6 +139,14 @@ impl<'a> Grid<'a> {
         let contradiction = |cause| self.file.error(None, format!("{name} cannot run, so exclude it: {cause}"));
         settings.check().map_err(contradiction)?;
         Ok(Point { name, arguments })
+    }
+
+    /// Whether `column` is for another of the sweep's scenarios than the chosen one.
+    fn is_idle(&self, column: &Column<'_>, choice: &[usize]) -> bool {
+        let Some((flag, position)) = column.flag.zip(self.position("scenario")) else { return false };
+        let scenarios = &self.columns[position].entry.values;
+        let takes = |name: &String| Scenario::parse(name.as_ref()).ok().map(|scenario| scenario.takes(flag));
+        takes(&scenarios[choice[position]]) == Some(false) && scenarios.iter().any(|name| takes(name) == Some(true))
     }
 
     /// A model file has its own width, so a multiplier in its path is no setting.

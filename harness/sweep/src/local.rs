@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use chrono::{SubsecRound, Utc};
 use icbench_io::text::{count, figure};
-use icbench_record::{Destination, Record, Tool};
+use icbench_record::{Destination, Record, ScenarioResult, Timing, Tool};
+use icbench_session::settings::Scenario;
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::folder::{Folder, State, Workspace};
-use super::plan::{Plan, Run};
+use super::plan::{self, Plan, Run};
 use super::process::with_path;
 use super::shard::Shard;
 use super::{first_line, process, resume};
@@ -50,8 +51,9 @@ fn attempt(
 ) -> anyhow::Result<()> {
     let (started_at, path) = (Utc::now().trunc_subsecs(3), folder.result_path(run));
     let mut command = process::run_command().context("cannot find this program")?;
-    // The point's flags come after the cache, so that one of its own wins.
-    command.arg(with_path("--image-cache=", &workspace.image_cache())).args(plan.arguments(run));
+    // The point's flags come after the cache, so that one of its own wins. A scenario keeps its images in memory.
+    let is_closed = plan::settings(plan.arguments(run)).is_ok_and(|settings| settings.scenario == Scenario::Closed);
+    command.args(is_closed.then(|| with_path("--image-cache=", &workspace.image_cache()))).args(plan.arguments(run));
     command.arg(with_path("--output=", &path)).arg(with_path("--supervised=", &workspace.staged()));
     workspace.discard_staged();
     let ending = process::supervise(&mut command, plan.timeout_s.map(Duration::from_secs_f64), stop);
@@ -107,7 +109,20 @@ impl Progress {
     }
 }
 
-fn describe(Record { timing, accuracy, .. }: &Record) -> String {
-    let time = timing.predict.as_ref().map_or("complete".into(), |predict| format!("{} ms", figure(predict.median_ms)));
-    time + &accuracy.as_ref().map(|accuracy| format!(", top-1 {:.1}%", accuracy.top1 * 100.0)).unwrap_or_default()
+fn describe(Record { timing, accuracy, scenario, .. }: &Record) -> String {
+    let predict = timing.predict.as_ref().map(|predict| format!("{} ms", figure(predict.median_ms)));
+    let time = scenario.as_ref().and_then(|result| under_load(result, timing)).or(predict);
+    time.unwrap_or_else(|| "complete".into())
+        + &accuracy.as_ref().map(|accuracy| format!(", top-1 {:.1}%", accuracy.top1 * 100.0)).unwrap_or_default()
+}
+
+fn under_load(result: &ScenarioResult, timing: &Timing) -> Option<String> {
+    Some(match (result.shortfall(), result.highest_rate, &timing.latency) {
+        (Some((_, detail)), ..) => format!("NOT VALID: {detail}"),
+        (None, Some(rate), _) => format!("{rate} requests/s"),
+        (None, None, Some(latency)) => {
+            format!("latency {} ms, p99 {}", figure(latency.median_ms), figure(latency.p99_ms))
+        }
+        (None, None, None) => format!("{} images/s", figure(timing.wall_images_per_second?)),
+    })
 }

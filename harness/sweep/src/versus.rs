@@ -15,7 +15,7 @@ use anyhow::{Context, bail, ensure};
 use icbench_io::console;
 use icbench_record::{Destination, Record, Status, Stored};
 use icbench_report::compare::{Ranking, Rival, Rules};
-use icbench_session::{Error, ErrorKind, host};
+use icbench_session::{Error, ErrorKind, Settings, host};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use self::lineup::{Entrant, Lineup};
@@ -29,7 +29,7 @@ const TURN: Duration = Duration::from_millis(40);
 const TURNS: usize = 8;
 const ROUNDS_IN_BUDGET: u32 = 12;
 /// The warnings about the times of the run that scores a rival. Those times are not used.
-const OF_UNUSED_TIMES: [&str; 3] = ["busy_machine", "drift", "few_samples"];
+const OF_UNUSED_TIMES: [&str; 4] = ["busy_machine", "drift", "few_samples", "invalid"];
 const BAD_USAGE: i32 = 2;
 
 pub struct Contest<'a> {
@@ -120,7 +120,13 @@ impl Contest<'_> {
     fn score(&self, entrant: &Entrant, file: &Path) -> Result<Record, Error> {
         let cannot_start = |cause| ErrorKind::Other.error(format!("cannot start a run: {cause}"));
         let mut command = process::run_command().map_err(cannot_start)?;
-        command.arg("--duration=0").args(&entrant.arguments).arg(with_path("--supervised=", file));
+        // Turns are too short to show whether a server holds its rate, or keeps its bound.
+        let length = match entrant.settings {
+            Settings { latency_bound: Some(_), .. } => None,
+            Settings { rate: Some(_), .. } => Some("--duration=2"),
+            _ => Some("--duration=0"),
+        };
+        command.args(length).args(&entrant.arguments).arg(with_path("--supervised=", file));
         let ending = process::supervise(&mut command, None, self.stop).map_err(cannot_start)?;
         let record = Stored::read(file).map_or_else(|_| failure(ending.cause), |stored| stored.record);
         match ending.code {
@@ -194,6 +200,11 @@ fn merged(scored: &Record, round: Record) -> Record {
         return failure("its model was replaced between two rounds".into());
     }
     let mut record = Record { started_at: round.started_at, host: round.host, timing: round.timing, ..scored.clone() };
+    record.scenario = round.scenario;
+    record.energy = round.energy;
+    record.no_energy = round.no_energy;
+    record.other_energy = round.other_energy;
+    record.heat = round.heat;
     record.tuning = round.tuning;
     record.peak_memory_bytes = round.peak_memory_bytes;
     record.dataset.cached = round.dataset.cached;

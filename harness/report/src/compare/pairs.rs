@@ -8,6 +8,7 @@ use crate::facts::{CONTENT_HASH, FINGERPRINT, MODEL_HASH};
 use crate::point::Point;
 use crate::read::point_of;
 use crate::run::Run;
+use crate::scenario::Measure;
 
 /// Words of a key that may be measured, and so differ between two versions of a model.
 const MEASURED_WORDS: [&str; 2] = ["preprocess=", "normalize="];
@@ -129,9 +130,9 @@ impl<'a> Pairs<'a> {
         }
     }
 
-    /// Pairs the points that are still alone, where a label has exactly one on each side.
+    /// Pairs the points that are still alone, where a label has exactly one on each side, under the same load.
     fn match_by<Label: Ord>(&mut self, label: impl Fn(&'a Run) -> Option<Label>) {
-        for (label, [bases, mut news]) in self.group_by(label) {
+        for (label, [bases, mut news]) in self.group_by(|run| Some((load(run), label(run)?))) {
             if let (Some(_), &[base]) = (label, &bases[..]) {
                 self.superseded.extend(news.extract_if(.., |new| was_left_behind(new, base)));
                 if let [new] = news[..] {
@@ -195,6 +196,12 @@ fn backend(run: &Run) -> Option<&str> {
 
 fn workload(run: &Run) -> [Option<&str>; 3] {
     ["config.batch_size", "config.threads", "config.streams"].map(|name| run.facts.get(name))
+}
+
+/// The times of other scenarios or rates are of other things.
+fn load(run: &Run) -> (Measure, Option<&str>) {
+    let setting = if run.measure() == Measure::RequestInterval { "config.latency_bound" } else { "config.rate" };
+    (run.measure(), run.facts.get(setting))
 }
 
 fn stable_key(run: &Run) -> Vec<&str> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::{Change, Comparison, Difference, Side, Verdict};
 use crate::facts::brief;
+use crate::scenario::Measure;
 use icbench_io::text::{count, figure, one_line, some_of, table};
 
 const HEADINGS: [&str; 7] = ["Verdict", "Change", "Interval", "Base ms", "New ms", "Runs", "Point"];
@@ -96,16 +97,24 @@ impl Change {
             self.verdict.name().into(),
             or_dash(self.change_percent.map(|change| format!("{change:+.1}%"))),
             or_dash(self.interval_percent.map(|[low, high]| format!("{low:+.1}% to {high:+.1}%"))),
-            figure(self.base.predict_ms),
-            or_dash(self.new.as_ref().map(|new| figure(new.predict_ms))),
+            self.base.time(),
+            or_dash(self.new.as_ref().map(Side::time)),
             format!("{}, {}", self.base.runs, self.new.as_ref().map_or(0, |new| new.runs)),
             self.key.clone(),
         ]
     }
 
+    pub(super) fn measure_remark(&self) -> Option<String> {
+        (self.measure != Measure::Predict).then(|| format!("the figure is the {}", self.measure.describe()))
+    }
+
     fn remarks(&self) -> Vec<String> {
         let mut remarks: Vec<_> = self.reason.iter().cloned().collect();
+        remarks.extend(self.measure_remark());
         let Some(new) = &self.new else { return remarks };
+        let rates = self.base.highest_rate.zip(new.highest_rate).map(|(base, new)| [base, new].map(figure));
+        remarks.extend(rates.map(|[base, new]| format!("the highest rate went from {base} to {new} a second")));
+        remarks.extend(energy_change(&self.base, new));
         remarks.extend(accuracy_changes(&self.base, new));
         let is_unjudged = self.accuracy.is_none() && self.base.top1.is_some() && self.verdict != Verdict::Regression;
         remarks.extend(is_unjudged.then(|| "accuracy is not judged: the images are not known to be the same".into()));
@@ -124,6 +133,26 @@ impl Change {
         remarks.extend(self.base.warnings.union(&new.warnings).map(|code| format!("runs have the warning {code}")));
         remarks
     }
+}
+
+impl Side {
+    pub(super) fn time(&self) -> String {
+        let time = figure(self.time_ms);
+        if self.valid == Some(false) { format!("{time} (not valid)") } else { time }
+    }
+}
+
+fn energy_change(base: &Side, new: &Side) -> Option<String> {
+    let (before, after) = base.energy.as_ref().zip(new.energy.as_ref())?;
+    if before.joules_per_image == after.joules_per_image {
+        return None;
+    }
+    let [was, is] = [before, after].map(|energy| {
+        let joules = format!("{} J an image at {} W", figure(energy.joules_per_image), figure(energy.mean_watts));
+        let is_named = !before.has_meter_of(after) || std::ptr::eq(energy, after);
+        if is_named { format!("{joules} ({}: {})", energy.source, energy.covers) } else { joules }
+    });
+    Some(format!("energy went from {was} to {is}"))
 }
 
 fn accuracy_changes(base: &Side, new: &Side) -> impl Iterator<Item = String> {

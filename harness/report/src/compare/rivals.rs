@@ -7,14 +7,16 @@ mod render;
 
 use std::path::Path;
 
-use icbench_record::Record;
 use icbench_record::stats::median;
+use icbench_record::{Record, Shortfall};
 use serde::Serialize;
 
 use super::interval::Sample;
 use super::runs::Runs;
 use super::speed::Speed;
+use super::validity::{Invalid, held_to};
 use super::{Change, Comparison, RISK, Rules, Verdict};
+use crate::scenario::Measure;
 use crate::{Detail, Error, Results};
 
 /// The first look comes after this many rounds, and each further one after half as many again.
@@ -29,7 +31,7 @@ pub struct Rival {
     pub name: String,
     /// Its run over the dataset, or else its failure.
     pub record: Record,
-    /// For each round, the median predict time of each of its turns, in milliseconds.
+    /// For each round, the time of each of its turns, in milliseconds: the median predict time, or the scenario's.
     pub rounds: Vec<Vec<f64>>,
 }
 
@@ -39,7 +41,7 @@ pub struct Ranking {
     #[serde(flatten)]
     comparison: Comparison,
     rounds: usize,
-    /// Those that ran, the fastest first.
+    /// Those that ran, the fastest first, and any that did not keep up last.
     ranking: Vec<Place>,
 }
 
@@ -48,8 +50,11 @@ struct Place {
     name: String,
     key: String,
     is_base: bool,
-    /// An image's, where the batch sizes differ.
+    /// The time that is compared: an image's, where the batch sizes of a closed loop differ.
+    time_ms: f64,
     predict_ms: f64,
+    /// Whether its scenario's run held the rate and any bound.
+    kept_up: bool,
     ratio_to_base: f64,
     ratio_to_fastest: f64,
     /// Of the ratio to the fastest.
@@ -67,7 +72,8 @@ struct Field<'a> {
 impl<'a> Field<'a> {
     fn new(rivals: &'a [Rival], threshold: f64) -> Self {
         let rivals: Vec<_> = rivals.iter().filter(|rival| rival.is_running()).collect();
-        let per_image = rivals.iter().any(|rival| rival.record.config.batch_size != rivals[0].record.config.batch_size);
+        let has_other_batch = |rival: &&Rival| rival.record.config.batch_size != rivals[0].record.config.batch_size;
+        let per_image = rivals.iter().any(|rival| rival.record.scenario.is_none() && has_other_batch(rival));
         Self { rivals, per_image, threshold }
     }
 
@@ -107,13 +113,17 @@ impl<'a> Field<'a> {
         let base = self.rivals[0];
         let mut speeds: Vec<_> = self.rivals.iter().map(|&rival| (rival, self.speed(base, rival, risk))).collect();
         speeds.sort_by(|(_, a), (_, b)| a.change_percent.total_cmp(&b.change_percent));
+        speeds.sort_by_key(|(rival, _)| rival.miss().is_some());
         let place = |(rival, to_base): &(&Rival, Speed)| {
             let to_fastest = self.speed(speeds[0].0, rival, risk);
+            let scenario_predict = rival.record.scenario.as_ref().and(rival.record.timing.predict.as_ref());
             Place {
                 name: rival.name.clone(),
                 key: rival.record.key.clone(),
                 is_base: std::ptr::eq(*rival, base),
-                predict_ms: to_base.new_ms,
+                time_ms: to_base.new_ms,
+                predict_ms: scenario_predict.map_or(to_base.new_ms, |predict| predict.median_ms),
+                kept_up: rival.miss().is_none(),
                 ratio_to_base: ratio(to_base.change_percent),
                 ratio_to_fastest: ratio(to_fastest.change_percent),
                 interval: to_fastest.interval_percent.map(|interval| interval.map(ratio)),
@@ -128,6 +138,11 @@ impl Rival {
     /// Whether its times can be used.
     pub fn is_running(&self) -> bool {
         crate::read::fault(&self.record).is_none()
+    }
+
+    /// How the run that scored it fell short. That run is not meant to be long enough to be valid.
+    fn miss(&self) -> Invalid<'_> {
+        self.record.scenario.as_ref()?.shortfall().filter(|&(shortfall, _)| shortfall != Shortfall::Unproven)
     }
 
     fn results(&self) -> Result<Results, Error> {
@@ -174,6 +189,7 @@ impl Ranking {
                     if speed.verdict == Verdict::Inconclusive {
                         speed.reason = Some("the times vary too much to tell: raise --budget".into());
                     }
+                    let speed = held_to(speed, rivals[0].miss(), rival.miss());
                     Change::between(&Runs::of(base), &Runs::of(point), speed, rules).doubting_changed_answers(rules)
                 }
                 None => {
@@ -182,7 +198,13 @@ impl Ranking {
                 }
             };
             change.key.clone_from(&rival.name);
-            change.new.iter_mut().chain([&mut change.base]).for_each(|side| side.runs = rounds);
+            if change.measure.is_latency() {
+                change.measure = Measure::MedianLatency;
+            }
+            for (side, own) in change.new.iter_mut().map(|new| (new, rival)).chain([(&mut change.base, &rivals[0])]) {
+                side.runs = rounds;
+                side.valid = own.miss().map(|_| false);
+            }
             points.push(change);
         }
         points.sort_by_key(|change| change.verdict);

@@ -1,10 +1,12 @@
 //! Which of a point's runs are compared. A folder that was written to again holds earlier runs too.
 
 use chrono::TimeDelta;
+use icbench_record::Shortfall;
 
 use crate::point::Point;
 use crate::read::point_of;
 use crate::run::Run;
+use crate::scenario;
 
 /// Fewer processes than this say too little about the noise between them.
 pub const ENOUGH_RUNS: usize = 3;
@@ -58,13 +60,20 @@ impl<'a> Runs<'a> {
         self.list.iter().rev().fold(self.newest(), |least, &run| if top1(run) < top1(least) { run } else { least })
     }
 
+    /// Whether the times must be an image's to be compared. A scenario's do not depend on how it was batched.
     pub fn has_other_batch_size(&self, other: &Self) -> bool {
-        self.newest().batch_size.zip(other.newest().batch_size).is_some_and(|(own, other)| own != other)
+        let sizes = self.newest().batch_size.zip(other.newest().batch_size);
+        self.newest().scenario.is_none() && sizes.is_some_and(|(own, other)| own != other)
+    }
+
+    /// Why they are not valid.
+    pub fn shortfall(&self) -> Option<(Shortfall, &'a str)> {
+        scenario::shortfall(&self.list)
     }
 
     pub fn times(&self, per_image: bool) -> Vec<f64> {
         let images = self.newest().batch_size.filter(|_| per_image).map_or(1.0, f64::from);
-        self.list.iter().map(|run| run.predict_ms / images).collect()
+        self.list.iter().map(|run| run.time_ms() / images).collect()
     }
 
     fn keep_last(&mut self, count: usize) {

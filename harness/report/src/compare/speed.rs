@@ -14,6 +14,8 @@ pub struct Speed {
     pub new_ms: f64,
     pub per_image: bool,
     pub in_rounds: bool,
+    /// Whether the two times can be held against each other.
+    pub has_change: bool,
     pub change_percent: f64,
     pub interval_percent: Option<[f64; 2]>,
 }
@@ -57,6 +59,7 @@ impl Speed {
             new_ms: after.centre(),
             per_image: false,
             in_rounds,
+            has_change: true,
             change_percent: change,
             interval_percent: interval,
         }

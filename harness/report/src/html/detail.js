@@ -14,6 +14,7 @@ function drawDetail(point, budget) {
     panels);
   drawPanels(point, panels, budget);
   build(pane, {}, [
+    conditionSection(point),
     errorSection(point, Math.min(panels.clientWidth, 720)),
     inputSection(point),
     layerSection(point),
@@ -27,13 +28,15 @@ function figuresOf(point) {
   const time = value => value != null && `${figure(value)} ms`;
   const rates = [
     point.rate && `${figure(point.rate)} images/s`,
-    point.wall_rate && `${figure(point.wall_rate)} images/s with load`,
+    point.wall_rate && `${figure(point.wall_rate)} images/s ${point.scenario ? "by the wall clock" : "with load"}`,
   ];
   const rows = [
+    ...scenarioFigures(point),
     ["Predict", joined([time(point.predict), point.batch > 1 && `a batch of ${point.batch}`, point.p90 && `p90 ${time(point.p90)}`])],
-    ["Load", joined([time(point.load), point.load_cached && "from the cache of decoded images"])],
+    ["Load", joined([time(point.load), point.load_cached && (point.scenario ? "from memory" : "from the cache of decoded images")])],
     ["Setup", time(point.setup)],
     ["Throughput", joined(rates)],
+    ...energyFigures(point),
     ["Top-1", accuracy && joined([`${percent(accuracy.top1)} on ${imagesOf(point)}`, interval])],
     ["Top-5", accuracy?.top5 != null && percent(accuracy.top5)],
     ["No accuracy", strings[point.no_accuracy]],
@@ -51,13 +54,18 @@ function inputSection({ input }) {
 
 /** Charts are drawn at the size that they are shown at, so that their text keeps its size. */
 function drawPanels(point, panels, budget) {
-  const charts = [...point.shape ? [histogram, drift] : [], ...point.history.length > 1 ? [runsOverTime] : []];
+  const charts = [
+    ...point.scenario?.trials.length ? [searchChart] : [],
+    ...point.shape ? [histogram, drift] : [],
+    ...sensorCharts(point),
+    ...point.history.length > 1 ? [runsOverTime] : [],
+  ];
   const places = charts.map(() => panels.appendChild(html("div")));
   const batchBudget = budget && budget * (point.batch ?? 1);
   charts.forEach((draw, index) => {
     const description = draw(point, places[index].clientWidth, batchBudget);
     description.picture.style.color = point.colour;
-    const keys = [description.picture.querySelector(".budget") && budgetKey(budget)];
+    const keys = description.keys ?? [description.picture.querySelector(".budget") && budgetKey(budget)];
     build(places[index], { id: description.id }, captioned({ ...description, tag: "h3", subject: point.label, keys }));
   });
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Strings;
 use super::errors::ErrorTables;
+use super::load::{ScenarioEntry, SensorEntry};
 use super::thumbnails::Thumbnails;
 use crate::point::Point;
 use crate::run::{Accuracy, Run};
@@ -38,6 +39,10 @@ pub struct Entry<'a> {
     /// Images a second: over the predict time, and over the wall time.
     rate: Option<f32>,
     wall_rate: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scenario: Option<ScenarioEntry<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sensors: Option<SensorEntry>,
     accuracy: Option<Accuracy>,
     verified: bool,
     no_accuracy: Option<usize>,
@@ -83,6 +88,8 @@ impl<'a> Entry<'a> {
             p90: median(|run| run.p90_ms),
             rate: median(|run| run.images_per_second),
             wall_rate: median(|run| run.wall_images_per_second),
+            scenario: ScenarioEntry::of(point),
+            sensors: SensorEntry::of(point, strings),
             accuracy: newest.accuracy,
             verified: point.runs().all(|run| run.is_verified),
             no_accuracy: newest.no_accuracy.as_deref().map(|cause| strings.index(cause)),

@@ -11,6 +11,7 @@ const MARKERS = [
   r => `m0 ${-1.15 * r}l${1.15 * r} ${2.1 * r}h${-2.3 * r}z`,
   r => `m0 ${-1.15 * r}l${1.15 * r} ${1.15 * r}l${-1.15 * r} ${1.15 * r}l${-1.15 * r} ${-1.15 * r}z`,
 ];
+const OVERLOAD_MARKER = 2;
 /** A saved chart has no style sheet, so these become attributes. */
 const SAVED_STYLES = ["fill", "fill-opacity", "opacity"];
 const SAVED_TEXT_STYLES = [...SAVED_STYLES, "font-size", "font-weight"];
@@ -32,11 +33,11 @@ function seriesKeys(points) {
   ];
 }
 
-/** Each of `keys` has a `text`, and either a `colour` and perhaps a `marker`, or the class of a `stroke`. */
+/** Each of `keys` has a `text`, and either a `colour` and perhaps a `marker` that `isHollow`, or the class of a `stroke`. */
 function legendOf(keys, width) {
   let x = 0;
   let y = LINE_HEIGHT / 2;
-  const marks = keys.map(({ text, colour, marker = 0, stroke }) => {
+  const marks = keys.map(({ text, colour, marker = 0, isHollow, stroke }) => {
     const indent = stroke ? 24 : 16;
     const shown = shorten(text, width - indent, LEGEND_FONT);
     const length = indent + textWidth(shown, LEGEND_FONT);
@@ -46,7 +47,7 @@ function legendOf(keys, width) {
     }
     const sample = stroke
       ? line([[x, y], [x + 18, y]], stroke)
-      : svg("path", { class: "mark", d: outline(marker, x + 6, y, 4.5), style: `color:${colour}` });
+      : svg("path", { class: isHollow ? "hollow" : "mark", d: outline(marker, x + 6, y, 4.5), style: `color:${colour}` });
     const words = svg("text", { class: "strong", x: x + indent, y: y + 4 }, shown);
     x += length + 16;
     return [sample, words];

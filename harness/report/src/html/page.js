@@ -71,13 +71,15 @@ function draw() {
 }
 
 function drawCharts(shown, budget) {
-  const imageSets = comparable(shown, view.images);
+  const ranked = shown.filter(isRanked);
+  const imageSets = comparable(ranked, view.images);
   // The two cards share a row, so the width of each depends on whether the other is there.
-  byId("tradeoff").hidden = !hasTradeoff(shown);
+  byId("tradeoff").hidden = !hasTradeoff(ranked);
   drawTiles(shown, imageSets, budget);
-  drawContests(shown, budget);
-  drawTradeoff(shown, imageSets, budget);
-  drawHistory(shown);
+  drawRates(shown);
+  drawContests(ranked, budget);
+  drawTradeoff(ranked, imageSets, budget);
+  drawHistory(shown.filter(point => !point.scenario?.invalid));
 }
 
 function change(setting, value, isTyped = false) {

@@ -61,6 +61,11 @@ function nameMachines() {
   }
 }
 
+/** Whether it competes by its time for an image. A server's batches are padded, and its throughput is only its rate. */
+function isRanked({ scenario }) {
+  return !scenario?.invalid && !scenario?.rate;
+}
+
 function datasetName(point) {
   return point.dataset?.split(/[/\\]/).findLast(Boolean);
 }

@@ -6,6 +6,8 @@ const PAGE_ROWS = 20;
  * table has only those that are `essential`. */
 const COLUMNS = [
   { title: "Point", value: point => point.label, cell: nameCell, essential: true },
+  { title: "Latency", value: latencyOf, cell: latencyCell, isNumber: true, essential: true },
+  { title: "Highest rate", value: point => point.scenario?.invalid ? null : point.scenario?.highest_rate, descends: true, essential: true },
   { title: "Setup", value: point => point.setup, colour: () => "var(--plain)" },
   { title: "Load", value: point => point.load, colour: () => "var(--plain)", mark: point => point.load_cached && "*" },
   { title: "Predict", value: point => point.predict, colour: point => point.colour, essential: true },
@@ -13,6 +15,7 @@ const COLUMNS = [
   { title: "Spread", value: spread, cell: boxPlot },
   { title: "Predict img/s", value: point => point.rate, descends: true },
   { title: "Wall img/s", value: point => point.wall_rate, descends: true },
+  { title: "J/img", value: point => point.sensors?.energy?.joules_per_image },
   { title: "Top-1", value: point => point.accuracy?.top1, format: percent, descends: true, essential: true },
   { title: "Top-5", value: point => point.accuracy?.top5, format: percent, descends: true },
   { title: "Runs", value: point => point.runs, format: String, descends: true },
@@ -51,6 +54,19 @@ function nameCell(point) {
     html("button", { id: `row-${point.index}`, title: point.name }, swatch(point.colour), html("span", {}, point.label), mark));
 }
 
+/** A point that is not valid sorts as the slowest. */
+function latencyOf({ scenario }) {
+  if (scenario?.invalid) return Number.MAX_VALUE;
+  return scenario?.is_latency ? scenario.time : scenario?.latency?.[2];
+}
+
+function latencyCell(point) {
+  const { invalid, overloaded, is_latency: isLatency, measure } = point.scenario ?? {};
+  if (invalid) return html("td", { class: "number doubt", title: invalid }, overloaded ? "overloaded" : "not valid");
+  const percentile = latencyOf(point) != null && (isLatency ? measure.split(" ")[0] : "p99");
+  return numberCell([percentile && html("span", { class: "soft" }, `${percentile} `), figure(latencyOf(point))]);
+}
+
 function spread({ shape }) {
   return shape && (shape.quantiles[3] - shape.quantiles[1]) / shape.quantiles[2];
 }
@@ -76,7 +92,7 @@ function drawTable(points, page) {
     return element;
   };
   const heading = column => [
-    ranked(column, sortHeading(column, "sort", column.cell ? undefined : "number")),
+    ranked(column, sortHeading(column, "sort", column.cell && !column.isNumber ? undefined : "number")),
     column.colour && html("td", { class: "gauge" }),
   ];
   const cells = point => column => {

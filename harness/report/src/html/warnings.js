@@ -8,7 +8,9 @@ const DOUBTS = new Map([
   ["debug_build", "Timed with a debug build"],
   ["drift", "The time drifted during the run"],
   ["few_samples", "Few batches were timed"],
+  ["invalid", "The run is not valid"],
   ["labels_shifted", "The labels seem to be off by one"],
+  ["overloaded", "The rate could not be held"],
   ["oversubscribed", "There were more threads than cores"],
   ["software_adapter", "The GPU was emulated in software"],
   ["throttled", "A CPU quota slowed the run"],
@@ -19,7 +21,8 @@ const LISTED_NOTICES = 200;
 /** A point's figures are medians, which a warning on under half of its runs does not shake. */
 function doubts(point) {
   const common = point.warnings.filter(([, , runs]) => 2 * runs >= point.runs);
-  const codes = [...common.map(([code]) => strings[code]), point.verified ? null : "unverified"];
+  const invalidity = point.scenario?.invalid && (point.scenario.overloaded ? "overloaded" : "invalid");
+  const codes = [...common.map(([code]) => strings[code]), point.verified ? null : "unverified", invalidity];
   return distinct(codes.map(code => DOUBTS.get(code)));
 }
 

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use icbench_record::{Distribution, Record, Status, Stored, Verdict};
+use icbench_record::{Distribution, Record, Series, Status, Stored, Verdict};
 
 use super::{Content, Detail};
 use crate::facts::Facts;
 use crate::notes::{Errors, Notes};
 use crate::run::{Accuracy, Fault, Layer, LeftOut, Prediction, Run};
+use crate::scenario::Scenario;
 use crate::stats::Shape;
 
 pub fn content(path: &Path, Stored { mut record, fields }: Stored, detail: Detail) -> Result<Content, String> {
@@ -16,7 +17,10 @@ pub fn content(path: &Path, Stored { mut record, fields }: Stored, detail: Detai
         (Some(fault), _) => fault,
         (None, None) => (Fault::Unfinished, "it timed no batch".into()),
         (None, Some(_)) if record.key.is_empty() => return Err("it has no key".into()),
-        (None, Some(predict)) => return Ok(Content::Run(Box::new(run(path, record, &predict, facts, detail)))),
+        (None, Some(predict)) => {
+            let scenario = Scenario::of(&record)?;
+            return Ok(Content::Run(Box::new(Run { scenario, ..run(path, record, &predict, facts, detail) })));
+        }
     };
     let started_at = stated(record.started_at);
     Ok(Content::LeftOut(LeftOut { path: path.to_owned(), key: stated(record.key), started_at, facts, fault, reason }))
@@ -60,7 +64,7 @@ fn run(path: &Path, record: Record, predict: &Distribution, facts: Facts, detail
         tuning_ms: Some(timing.tuning_ms),
         first_predict_ms: Some(timing.first_predict_ms),
         load_ms: timing.load.as_ref().map(|load| load.median_ms),
-        is_load_cached: record.dataset.cached,
+        is_load_cached: record.dataset.cached || record.scenario.is_some() && !config.with_load,
         predict_ms: predict.median_ms,
         predict_ci95_ms: stated(predict.median_ci95_ms),
         p90_ms: stated(predict.p90_ms),
@@ -68,6 +72,10 @@ fn run(path: &Path, record: Record, predict: &Distribution, facts: Facts, detail
         batches: stated(predict.count as u64),
         images_per_second: timing.images_per_second.filter(|_| config.streams <= 1),
         wall_images_per_second: timing.wall_images_per_second.or_else(|| wall_rate(&record, predict.count)),
+        energy: record.energy.clone(),
+        no_energy: record.no_energy.clone(),
+        highest_celsius: record.heat.temperature_celsius.as_ref().and_then(Series::range).map(|[_, high]| high),
+        lowest_clock_mhz: record.heat.clock_mhz.as_ref().and_then(Series::range).map(|[low, _]| low),
         peak_memory_bytes: record.peak_memory_bytes,
         is_verified: record.verification.status == Verdict::Passed,
         accuracy: record.accuracy.as_ref().map(|accuracy| Accuracy {
@@ -91,6 +99,8 @@ fn run(path: &Path, record: Record, predict: &Distribution, facts: Facts, detail
                 warnings: record.warnings,
                 input: record.input.iter().flat_map(|input| input.parts()).collect(),
                 errors: record.accuracy.map(|accuracy| Errors::new(accuracy, &Vec::from_iter(predictions))),
+                other_energy: record.other_energy,
+                heat: record.heat,
             };
         }
     }

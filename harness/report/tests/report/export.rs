@@ -4,7 +4,7 @@ use icbench_report::export;
 
 use super::*;
 
-fn rows(folder: &Folder) -> Vec<HashMap<String, String>> {
+pub fn rows(folder: &Folder) -> Vec<HashMap<String, String>> {
     let text = export::csv(&folder.read(Detail::Neither)).unwrap();
     csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
 }

@@ -9,6 +9,7 @@ mod pairing;
 mod read;
 mod reruns;
 mod rivals;
+mod scenarios;
 
 use std::fs;
 use std::path::Path;

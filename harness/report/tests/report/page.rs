@@ -9,7 +9,7 @@ use super::*;
 const MARKUP: &str = "</script><!--<img src=x onerror=alert(1)>&amp;";
 
 /// Runs one scenario of `drive_page.py` on the folder's report.
-fn drive(folder: &Folder, options: &Options, scenario: &str) {
+pub fn drive(folder: &Folder, options: &Options, scenario: &str) {
     folder.write("report.html", html::page(&folder.read(Detail::Charts), options).unwrap());
     let python = std::env::var_os("ICBENCH_TEST_PYTHON").expect("ICBENCH_TEST_PYTHON names an interpreter");
     let package = Path::new(env!("CARGO_MANIFEST_DIR"));

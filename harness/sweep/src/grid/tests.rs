@@ -113,3 +113,12 @@ fn slips_are_refused_with_their_line_and_cause() {
         assert!(matches!(&refusal, Err(Error::Usage(message)) if message.contains(expected)), "{text}: {refusal:?}");
     }
 }
+
+#[test]
+fn a_scenario_gets_only_the_axes_that_mean_something_in_it() {
+    let text = "scenario = ['offline', 'server']\nrate = [10, 20]\nlatency_bound = 5";
+    assert_eq!(names(text), ["scenario=offline", "scenario=server,rate=10", "scenario=server,rate=20"]);
+    assert_eq!(commands(text)[..2], ["--scenario=offline", "--scenario=server --rate=10 --latency-bound=5"]);
+    let refusal = expand("scenario = ['offline', 'closed']\nrate = 10").unwrap_err().to_string();
+    assert!(refusal.contains("--rate needs --scenario server"), "{refusal}");
+}

@@ -25,8 +25,8 @@ const RESOLVED: [&str; 13] = [
     "label-mapping",
     "tuning-file",
 ];
-/// The sweep sets the first two itself, and tags are not in `config`.
-const NOT_COMPARED: [&str; 3] = ["output", "image-cache", "tag"];
+/// The sweep sets these itself.
+const NOT_COMPARED: [&str; 2] = ["output", "image-cache"];
 
 /// How the flags that a run `had` differ from those that its point `has`, in any order.
 pub fn flag_difference(had: &[String], has: &[String]) -> Option<String> {
@@ -56,7 +56,8 @@ fn is_same(one: &str, other: &str) -> bool {
 /// How the `config` of a result without flags differs from a point's. Its model decides the `defaults`.
 pub fn config_difference(result: &Stored, arguments: &[String], defaults: &Map<String, Value>) -> Option<String> {
     let stated = |name| arguments.iter().map(|argument| plan::split(argument)).filter(move |flag| flag.0 == name);
-    let compared = FLAGS.iter().map(|flag| flag.name).filter(|name| !NOT_COMPARED.contains(name));
+    let compared =
+        FLAGS.iter().filter(|flag| !flag.adds_up()).map(|flag| flag.name).filter(|name| !NOT_COMPARED.contains(name));
     for name in compared {
         let key = name.replace('-', "_");
         let stored = result.fields.config.get(&key).and_then(text);
@@ -74,14 +75,21 @@ pub fn config_difference(result: &Stored, arguments: &[String], defaults: &Map<S
             return Some(format!("its {key} is {stored}, and the point's is {expected}"));
         }
     }
-    let stored: Vec<_> = result.record.tags.iter().map(|(key, value)| format!("--tag={key}={value}")).collect();
-    let stated: Vec<_> = stated("tag").map(|(_, tag)| format!("--tag={tag}")).collect();
-    (plan::settings(&stored).ok() != plan::settings(&stated).ok()).then(|| flag_difference(&stored, &stated))?
+    let options = result.record.config.runtime_option.clone().unwrap_or_default();
+    let pairs = [("tag", &result.record.tags), ("runtime-option", &options)];
+    pairs.into_iter().find_map(|(name, stored)| {
+        let stored: Vec<_> = stored.iter().map(|(key, value)| format!("--{name}={key}={value}")).collect();
+        let stated: Vec<_> = stated(name).map(|(_, pair)| format!("--{name}={pair}")).collect();
+        let is_same = plan::settings(&stored).is_ok_and(|stored| plan::settings(&stated).ok() == Some(stored));
+        flag_difference(&stored, &stated).filter(|_| !is_same)
+    })
 }
 
 /// The default settings with one value, so that two ways to write it compare equal. `None` if it cannot be typed.
 fn with_only(name: &str, value: Option<&str>) -> Option<Settings> {
     let mut settings = Settings::default();
+    // Giving the default duration would otherwise change this too.
+    settings.until_valid = Some(false);
     value.map_or(Ok(()), |value| settings.set(name, value).map(drop)).ok()?;
     Some(settings)
 }

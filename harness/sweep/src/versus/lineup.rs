@@ -1,11 +1,12 @@
 //! From the flags of `icbench versus` to its rivals: every combination of the values of the flags that are repeated.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use icbench_io::console;
-use icbench_session::settings::{Flag, Given, ModelChoice, variable};
+use icbench_session::settings::{BackendChoice, Flag, Given, ModelChoice, Named, RuntimeKind, variable};
 use icbench_session::{Error, ErrorKind, Settings};
 
 const MOST_RIVALS: usize = 32;
@@ -28,6 +29,8 @@ pub struct Entrant {
     pub name: String,
     /// For `icbench run`.
     pub arguments: Vec<OsString>,
+    /// What they come to.
+    pub settings: Settings,
 }
 
 /// A flag, and what the rivals have for it. `None` leaves it out.
@@ -59,17 +62,29 @@ impl Lineup {
             let name = [words.join(" ")].into_iter().chain(numbered).find(|name| names.insert(name.clone()));
             let name = name.expect("some number is free");
             match arguments((0..axes.len()).filter_map(value), entrants.len() + 1) {
-                Ok(arguments) => entrants.push(Entrant { name, arguments }),
+                Ok((arguments, settings)) => entrants.push(Entrant { name, arguments, settings }),
                 Err(Error::Usage(cause)) if is_product => console::warn(format_args!("{name} is left out: {cause}")),
                 Err(cause) => return Err(cause),
             }
         }
+        check_scenarios(&entrants)?;
         if entrants.len() < 2 {
             let example = "as in --model old.onnx --model new.onnx";
             return Err(Error::Usage(format!("two rivals are needed: give a flag twice, {example}")));
         }
         Ok(Self { entrants, is_product })
     }
+}
+
+fn check_scenarios(entrants: &[Entrant]) -> Result<(), Error> {
+    let refusal = if entrants.iter().any(|entrant| entrant.settings.scenario != entrants[0].settings.scenario) {
+        "rivals must share one --scenario, since each scenario times another thing: use `icbench sweep`"
+    } else if entrants.iter().any(|entrant| entrant.settings.searches_for_rate()) {
+        "rivals need a --rate, since a search is too long for a turn: for the highest rate of each, use `icbench sweep`"
+    } else {
+        return Ok(());
+    };
+    Err(Error::Usage(refusal.into()))
 }
 
 fn axes(flags: &Given, has_weights_first: bool) -> Vec<Axis> {
@@ -80,6 +95,8 @@ fn axes(flags: &Given, has_weights_first: bool) -> Vec<Axis> {
         match flag.name {
             // Tags add up.
             "tag" => axes.extend(values.into_iter().map(|tag| Axis { flag, values: vec![tag] })),
+            // Options add up too, but two values for one key are rivals.
+            "runtime-option" => axes.extend(by_key(values).into_values().map(|values| Axis { flag, values })),
             _ if values.is_empty() => {}
             _ => axes.push(Axis { flag, values }),
         }
@@ -94,16 +111,41 @@ fn axes(flags: &Given, has_weights_first: bool) -> Vec<Axis> {
     axes
 }
 
-/// Every combination, with the first values first. A model with its own weights is not combined with others.
+fn by_key(pairs: Vec<Option<OsString>>) -> BTreeMap<String, Vec<Option<OsString>>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for pair in pairs.into_iter().flatten() {
+        let key = pair.to_string_lossy().split('=').next().unwrap_or_default().trim().to_owned();
+        groups.entry(key).or_default().push(Some(pair));
+    }
+    groups
+}
+
+/// Whether `backend` takes `flag`, which only another runtime may.
+fn is_taken_by(backend: &OsStr, flag: &Flag) -> bool {
+    let runtime = BackendChoice::parse(backend).ok().and_then(BackendChoice::runtime);
+    match flag.name {
+        "provider" => runtime == Some(RuntimeKind::OnnxRuntime),
+        "runtime-option" => runtime.is_some(),
+        _ => true,
+    }
+}
+
+/// Every combination, with the first values first. A model with its own weights is not combined with others, nor a
+/// back end with another's options.
 fn choices(axes: &[Axis]) -> Result<Vec<Choice>, Error> {
     let models = axes.iter().position(|axis| axis.flag.name == "model");
     let is_own = |model: &Option<OsString>| model.as_deref().is_some_and(has_own_weights);
     let has_built_in = models.is_none_or(|models| !axes[models].values.iter().all(is_own));
+    let backends = axes.iter().position(|axis| axis.flag.name == "backend");
     let mut choices: Vec<Choice> = vec![Vec::new()];
     for axis in axes {
+        let takes = |backend: &Option<OsString>| backend.as_deref().is_some_and(|name| is_taken_by(name, axis.flag));
+        let has_taker = backends.is_some_and(|backends| axes[backends].values.iter().any(takes));
         let extend = |choice: Choice| -> Vec<Choice> {
-            let model = models.and_then(|models| Some(&axes[models].values[(*choice.get(models)?)?]));
-            let is_idle = has_built_in && OF_BUILT_IN_NETWORKS.contains(&axis.flag.name) && model.is_some_and(is_own);
+            let chosen = |axis: usize| Some(&axes[axis].values[(*choice.get(axis)?)?]);
+            let is_of_network = OF_BUILT_IN_NETWORKS.contains(&axis.flag.name);
+            let is_idle = has_built_in && is_of_network && models.and_then(chosen).is_some_and(is_own)
+                || has_taker && backends.and_then(chosen).is_some_and(|backend| !takes(backend));
             let places = if is_idle { vec![None] } else { (0..axis.values.len()).map(Some).collect() };
             places.into_iter().map(|place| [&choice[..], &[place]].concat()).collect()
         };
@@ -131,7 +173,7 @@ fn word((flag, value): (&Flag, &OsStr)) -> String {
 fn arguments<'a>(
     values: impl Iterator<Item = (&'static Flag, &'a OsStr)>,
     number: usize,
-) -> Result<Vec<OsString>, Error> {
+) -> Result<(Vec<OsString>, Settings), Error> {
     let mut settings = Settings::default();
     let mut arguments = Vec::new();
     for (flag, value) in values {
@@ -147,7 +189,7 @@ fn arguments<'a>(
     for path in settings.sources() {
         path.metadata().map_err(|cause| ErrorKind::Other.error(format!("cannot read {}: {cause}", path.display())))?;
     }
-    Ok(arguments)
+    Ok((arguments, settings))
 }
 
 #[cfg(test)]
@@ -166,7 +208,7 @@ mod tests {
             |text: &str| OsString::from(if text.ends_with(".onnx") { prefix.clone() + text } else { text.into() });
         let values = |name| pairs.iter().filter(|pair| pair.0 == name).map(|pair| value(pair.1)).collect();
         let given = Given(FLAGS.iter().map(|flag| (flag, values(flag.name))).collect());
-        let describe = |Entrant { name, arguments }| format!("{name}: {}", arguments.join(" ".as_ref()).display());
+        let describe = |Entrant { name, arguments, .. }| format!("{name}: {}", arguments.join(" ".as_ref()).display());
         let entrants = Lineup::new(&given, typed.starts_with("weights"))?.entrants;
         Ok(entrants.into_iter().map(|entrant| describe(entrant).replace(&prefix, "")).collect())
     }
@@ -201,6 +243,8 @@ mod tests {
         for (typed, expected) in [
             ("model=a.onnx", "two rivals are needed"),
             ("threads=1 threads=none", "--threads: `none`"),
+            ("scenario=closed scenario=offline", "must share one --scenario"),
+            ("threads=1 threads=2 scenario=server latency-bound=9", "rivals need a --rate"),
             ("model=a.onnx model=c.onnx", "c.onnx"),
             ("model=a.onnx model=b.onnx multiplier=0.5", "--multiplier is for built-in networks"),
         ] {

@@ -24,7 +24,7 @@ enum Order {
 /// A runtime may print other lines between these.
 #[derive(Serialize, Deserialize)]
 enum Reply {
-    /// With the median predict time of the turn that has just ended, if one has.
+    /// With the time of the turn that has just ended, if one has.
     Ready(Option<f64>),
 }
 

@@ -62,7 +62,7 @@ impl Ranking {
             let interval = place.interval.map(|[low, high]| format!(" ({low:.2} to {high:.2})")).unwrap_or_default();
             format!("{indent}  {:.2}{interval} times as fast as {}\n", place.ratio_to_fastest, one_line(&place.name))
         };
-        let lines: String = others.iter().map(line).collect();
+        let lines: String = others.iter().filter(|place| place.kept_up).map(line).collect();
         if lines.is_empty() { lines } else { format!("{indent}{} ran\n{lines}", one_line(&fastest.name)) }
     }
 
@@ -73,6 +73,12 @@ impl Ranking {
             let inputs = change.differences.iter().filter(|difference| INPUTS.contains(&difference.field.as_str()));
             let remarks = change.reason.iter().cloned().chain(inputs.map(Difference::describe));
             notes.extend(remarks.map(|remark| format!("{}: {remark}", change.key)));
+        }
+        notes.extend(changes.first().and_then(Change::measure_remark));
+        if self.ranking.windows(2).any(|pair| pair[1].kept_up && pair[0].time_ms > pair[1].time_ms) {
+            notes.push(
+                "changes are taken turn by turn, and here order the rivals otherwise than their medians do".into(),
+            );
         }
         if changes.iter().any(|change| change.per_image) {
             notes.push("the batch sizes differ, so the times are per image".into());
@@ -89,7 +95,7 @@ fn row(place: Option<&Place>, change: Option<&Change>) -> [String; 7] {
     let answers = change.and_then(|change| change.predictions.as_ref());
     let cells = [
         place.map(|place| place.name.clone()).or(change.map(|change| change.key.clone())),
-        place.map(|place| figure(place.predict_ms)),
+        place.map(|place| figure(place.time_ms) + if place.kept_up { "" } else { " (not valid)" }),
         change.and_then(|change| change.change_percent).map(|change| format!("{change:+.1}%")),
         change.and_then(|change| change.interval_percent).map(|[low, high]| format!("{low:+.1}% to {high:+.1}%")),
         place.and_then(|place| place.top1).map(|top1| format!("{:.1}%", top1 * 100.0)),

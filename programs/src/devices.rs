@@ -3,7 +3,7 @@
 use icbench_engine::{Backend, DeviceInfo, DeviceKind, Reference};
 use icbench_record::Device;
 use icbench_runtimes::{Runtime, RuntimeKind};
-use icbench_session::host::usable_cores;
+use icbench_session::host::{self, Cluster};
 use icbench_session::{Settings, backend};
 
 use icbench_io::console;
@@ -15,7 +15,7 @@ pub fn main() -> anyhow::Result<()> {
     let adapters = listed.as_deref().unwrap_or_default();
     let mut rows = vec![
         ["BACKEND", "DEVICE", "TYPE", "NAME", "DETAILS"].map(String::from),
-        row(&cpu, None, format!("{}, {} usable core(s)", cpu.isa.unwrap_or("portable"), usable_cores())),
+        row(&cpu, None, cpu_details(&cpu)),
         row(&Reference.device(), None, "plain and slow: it checks the others".into()),
     ];
     rows.extend(adapters.iter().map(|adapter| {
@@ -44,6 +44,16 @@ pub fn main() -> anyhow::Result<()> {
         );
     }
     Ok(())
+}
+
+/// On a chip with several types of core, it says what to give to `--cpus`.
+fn cpu_details(cpu: &DeviceInfo) -> String {
+    let mut details = vec![cpu.isa.unwrap_or("portable").into(), format!("{} usable core(s)", host::usable_cores())];
+    let clusters = host::clusters();
+    if clusters.len() > 1 {
+        details.extend(clusters.iter().map(|Cluster { core_type, cpus }| format!("{core_type} on CPUs {cpus}")));
+    }
+    details.join(", ")
 }
 
 fn row(info: &DeviceInfo, index: Option<usize>, details: String) -> [String; 5] {

@@ -40,6 +40,9 @@ Exit status: 0 success, 1 failure, 2 bad usage, 3 a check failed.";
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// How the Python module starts the program: end when standard input does
+    #[arg(long, hide = true)]
+    tied: bool,
 }
 
 #[derive(Subcommand)]
@@ -71,7 +74,11 @@ enum Command {
 
 /// The program `icbench`.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let Arguments { command, tied } = Arguments::parse();
+    if tied {
+        icbench_sweep::process::obey(Default::default());
+    }
+    let outcome = match command {
         Command::Run(arguments) => run::main(&arguments),
         Command::Versus(arguments) => versus::main(&arguments),
         Command::Sweep(arguments) => sweep::main(&arguments),

@@ -35,6 +35,10 @@ impl Progress {
             }
             Event::Trying { image } => bar.set_message(format!("image {image}")),
             Event::Tuning { layer } => bar.set_message(format!("tuning {}", console::printable(layer))),
+            Event::Rate { rate } => {
+                bar.reset();
+                bar.set_prefix(format!("trying {rate} requests a second"));
+            }
             Event::Measured { share } => bar.set_position((share * STEPS as f64) as u64),
             Event::Warning(warning) if warning.is_fact() => {}
             Event::Warning(warning) => bar.suspend(|| console::warn(warning)),

@@ -50,11 +50,11 @@ pub struct VerdictArguments {
     #[arg(long, value_name = "POINTS", default_value = "1", value_parser = percentage, allow_negative_numbers = true)]
     accuracy_threshold: f64,
     /// Pass although points of the base are missing from the new results, or could not run there
-    #[arg(long)]
-    allow_missing: bool,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    allow_missing: Option<bool>,
     /// Fail, too, if a verdict is inconclusive
-    #[arg(long)]
-    fail_on_inconclusive: bool,
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    fail_on_inconclusive: Option<bool>,
     /// How to write the comparison
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: Format,
@@ -85,6 +85,8 @@ pub struct ExportArguments {
 enum ExportFormat {
     /// A row for each run
     Csv,
+    /// The same rows as a list of objects, for a data frame
+    Json,
     /// For `bencher run --adapter json`
     Bencher,
     /// For github-action-benchmark's customSmallerIsBetter
@@ -96,8 +98,8 @@ impl VerdictArguments {
         Rules {
             threshold_percent: self.threshold,
             accuracy_threshold_points: self.accuracy_threshold,
-            allow_missing: self.allow_missing,
-            fail_on_inconclusive: self.fail_on_inconclusive,
+            allow_missing: self.allow_missing.unwrap_or_default(),
+            fail_on_inconclusive: self.fail_on_inconclusive.unwrap_or_default(),
         }
     }
 }
@@ -118,8 +120,13 @@ pub fn compare(CompareArguments { base, new, verdicts, output }: &CompareArgumen
 pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> anyhow::Result<()> {
     let results = warned(Results::read(results, Detail::Neither)?);
     results.require_runs()?;
+    if !matches!(format, ExportFormat::Csv) {
+        results.invalid_points().iter().for_each(console::warn);
+        results.require_valid_points()?;
+    }
     let text = match format {
         ExportFormat::Csv => export::csv(&results)?,
+        ExportFormat::Json => export::json(&results),
         ExportFormat::Bencher => export::bencher(&results),
         ExportFormat::GithubAction => export::github_action(&results),
     };

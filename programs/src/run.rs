@@ -27,6 +27,8 @@ Examples:
   icbench run --backend gpu --batch-size 64 --dataset synthetic
   icbench run --model classifier.tflite --dataset imagenet/val
   icbench run --weights hf:timm/mobilenetv2_100.ra_in1k --dataset cat.jpg
+  icbench run --scenario server --rate 40
+  icbench run --scenario server --latency-bound 50
   icbench run --profile --trace trace.json
   icbench run --from results/runs/earlier.json";
 
@@ -42,6 +44,9 @@ pub struct Arguments {
     /// How `versus` starts its rounds: standard input says when to measure
     #[arg(long, hide = true, requires = "supervised")]
     in_turns: bool,
+    /// How the Python module starts its runs: print the result in place of the summary, wherever it is saved
+    #[arg(long, hide = true)]
+    print_result: bool,
     #[command(flatten)]
     flags: Flags<Self>,
 }
@@ -70,6 +75,8 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<()> {
     let saved = destination.save(&outcome.record);
     let summary = summary::text(&outcome, repeated, saved.as_ref().ok().and_then(Option::as_deref));
     match destination {
+        Destination::StandardOutput if arguments.print_result => {}
+        _ if arguments.print_result => Destination::StandardOutput.save(&outcome.record).map(drop)?,
         Destination::StandardOutput => console::message(&summary),
         _ => console::print(&summary)?,
     }

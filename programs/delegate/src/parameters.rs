@@ -40,9 +40,13 @@ pub unsafe fn read(kind: &str, data: *const c_void) -> Options {
         "AVERAGE_POOL_2D" | "MAX_POOL_2D" | "L2_POOL_2D" => {
             Options { filter: pair(3), activation: activation(5), ..windowed() }
         }
-        "FULLY_CONNECTED" => {
-            Options { activation: activation(0), shuffled_weights: int(1) != 0, keep_dims: flag(2, 0), ..none }
-        }
+        "FULLY_CONNECTED" => Options {
+            activation: activation(0),
+            shuffled_weights: int(1) != 0,
+            keep_dims: flag(2, 0),
+            asymmetric_inputs: flag(2, 1),
+            ..none
+        },
         "SOFTMAX" => Options { beta: float(0), ..none },
         "CONCATENATION" => Options { axis: int(0), activation: activation(1), ..none },
         "ADD" | "SUB" | "MUL" | "DIV" | "L2_NORMALIZATION" => Options { activation: activation(0), ..none },
@@ -66,7 +70,7 @@ pub unsafe fn read(kind: &str, data: *const c_void) -> Options {
         "PACK" | "UNPACK" => Options { axis: int(1), ..none },
         "LEAKY_RELU" => Options { alpha: float(0), ..none },
         "MIRROR_PAD" => Options { symmetric: int(0) == MIRROR_SYMMETRIC, ..none },
-        "BATCH_MATMUL" => Options { adjoint: [flag(0, 0), flag(0, 1)], ..none },
+        "BATCH_MATMUL" => Options { adjoint: [flag(0, 0), flag(0, 1)], asymmetric_inputs: flag(0, 2), ..none },
         "GELU" => Options { approximate: flag(0, 0), ..none },
         _ => none,
     }

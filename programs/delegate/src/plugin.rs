@@ -25,6 +25,7 @@ fn create(options: impl Iterator<Item = [String; 2]>) -> Result<Delegate, Error>
     if let Some(kind) = settings.backend.runtime() {
         return Err(Error::Usage(format!("the delegate runs on icbench's own back ends, and not on {}", kind.name())));
     }
+    settings.threads.get_or_insert_with(icbench_session::host::fast_cores);
     // A closed standard error is no reason to fail.
     let report = Box::new(|split: &_| drop(writeln!(io::stderr(), "INFO: {split}")));
     Ok(Delegate {

@@ -1,5 +1,8 @@
 //! A result in a few lines.
 
+mod scenario;
+mod sensors;
+
 use std::path::Path;
 
 use icbench_io::text::{count, figure, table, with_prefix};
@@ -18,7 +21,11 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
     let timing = &record.timing;
     let per = if record.config.batch_size == 1 { "an image" } else { "a batch" };
     let load = timing.load.as_ref().filter(|load| load.total_ms > 0.0);
-    let cached = if record.dataset.cached { ", from the image cache" } else { "" };
+    let cached = match record.scenario {
+        Some(_) if !record.config.with_load => ", from memory",
+        _ if record.dataset.cached => ", from the image cache",
+        _ => "",
+    };
     let lines = [
         ("model", Some(model(record))),
         ("input", record.input.as_ref().map(|input| input_flags(input, &record.config))),
@@ -38,14 +45,18 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
         ),
         ("on device", on_device(record)),
         ("throughput", throughput(record)),
+    ];
+    let about_answers = [
         ("answers", Some(answers(record))),
         ("accuracy", accuracy(record)),
         ("worst", record.accuracy.as_ref().and_then(worst_classes)),
         ("repeats", repeated),
     ];
-    let lines = lines.into_iter().filter_map(|(name, line)| Some([name.to_owned(), line?]));
+    let lines = lines.into_iter().chain(scenario::lines(record)).chain(sensors::lines(record)).chain(about_answers);
+    let lines = lines.filter_map(|(name, line)| Some([name.to_owned(), line?]));
     let result = saved_to.map(|path| ["result".to_owned(), path.display().to_string()]);
     record.profile.as_ref().map(profile).unwrap_or_default()
+        + &scenario::trials(record)
         + &table("  ll", lines.chain(top_five(outcome)).chain(result))
 }
 
@@ -88,6 +99,7 @@ fn input_flags(input: &Input, config: &Config) -> String {
 
 fn device(Record { device, host, config, .. }: &Record) -> String {
     let is_runtime = RuntimeKind::ALL.iter().any(|kind| kind.name() == device.backend);
+    let is_pinned = config.cpus.is_some() || host.core_types.is_some();
     let parts = [
         Some(format!("{}: {}", device.backend, device.name)),
         (device.partitions.len() > 1).then(|| format!("{} partitions on {}", device.partitions.len(), config.backend)),
@@ -95,6 +107,7 @@ fn device(Record { device, host, config, .. }: &Record) -> String {
         host.isa.clone(),
         (device.kind == "cpu" && device.backend != "reference").then(|| count(config.threads, "thread")),
         (config.streams > 1).then(|| count(config.streams, "stream")),
+        host.cpus.as_ref().filter(|_| is_pinned).map(|cpus| format!("on CPUs {cpus}")),
         (config.precision != "f32").then(|| config.precision.clone()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -114,8 +127,9 @@ fn spread(times: &Distribution) -> String {
     format!("(median of {}; 95% interval {low} to {high}; p90 {p90})", times.count)
 }
 
-fn throughput(Record { timing, config, .. }: &Record) -> Option<String> {
-    let has_load = timing.load.as_ref().is_some_and(|load| load.total_ms > 0.0);
+fn throughput(Record { timing, config, scenario, .. }: &Record) -> Option<String> {
+    let is_preloaded = scenario.is_some() && !config.with_load;
+    let has_load = !is_preloaded && timing.load.as_ref().is_some_and(|load| load.total_ms > 0.0);
     let wall = format!("{} images/s by the wall clock", figure(timing.wall_images_per_second?));
     let wall = if has_load { wall + ", with load" } else { wall };
     let in_predict = timing.images_per_second.filter(|_| config.streams == 1);
@@ -161,7 +175,7 @@ fn worst_classes(accuracy: &Accuracy) -> Option<String> {
     let describe = |&&ClassAccuracy { ref name, images, top1, .. }: &&ClassAccuracy| {
         // ImageNet's names are lists of synonyms.
         let name = name.split(',').next().unwrap_or_default();
-        format!("{name} {:.0} of {images}", top1 * images as f64)
+        format!("{name} ({:.0} of {images})", top1 * images as f64)
     };
     let worst = Some(accuracy.worst_classes()).filter(|worst| !worst.is_empty() && accuracy.per_class.len() > 1)?;
     let named: Vec<_> = worst.iter().take(NAMED).map(describe).collect();

@@ -1,4 +1,4 @@
-//! Each limit of docs/limits.md is refused by name, with 1 GB of memory and one second of processor time.
+//! Each limit of docs/run.md is refused by name, with 1 GB of memory and one second of processor time.
 
 #![cfg(target_os = "linux")]
 

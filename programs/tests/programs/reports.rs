@@ -32,7 +32,9 @@ fn real_results_are_pooled_exported_and_charted() {
         [0, 3].map(|row| csv.stdout.lines().nth(row).unwrap().split(',').map(|c| c.trim_matches('"')));
     let optional =
         ["top1", "top5", "accuracy_images", "warnings", "commit", "peak_memory_bytes", "dataset_content_sha256"];
+    // The later columns are for scenarios and sensors.
     headings
+        .take_while(|&name| name != "valid")
         .zip(cells)
         .for_each(|(name, cell)| assert!(!cell.is_empty() || optional.contains(&name), "{name} is empty"));
     assert!(csv.stdout.contains(&format!(",{},", number(&result["timing"]["predict"]["median_ms"]))));

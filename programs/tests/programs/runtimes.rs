@@ -4,6 +4,7 @@ mod answers;
 mod delegate;
 #[cfg(target_os = "linux")]
 mod libraries;
+mod options;
 mod settings;
 mod verification;
 
@@ -45,7 +46,7 @@ static UNREADABLE: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// One pass on one thread, unless `arguments` say otherwise.
-fn command(sandbox: &Sandbox, arguments: &str) -> Command {
+pub fn command(sandbox: &Sandbox, arguments: &str) -> Command {
     let mut command = sandbox.command(&format!("run --duration 0 --threads 1 --output - {arguments}"));
     command.env("ICBENCH_RUNTIME_PATH", &*PACKAGES);
     command

@@ -62,8 +62,6 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.args(arguments.split_whitespace().map(|word| word.strip_prefix("data:").map_or(word.into(), data)));
         command.current_dir(self.0.path()).env("HOME", self.0.path()).env("XDG_CACHE_HOME", self.path(".cache"));
-        // Mesa complains on standard error without it.
-        command.env("XDG_RUNTIME_DIR", self.0.path());
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("ICBENCH_")) {
             command.env_remove(name);
         }

@@ -74,6 +74,16 @@ def write_quantized():
     quantization.quantize_static(classifier(), "float_head.onnx", Calibration(), extra_options=unfinished)
 
 
+def write_dynamic():
+    """The first has a range for each image, and the second one for the whole batch."""
+    source = classifier()
+    quantization.quantize_dynamic(source, "dynamic.onnx", per_channel=True)
+    source = classifier()
+    for port in [source.graph.input[0], source.graph.output[0]]:
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    quantization.quantize_dynamic(source, "dynamic_batch.onnx", weight_type=quantization.QuantType.QUInt8)
+
+
 def write_pools():
     """Averages of bytes at a scale that no float holds exactly. The files' names give the output's quantization."""
     pools = {
@@ -118,6 +128,7 @@ def main():
     os.chdir(sys.argv[1])
     onnx.save(classifier("float16"), "half.onnx")
     write_quantized()
+    write_dynamic()
     write_pools()
     write_half_tflite()
     write_late_overflow()

@@ -15,6 +15,7 @@ fn what_a_runtime_cannot_honour_is_refused_needs_python() {
         ("--backend onnxruntime --layout nhwc --multiplier 0.25", 2, &["--layout nhwc", "nchw"]),
         ("--backend openvino --precision f16 --multiplier 0.25", 1, &["f16 needs a GPU"]),
         ("--backend litert --device no-such-adapter", 1, &["adapter"]),
+        ("--backend onnxruntime --precision bf16", 2, &["--precision bf16", "cpu and openvino"]),
         ("--backend litert --fast-math", 2, &["--fast-math"]),
         ("--backend litert,cpu", 2, &["litert", "list"]),
     ] {
@@ -25,14 +26,22 @@ fn what_a_runtime_cannot_honour_is_refused_needs_python() {
 
 #[test]
 #[ignore = "needs Python with the runtimes"]
-fn a_run_is_quiet_and_its_profile_is_one_kernel_needs_python() {
+fn a_run_is_quiet_and_is_profiled_needs_python() {
     for backend in RUNTIMES {
         let finished = run(&format!("{TINY} --backend {backend} --profile")).expect(0);
         // LiteRT has one line that cannot be switched off. By default it has many, and probes for GPUs and NPUs.
         let is_log = |line: &&str| ["INFO", "WARNING", "ERROR", "[W:"].iter().any(|word| line.contains(word));
         let log: Vec<_> = finished.stderr.lines().filter(is_log).map(|line| line.contains("XNNPACK")).collect();
         assert_eq!(log, if backend == "litert" { vec![true] } else { vec![] }, "{}", finished.stderr);
-        assert_eq!(finished.json()["profile"]["layers"][0]["kernel"], backend);
+        let layers = finished.json()["profile"]["layers"].as_array().unwrap().clone();
+        let is_timed = |word: &str| {
+            layers.iter().any(|layer| layer["kernel"].as_str().unwrap().contains(word) && layer["median_ms"] != 0.0)
+        };
+        // LiteRT is timed as a whole.
+        assert!(
+            if backend == "litert" { is_timed(backend) } else { is_timed("Conv") && layers.len() > 10 },
+            "{layers:?}"
+        );
     }
 }
 

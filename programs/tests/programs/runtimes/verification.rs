@@ -49,6 +49,9 @@ fn quantized_models_pass(backend: &str) {
     for model in ["qdq_tensor", "qdq_channel", "operator_tensor", "operator_channel", "float_stem", "large_bias"] {
         assert_eq!(passed(model, backend)["verification"]["widened"], json!([]), "{model}");
     }
+    for model in ["dynamic", "dynamic_batch"] {
+        assert!(passed(model, backend)["key"].as_str().unwrap().contains(" int8 "), "{model}");
+    }
     let result = passed("float_head", backend);
     assert!(result["verification"]["widened"] == json!(["int8"]) && has_warning(&result, "integers_widened"));
 }
@@ -58,6 +61,7 @@ fn quantized_models_pass(backend: &str) {
 fn what_onnx_runtime_quantizes_passes_on_the_cpu_needs_python() {
     quantized_models_pass("cpu --batch-size 3");
     passed("float_stem", "cpu --layout nchw");
+    passed("dynamic_batch", "cpu --layout nchw --batch-size 5");
     passed("float_stem", "cpu --fast-math");
 }
 
@@ -67,6 +71,7 @@ fn what_onnx_runtime_quantizes_passes_on_the_gpu_needs_python_needs_gpu() {
     quantized_models_pass(GPU);
     if Sandbox::new().icbench("devices").expect(0).stdout.contains(" f16") {
         passed("float_stem", &format!("{GPU} --precision f16"));
+        passed("dynamic_batch", &format!("{GPU} --precision f16 --batch-size 2"));
         let result = passed("half", &format!("{GPU} --precision f16"));
         assert!(result["verification"]["widened"] == json!([]) && !has_warning(&result, "float16_widened"));
     }

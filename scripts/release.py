@@ -1,6 +1,9 @@
-"""Build the release archive for this machine into target/dist, then unpack it elsewhere and run the main job.
+"""Build a release archive into target/dist, then unpack it elsewhere and run the main job.
 
-It needs Rust, git and Python's standard library.
+    python3 scripts/release.py                            # for this machine
+    scripts/with-cross python3 scripts/release.py --arm   # for 64-bit Arm Linux
+
+It needs Rust, git and Python's standard library; for Arm, `readelf` too.
 """
 
 import argparse
@@ -8,6 +11,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -15,10 +19,13 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+import arm
+
 ROOT = Path(__file__).resolve().parents[1]
 #: What the manual consists of or links to, as git path patterns.
 DOCUMENTS = [
     "README.md",
+    "CHANGELOG.md",
     "LICENSE-*",
     "docs",
     "datasets/README.md",
@@ -43,9 +50,9 @@ def place(path: Path) -> Path:
     return path
 
 
-def add_binaries(top: Path, profile: str) -> None:
+def add_binaries(top: Path, options: list[str]) -> None:
     """Builds the workspace, and copies its programs and shared libraries."""
-    build = ["cargo", "build", "--locked", "--workspace", "--profile", profile]
+    build = ["cargo", "build", "--locked", "--workspace", *options]
     for message in map(json.loads, output(*build, "--message-format=json-render-diagnostics").splitlines()):
         if message["reason"] != "compiler-artifact" or not message["package_id"].startswith("path+"):
             continue
@@ -56,11 +63,11 @@ def add_binaries(top: Path, profile: str) -> None:
             shutil.copy(library, place(top / "lib" / library.name))
 
 
-def dependency_notices(host: str) -> str:
+def dependency_notices(target: str) -> str:
     """The licence texts of the crates that are linked in, each text once."""
-    edges = ["--edges=normal,no-proc-macro", "--prefix=none", "--format={p}"]
+    edges = ["--edges=normal,no-proc-macro", "--prefix=none", "--format={p}", f"--target={target}"]
     linked = {tuple(line.split()[:2]) for line in output("cargo", "tree", "--locked", *edges).splitlines()}
-    metadata = json.loads(output("cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={host}"))
+    metadata = json.loads(output("cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={target}"))
     owners = defaultdict(list)
     for crate in metadata["packages"]:
         if crate["source"] and (crate["name"], f"v{crate['version']}") in linked:
@@ -80,28 +87,45 @@ def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member
 
 
+def check_main_job(program: Path, emulator: list[str]) -> None:
+    if emulator:
+        # The default network would take minutes.
+        start = shlex.join([*emulator, str(program)])
+        program = program.with_name("emulated")
+        program.write_text(f'#!/bin/sh\nexec {start} "$@" --multiplier 0.25 --resolution 32 --tuning none\n')
+        program.chmod(0o755)
+    subprocess.run([ROOT / "scripts/check-program", program], check=True)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--profile", default="release", help="Cargo's profile; dev tries the script out")
-    profile = parser.parse_args().profile
-    host = output("rustc", "--print", "host-tuple").strip()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--profile", default="release", help="Cargo's profile; dev or emulated tries the script out")
+    parser.add_argument("--arm", action="store_true", help=f"cross-build for {arm.TARGET}")
+    arguments = parser.parse_args()
+    profile = arguments.profile
+    target = arm.TARGET if arguments.arm else output("rustc", "--print", "host-tuple").strip()
+    emulator = arm.emulator() if arguments.arm else []
     with tempfile.TemporaryDirectory() as scratch:
         top = Path(scratch, "staged")
-        add_binaries(top, profile)
+        add_binaries(top, [f"--profile={profile}"] + ([f"--target={target}"] if arguments.arm else []))
+        if arguments.arm:
+            for binary in top.glob("*/*"):
+                arm.check_portable(binary)
+        icbench = [*emulator, str(top / "bin/icbench")]
         for shell, path in COMPLETIONS.items():
-            place(top / "share" / path).write_text(output(top / "bin/icbench", "completions", shell), "utf-8")
+            place(top / "share" / path).write_text(output(*icbench, "completions", shell), "utf-8")
         manual = top / "share/doc/icbench"
         for path in output("git", "ls-files", *DOCUMENTS).splitlines():
             shutil.copy(ROOT / path, place(manual / path))
-        (manual / "LICENSE-DEPENDENCIES").write_text(dependency_notices(host), "utf-8")
+        (manual / "LICENSE-DEPENDENCIES").write_text(dependency_notices(target), "utf-8")
 
-        version = output(top / "bin/icbench", "--version").split()[1]
-        name = f"icbench-{version}-{host}" + ("" if profile == "release" else f"-{profile}")
+        version = output(*icbench, "--version").split()[1]
+        name = f"icbench-{version}-{target}" + ("" if profile == "release" else f"-{profile}")
         archive = Path(scratch, f"{name}.tar.gz")
         with tarfile.open(archive, "w:gz", compresslevel=6) as file:
             file.add(top, name, filter=without_owner)
         subprocess.run(["tar", "-xzf", archive], cwd=scratch, check=True)
-        subprocess.run([ROOT / "scripts/check-program", Path(scratch, name, "bin/icbench")], check=True)
+        check_main_job(Path(scratch, name, "bin/icbench"), emulator)
 
         kept = place(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "dist" / archive.name)
         shutil.move(archive, kept)

@@ -11,6 +11,7 @@ mod nvml;
 mod powercap;
 #[cfg(test)]
 mod tests;
+mod thermal;
 
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -108,7 +109,9 @@ impl Sensors {
         let own = match device.kind {
             DeviceKind::Cpu | DeviceKind::Software => Instruments {
                 meter: take_best(),
-                temperature: hwmon::processor_temperature(&chips),
+                temperature: hwmon::processor_temperature(&chips)
+                    .or_else(|| thermal::processor_temperature(sysfs))
+                    .unwrap_or_else(|| Err("this machine has no hwmon chip or thermal zone for the CPU".into())),
                 clock: gauge::processor_clock(sysfs),
             },
             DeviceKind::DiscreteGpu => hwmon::card(&chips, device).unwrap_or_else(|| nvidia_card(device, is_nvidias)),

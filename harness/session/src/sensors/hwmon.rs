@@ -117,15 +117,15 @@ pub fn board_meters(chips: &[Chip]) -> impl Iterator<Item = Meter> {
     })
 }
 
-pub fn processor_temperature(chips: &[Chip]) -> Found<Gauge> {
+pub fn processor_temperature(chips: &[Chip]) -> Option<Found<Gauge>> {
     let processors: Vec<_> = chips.iter().filter(|chip| chip.is_one_of(&PROCESSORS)).collect();
     let files: Vec<_> = processors.iter().filter_map(|chip| Some(chip.first("temp", "_input")?.file)).collect();
     let which = match files.len() {
-        0 => return Err("this machine has no hwmon sensor for the CPU's temperature".into()),
+        0 => return None,
         1 => "the CPU",
         _ => "the hottest CPU",
     };
-    Gauge::new(SOURCE, format!("{which} ({})", processors[0].name), file::highest(files, THOUSAND))
+    Some(Gauge::new(SOURCE, format!("{which} ({})", processors[0].name), file::highest(files, THOUSAND)))
 }
 
 /// The sensors of the card at the device's PCI address, if it has any.

@@ -1,4 +1,4 @@
-//! powercap, hwmon and cpufreq on a mock tree, with a fake clock.
+//! powercap, hwmon, thermal zones and cpufreq on a mock tree, with a fake clock.
 
 use std::fs;
 
@@ -189,6 +189,28 @@ fn a_jetsons_input_rail_stands_for_the_board() {
     tree.add_chip(0, &[("in2_label", "VDD_SOC"), ("in2_input", "5000"), ("curr2_input", "300")]);
     let energy = tree.readings(2000, || {}).energy.unwrap();
     assert_eq!((energy.joules, &*energy.covers), (15.0, "the rail VDD_IN (ina3221)"));
+}
+
+#[test]
+fn thermal_zones_give_the_processors_heat_where_hwmon_does_not() {
+    let tree = Tree::new();
+    let add_zone = |number: usize, kind: &str, millidegrees: u32| {
+        tree.write(&format!("class/thermal/thermal_zone{number}/type"), kind);
+        tree.write(&format!("class/thermal/thermal_zone{number}/temp"), millidegrees);
+    };
+    let heat = || {
+        let series = tree.readings(2000, || {}).heat.temperature_celsius;
+        series.map(|series| format!("{} by {}: {}", series.covers, series.source, series.values[0]))
+    };
+    tree.write("class/thermal/cooling_device0/type", "cpufreq-cpu0");
+    add_zone(0, "GPU-therm", 90_000);
+    assert_eq!(heat(), None);
+    add_zone(1, "CPU-therm", 41_500);
+    assert_eq!(heat().unwrap(), "the CPU (CPU-therm) by thermal: 41.5");
+    add_zone(2, "cpu1-thermal", 47_000);
+    assert_eq!(heat().unwrap(), "the hottest of 2 CPU zones by thermal: 47");
+    tree.add_chip(0, &[("name", "cpu_thermal"), ("temp1_input", "45000")]);
+    assert_eq!(heat().unwrap(), "the CPU (cpu_thermal) by hwmon: 45");
 }
 
 #[test]

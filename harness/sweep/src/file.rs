@@ -5,11 +5,10 @@ use std::ffi::OsStr;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use icbench_session::Error;
+use icbench_session::settings::{Flag, Given, variable};
+use icbench_session::{Error, Settings};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-
-use icbench_session::settings::{Flag, Given, variable};
 
 pub(crate) const REPETITIONS: std::ops::RangeInclusive<u32> = 1..=1000;
 const MAX_TIMEOUT_SECONDS: f64 = 31_536_000.0;
@@ -25,6 +24,19 @@ pub struct Entry {
     pub line: Option<usize>,
     pub values: Vec<String>,
     pub is_axis: bool,
+}
+
+impl Entry {
+    /// Its value that gives the same setting as `other`, as `cpu` does for `CpuAcc`.
+    fn synonym_of(&self, other: &str) -> Option<&String> {
+        let flag = Flag::of_key(&self.key)?;
+        let setting = |value: &str| {
+            let mut settings = Settings::default();
+            flag.apply(&mut settings, value.as_ref()).ok().map(|()| settings)
+        };
+        let wanted = Some(setting(other)?);
+        self.values.iter().find(|value| setting(value) == wanted)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -52,7 +64,7 @@ impl SweepFile {
 
     pub fn parse(path: &Path, text: &str) -> Result<Self, Error> {
         let mut file = Self { path: path.to_owned(), ..Self::default() };
-        let outcome = Reader::new(text).fill(&mut file).and_then(|()| file.check_exclusions());
+        let outcome = Reader::new(text).fill(&mut file).and_then(|()| file.resolve_exclusions());
         outcome.map_err(|(line, cause)| file.error(line, cause)).map(|()| file)
     }
 
@@ -83,9 +95,11 @@ impl SweepFile {
         Ok(())
     }
 
+    /// Spells each excluded value as its axis does.
+    ///
     /// An exclusion that can match nothing is a slip, and the sweep would run what it was meant to leave out.
-    fn check_exclusions(&self) -> Result<(), Fault> {
-        for Entry { key, line, values, .. } in self.exclusions.iter().flatten() {
+    fn resolve_exclusions(&mut self) -> Result<(), Fault> {
+        for Entry { key, line, values, .. } in self.exclusions.iter_mut().flatten() {
             let axis = self.entries.iter().find(|entry| entry.is_axis && entry.key == *key).ok_or_else(|| {
                 (
                     *line,
@@ -93,8 +107,9 @@ impl SweepFile {
                 )
             })?;
             let known: HashSet<_> = axis.values.iter().map(|value| comparable(value)).collect();
-            if let Some(value) = values.iter().find(|value| !known.contains(&comparable(value))) {
-                return Err((*line, format!("`{value}` is excluded, but the axis `{key}` does not have it")));
+            for value in values.iter_mut().filter(|value| !known.contains(&comparable(value))) {
+                let absent = || (*line, format!("`{value}` is excluded, but the axis `{key}` does not have it"));
+                *value = axis.synonym_of(value).ok_or_else(absent)?.clone();
             }
         }
         Ok(())

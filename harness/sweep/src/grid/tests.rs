@@ -37,6 +37,13 @@ fn an_exclusion_removes_the_points_that_match_all_of_it() {
 }
 
 #[test]
+fn an_exclusion_may_spell_a_value_in_any_way_that_its_flag_takes() {
+    assert_eq!(names("backend = ['cpu', 'reference']\n[[exclude]]\nbackend = 'CpuRef'"), ["backend=cpu"]);
+    let scenarios = "scenario = ['offline', 'single-stream']\n[[exclude]]\nscenario = 'Single_Stream'";
+    assert_eq!(names(scenarios), ["scenario=offline"]);
+}
+
+#[test]
 fn placeholders_take_values_as_they_were_typed() {
     assert_eq!(
         commands("multiplier = [0.50, 1.0]\nweights = '{root}/v1-{multiplier}{{x}}'\nroot = 'ck'"),

@@ -123,6 +123,8 @@ pub struct Model {
     pub input_shape: Vec<usize>,
     pub input_type: String,
     pub macs: u64,
+    /// Those of them that multiply 8-bit integers.
+    pub integer_macs: Option<u64>,
     pub classes: usize,
     pub label_offset: usize,
     pub zeroed_weights: usize,

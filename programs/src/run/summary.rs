@@ -63,7 +63,12 @@ pub fn text(outcome: &Outcome, repeated: Option<String>, saved_to: Option<&Path>
 fn model(Record { model, config, .. }: &Record) -> String {
     let (input, macs) = (shape(&model.input_shape), with_prefix(model.macs as f64));
     let work = if model.macs == 0 { String::new() } else { format!(", {macs}MAC an image") };
-    format!("{}, {} {input}, {}{work}", model.name, model.input_type, config.layout)
+    let integers = match model.integer_macs {
+        None | Some(0) => String::new(),
+        Some(macs) if macs == model.macs => ", all in int8".into(),
+        Some(macs) => format!(", {}MAC of them in int8", with_prefix(macs as f64)),
+    };
+    format!("{}, {} {input}, {}{work}{integers}", model.name, model.input_type, config.layout)
 }
 
 /// The flags that would state the same, under the source of each.

@@ -207,6 +207,18 @@ fn ck_weights_reach_their_accuracy_in_both_layouts_needs_data() {
     }
 }
 
+#[test]
+#[ignore = "needs the test data"]
+fn a_run_says_how_much_of_the_work_is_in_int8_needs_data() {
+    for (model, is_quantized) in [("data:models/vww_96_int8.tflite", true), ("mobilenet-v3-small", false)] {
+        let sandbox = Sandbox::new();
+        let run = sandbox.icbench(&format!("run --model {model} --batch-size 2 --batch-count 1 --output r.json"));
+        assert_eq!(run.expect(0).stdout.contains("MAC an image, all in int8\n"), is_quantized, "{model}");
+        let described = &sandbox.json("r.json")["model"];
+        assert_eq!(number(&described["integer_macs"]), if is_quantized { number(&described["macs"]) } else { 0.0 });
+    }
+}
+
 /// No normalisation is given: the stated or measured one must be right for all of these.
 #[test]
 #[ignore = "needs the test data"]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use icbench_dataset::Classes;
-use icbench_engine::{Backend, DeviceInfo, DeviceKind, Operand, Partition, Precision, Prepared, TuningStats};
+use icbench_engine::{Backend, DeviceInfo, DeviceKind, Partition, Prepared, TuningStats};
 use icbench_graph::Node;
 
 use crate::feed::{Feed, Settled};
@@ -156,8 +156,7 @@ pub fn device(leading: &DeviceInfo, model: &dyn Prepared) -> record::Device {
 /// Names what decides the time and the answers. The dataset is left to its fingerprint.
 pub fn key(model: &Model, feed: &Feed, plan: &Plan, config: &Config, device: &DeviceInfo) -> String {
     let Config { backend, layout, precision, batch_size, threads, .. } = config;
-    let is_integer = |node: &Node| Operand::of(node, Precision::F32) == Operand::Int8;
-    let precision = match (precision.as_str(), plan.graph.nodes().iter().any(is_integer)) {
+    let precision = match (precision.as_str(), integer_layers(plan).next().is_some()) {
         ("f32", true) => "int8",
         ("bf16", true) => "int8+bf16",
         (stated, _) => stated,
@@ -188,6 +187,10 @@ pub fn key(model: &Model, feed: &Feed, plan: &Plan, config: &Config, device: &De
     key
 }
 
+fn integer_layers(plan: &Plan) -> impl Iterator<Item = &Node> {
+    plan.graph.nodes().iter().filter(|node| node.op.multiplies_integers())
+}
+
 fn scenario_words(config: &Config) -> impl Iterator<Item = String> {
     let words = [
         config.scenario.as_ref().filter(|name| *name != CLOSED_LOOP).map(|name| format!("scenario={name}")),
@@ -201,6 +204,7 @@ fn scenario_words(config: &Config) -> impl Iterator<Item = String> {
 
 pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usize) -> Result<record::Model, Error> {
     let input = plan.graph.ty(plan.graph.inputs()[0]);
+    let integer_macs = integer_layers(plan).map(|node| plan.graph.node_macs(node)).fold(0, u64::saturating_add);
     Ok(record::Model {
         name: model.name.clone(),
         sha256: model.sha256(),
@@ -210,6 +214,7 @@ pub fn model(model: &Model, plan: &Plan, classes: &Classes, zeroed_weights: usiz
         input_shape: input.shape.clone(),
         input_type: input.dtype().to_string(),
         macs: plan.graph.macs() / plan.batch_size as u64,
+        integer_macs: Some(integer_macs / plan.batch_size as u64),
         classes: classes.count(),
         label_offset: classes.background_offset(),
         zeroed_weights,

@@ -1,54 +1,75 @@
 """Hold icbench's server scenario against MLPerf's LoadGen, and print Markdown tables. It needs `mlcommons-loadgen`.
 
-Both sides offer Poisson arrivals at half of capacity to one thread of ONNX Runtime, on the same file. They take turns,
-each in a new process. Then icbench alone is offered 50,000 requests a second, on a model that does next to nothing.
+Both sides offer Poisson arrivals at half of capacity to one thread of ONNX Runtime, on the same file and the same CPU,
+which needs Linux. A model that does next to nothing then shows each side's own cost, and that icbench holds 50,000
+requests a second.
+
+A queue multiplies any change in the machine's speed. So the sides take many short turns, each in a new process, and the
+rate follows the capacity from round to round. Times are medians over the rounds, and ratios are taken round by round.
 """
 
 import argparse
 import json
 import multiprocessing
 import os
-import queue
 import statistics
 import sys
 import tempfile
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from contest import RunFailed, add_icbench_argument, call, print_header, print_row, result
 from runtime_overhead import WARM_UP_SECONDS, median_ms, onnxruntime
+from scipy import stats
 
+#: For each latency, LoadGen's name for its percentile, and icbench's.
 PERCENTILES = {"median": ("50.00", "median_ms"), "p90": ("90.00", "p90_ms"), "p99": ("99.00", "p99_ms")}
-#: How far the median and p90 may be from LoadGen's.
+#: The mean time of the runtime's call. Where the sides differ in this, their latencies must too.
+SERVICE = "service time"
+#: How far these may be from LoadGen's.
+JUDGED = ["median", "p90"]
 AGREEMENT = 0.15
+#: The capacity is the median of the last so many runs of this length.
+CAPACITY_RUNS = 5
+CAPACITY_SECONDS = 0.3
+#: At this rate the null model has no queue, and each request finds its thread asleep.
+IDLE_RATE = 400
 NULL_RATE = 50_000
 
-#: Takes a seed, and gives the milliseconds of each of `PERCENTILES`.
-Side = Callable[[int], list[float]]
+#: The milliseconds of each of `PERCENTILES`, and of `SERVICE`.
+Turn = dict[str, float]
 
 
-def serve_loadgen(model: Path, rate: float, seconds: float, seed: int) -> list[float]:
-    """The usual system under test: LoadGen's thread puts requests in a queue, and a worker answers them."""
+def computing_cpu() -> int:
+    return max(os.sched_getaffinity(0))
+
+
+def on_onnxruntime(model: Path) -> list[object]:
+    return ["--model", model, "--backend", "onnxruntime", "--cpus", computing_cpu(), "--dataset", "synthetic"]
+
+
+def serve_loadgen(model: Path, rate: float, seconds: float, seed: int) -> Turn:
+    """The system under test answers on LoadGen's own thread, so that no hand-over is timed.
+
+    A request that falls due meanwhile is issued late. That is its wait, since LoadGen counts from the scheduled time.
+    """
     import mlperf_loadgen as loadgen
 
+    os.sched_setaffinity(0, {computing_cpu()})
     infer = onnxruntime(model, threads=1)
     median_ms(infer, WARM_UP_SECONDS)
-    waiting: queue.SimpleQueue[int] = queue.SimpleQueue()
+    service_seconds: list[float] = []
 
     def issue(samples: list[Any]) -> None:
         for sample in samples:
-            waiting.put(sample.id)
-
-    def work() -> None:
-        while True:
-            request = waiting.get()
+            start = time.perf_counter()
             infer()
-            loadgen.QuerySamplesComplete([loadgen.QuerySampleResponse(request, 0, 0)])
+            service_seconds.append(time.perf_counter() - start)
+            loadgen.QuerySamplesComplete([loadgen.QuerySampleResponse(sample.id, 0, 0)])
 
-    threading.Thread(target=work, daemon=True).start()
     settings = loadgen.TestSettings()
     settings.scenario = loadgen.TestScenario.Server
     settings.mode = loadgen.TestMode.PerformanceOnly
@@ -69,10 +90,11 @@ def serve_loadgen(model: Path, rate: float, seconds: float, seed: int) -> list[f
     loadgen.DestroySUT(system)
     entries = [json.loads(line.removeprefix(":::MLLOG ")) for line in lines if "_percentile_latency_ns" in line]
     values = {entry["key"]: entry["value"] for entry in entries}
-    return [values[f"result_{percentile}_percentile_latency_ns"] / 1e6 for percentile, _ in PERCENTILES.values()]
+    latencies = {name: values[f"result_{rank}_percentile_latency_ns"] / 1e6 for name, (rank, _) in PERCENTILES.items()}
+    return latencies | {SERVICE: statistics.mean(service_seconds) * 1e3}
 
 
-def through_loadgen(model: Path, rate: float, seconds: float, seed: int) -> list[float]:
+def through_loadgen(model: Path, rate: float, seconds: float, seed: int) -> Turn:
     with multiprocessing.get_context("spawn").Pool(1) as process:
         return process.apply(serve_loadgen, (model, rate, seconds, seed))
 
@@ -85,31 +107,39 @@ def serve(options: argparse.Namespace, flags: list[object], rate: float, seed: i
     return run
 
 
+def through_icbench(options: argparse.Namespace, model: Path, rate: float, seed: int) -> Turn:
+    timing = serve(options, on_onnxruntime(model), rate, seed)["timing"]
+    latencies = {name: timing["latency"][field] for name, (_, field) in PERCENTILES.items()}
+    return latencies | {SERVICE: timing["predict"]["mean_ms"]}
+
+
+def play_rounds(options: argparse.Namespace, model: Path) -> Iterator[tuple[Turn, Turn]]:
+    """For each round, icbench's turn and LoadGen's. Which goes first alternates."""
+    offline = [*on_onnxruntime(model), "--scenario", "offline", "--duration", CAPACITY_SECONDS]
+    capacities = []
+    for seed in range(options.rounds):
+        capacities.append(result(options.icbench, *offline)["timing"]["wall_images_per_second"])
+        rate = statistics.median(capacities[-CAPACITY_RUNS:]) / 2
+        ours = partial(through_icbench, options, model, rate, seed)
+        theirs = partial(through_loadgen, model, rate, options.seconds, seed)
+        yield (ours(), theirs()) if seed % 2 else (theirs(), ours())[::-1]
+
+
 def agrees_with_loadgen(options: argparse.Namespace, scratch: Path) -> bool:
     model = scratch / "network.onnx"
     network = ["--multiplier", options.multiplier, "--resolution", options.resolution]
     call(options.icbench, "export-model", *network, "--output", model)
-    flags: list[object] = ["--model", model, "--backend", "onnxruntime", "--threads", 1, "--dataset", "synthetic"]
-    capacity = result(options.icbench, *flags, "--scenario", "offline")["timing"]["wall_images_per_second"]
-    rate = round(capacity / 2, 1)
+    rounds = list(play_rounds(options, model))
 
-    def through_icbench(seed: int) -> list[float]:
-        latency = serve(options, flags, rate, seed)["timing"]["latency"]
-        return [latency[field] for _, field in PERCENTILES.values()]
-
-    sides: list[Side] = [through_icbench, partial(through_loadgen, model, rate, options.seconds)]
-    rounds: list[list[list[float]]] = [[], []]
-    for seed in range(options.rounds):
-        for side in (seed % 2, 1 - seed % 2):
-            rounds[side].append(sides[side](seed))
-
-    print_header(f"Latency at {rate} a second", "icbench (ms)", "LoadGen (ms)", "Ratio")
-    ratios = []
-    for index, name in enumerate(PERCENTILES):
-        ours, theirs = (statistics.median(times[index] for times in side) for side in rounds)
-        ratios.append(ours / theirs)
-        print_row(name, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.3f}")
-    return all(abs(ratio - 1) <= AGREEMENT for ratio in ratios[:2])
+    print_header("At half of capacity", "icbench (ms)", "LoadGen (ms)", "Ratio", "95% interval")
+    ratio = {}
+    for name in [*PERCENTILES, SERVICE]:
+        times = [statistics.median(turn[name] for turn in side) for side in zip(*rounds, strict=True)]
+        ratios = [ours[name] / theirs[name] for ours, theirs in rounds]
+        ratio[name] = statistics.median(ratios)
+        low, high = stats.quantile_test(ratios).confidence_interval()
+        print_row(name, *(f"{figure:.2f}" for figure in (*times, ratio[name])), f"{low:.2f} to {high:.2f}")
+    return all(abs(ratio[name] - 1) <= AGREEMENT for name in JUDGED)
 
 
 def write_null_model(path: Path) -> None:
@@ -127,9 +157,15 @@ def write_null_model(path: Path) -> None:
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
 
 
-def holds_null_rate(options: argparse.Namespace, scratch: Path) -> bool:
-    model = scratch / "null.onnx"
-    write_null_model(model)
+def print_own_costs(options: argparse.Namespace, model: Path) -> None:
+    ours = through_icbench(options, model, IDLE_RATE, seed=0)
+    theirs = through_loadgen(model, IDLE_RATE, options.seconds, seed=0)
+    print_header("With next to no work", "icbench (ms)", "LoadGen (ms)")
+    for name in JUDGED:
+        print_row(name, f"{ours[name]:.2f}", f"{theirs[name]:.2f}")
+
+
+def holds_null_rate(options: argparse.Namespace, model: Path) -> bool:
     print_header("Offered a second", "Served", "Median (µs)", "p99 (µs)", "Valid")
     is_valid = []
     for rate in (NULL_RATE, 10 * NULL_RATE):
@@ -146,15 +182,19 @@ def main() -> None:
     add_icbench_argument(parser)
     parser.add_argument("--multiplier", default="1.0", help="of the MobileNet v1 that is served")
     parser.add_argument("--resolution", default="224")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=10, help="for each side in each round")
+    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--seconds", type=float, default=2, help="for each side in each round")
     options = parser.parse_args()
     # icbench must load the very library that this interpreter imports.
     os.environ["ICBENCH_RUNTIME_PATH"] = os.pathsep.join(sys.path)
     with tempfile.TemporaryDirectory() as scratch:
         agrees = agrees_with_loadgen(options, Path(scratch))
+        null_model = Path(scratch, "null.onnx")
+        write_null_model(null_model)
         print()
-        holds = holds_null_rate(options, Path(scratch))
+        print_own_costs(options, null_model)
+        print()
+        holds = holds_null_rate(options, null_model)
     if not agrees:
         sys.exit(f"the median or p90 is over {AGREEMENT:.0%} from LoadGen's")
     if not holds:

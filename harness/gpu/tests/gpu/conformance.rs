@@ -1,7 +1,7 @@
 //! The conformance suite: in f32, in f16, and at the baseline.
 //!
 //! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
-//! besides the default, and a real GPU three, or all if `ICBENCH_TEST_EVERY_CANDIDATE` is set.
+//! besides the default, and a real GPU three. Either tries all if `ICBENCH_TEST_EVERY_CANDIDATE` is set.
 
 use std::sync::Mutex;
 use std::thread;
@@ -12,8 +12,13 @@ use icbench_gpu::{GpuBackend, GpuOptions};
 
 use crate::cases::{cases, large_cases};
 
-fn others_on_hardware() -> usize {
-    if std::env::var_os("ICBENCH_TEST_EVERY_CANDIDATE").is_some() { usize::MAX } else { 3 }
+/// How many candidates to try besides the default.
+fn others(on_software: usize) -> usize {
+    match std::env::var_os("ICBENCH_TEST_EVERY_CANDIDATE") {
+        Some(_) => usize::MAX,
+        None if crate::is_software() => on_software,
+        None => 3,
+    }
 }
 
 /// As [`Suite::assert_cases`], on every core: a real GPU's driver compiles each kernel on one.
@@ -34,13 +39,12 @@ fn assert_in_parallel(suite: &Suite, cases: &[Case]) {
 fn check(group: Group, precision: Precision) {
     let backend = crate::open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
-    let others = match (group, precision) {
-        _ if !crate::is_software() => others_on_hardware(),
+    let on_software = match (group, precision) {
         // Other groups try these tilings, and the chains in f32 these fusions.
         (Group::QuantizedChains | Group::Dynamic, _) | (Group::Chains, Precision::F16) => 0,
         _ => 1,
     };
-    assert_in_parallel(&suite.other_candidates(others), &group.cases(false));
+    assert_in_parallel(&suite.other_candidates(others(on_software)), &group.cases(false));
 }
 
 macro_rules! groups {
@@ -86,10 +90,8 @@ groups! { F16:
 fn check_own_cases(precision: Precision) {
     let backend = crate::open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
-    match crate::is_software() {
-        true => suite.other_candidates(usize::from(precision == Precision::F32)).assert_cases(&cases()),
-        false => assert_in_parallel(&suite.other_candidates(others_on_hardware()), &[cases(), large_cases()].concat()),
-    }
+    let cases = if crate::is_software() { cases() } else { [cases(), large_cases()].concat() };
+    assert_in_parallel(&suite.other_candidates(others(usize::from(precision == Precision::F32))), &cases);
 }
 
 #[test]
@@ -111,7 +113,7 @@ fn kernels_on_emulated_matrices_needs_gpu() {
     let backend = GpuBackend::open(&GpuOptions { emulate_matrices: true, ..crate::options() }).unwrap();
     assert!(backend.device().driver.unwrap().contains("cooperative-matrices"));
     let suite = Suite::new(&backend).options(Options { precision: Precision::F16, ..Options::default() });
-    assert_in_parallel(&suite.other_candidates(1), &cases());
+    assert_in_parallel(&suite.other_candidates(others(1)), &cases());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod assembly;
 mod dynamic;
 mod layers;
 mod movement;
+mod resample;
 mod resize;
 mod tensorflow;
 
@@ -17,6 +18,7 @@ pub(crate) use assembly::{Assembly, DEFAULT_RESOLUTION, Rule, resolution_assumed
 pub use dynamic::{Bytes, float_zeros, pointwise};
 pub use layers::{PoolEdges, zero_bias};
 pub use movement::{PadMode, Span, resolve_shape};
+pub use resample::{Kernel, Resampling};
 pub use resize::{Coordinates, Sampling};
 pub use tensorflow::{Alignment, SliceMasks, divided};
 

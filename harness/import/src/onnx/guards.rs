@@ -9,7 +9,9 @@ use super::node::Node;
 /// Makes each guard pass its probabilities on, so that nothing needs its test.
 pub fn drop_softmax_guards(nodes: &mut [Node<'_>]) {
     let of_type = |op_type| nodes.iter().filter(move |node| node.op_type == op_type && node.domain.is_empty());
-    let probabilities: HashSet<_> = of_type("Softmax").flat_map(|node| node.outputs.clone()).collect();
+    // In a quantized model the probabilities come back from integers, and so are always numbers.
+    let sources = of_type("Softmax").chain(of_type("DequantizeLinear"));
+    let probabilities: HashSet<_> = sources.flat_map(|node| node.outputs.clone()).collect();
     let tested: HashMap<_, _> =
         of_type("IsNaN").filter_map(|node| Some((*node.outputs.first()?, *node.inputs.first()?))).collect();
     for node in nodes.iter_mut().filter(|node| node.op_type == "Where" && node.domain.is_empty()) {

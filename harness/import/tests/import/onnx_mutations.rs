@@ -44,6 +44,7 @@ const OPERATORS: &[&str] = &[
     "Expand | INT64 [5] [2,1,2,1,4]",
     "Tile | INT64 [4] [1,2,1,2]",
     "Resize | FLOAT [0] [] | FLOAT [4] [1,1,2,3] | mode s:'linear'",
+    "Resize | FLOAT [0] [] | FLOAT [4] [1,1,2,0.5] | mode s:'cubic'",
     "Resize | FLOAT [0] [] | FLOAT [0] [] | INT64 [2] [5,2] | axes ints:[2,3] | keep_aspect_ratio_policy s:'not_larger'",
     "Shape | start i:1 | end i:3",
     "QuantizeLinear | FLOAT [2] [1,2] | INT8 [2] [0,3] | axis i:1",

@@ -16,7 +16,7 @@ use serde::Deserialize;
 
 /// The node cases of onnx 1.24 whose operators are all supported: those that pass, and those that are refused for a
 /// type or a setting. `docs/models.md` gives the same numbers.
-const NODE_CASES: Tally = Tally { passed: 608, refused: 297 };
+const NODE_CASES: Tally = Tally { passed: 621, refused: 284 };
 
 #[derive(Debug, Default, PartialEq)]
 struct Tally {

@@ -254,6 +254,27 @@ def guarded_softmax() -> Case:
     return answered("guarded softmax", build(18, (2, 5, 5), body, mask=mask, zero=np.zeros((), "f4")))
 
 
+def guarded_quantized_softmax() -> Case:
+    """What the quantizer makes of that."""
+    body = """
+        p = Softmax<axis = -1>(x)  steps = QuantizeLinear(p, step)  back = DequantizeLinear(steps, step)
+        lost = IsNaN(back)  y = Where(lost, zero, back)
+    """
+    step = np.array(1 / 255, "f4")
+    case = answered("guarded quantized softmax", build(18, (2, 5, 5), body, step=step, zero=np.zeros((), "f4")))
+    case.rtol, case.atol = 0, 1.5 * float(step)
+    return case
+
+
+def resized_positions() -> Iterator[Case]:
+    """A transformer's position embeddings at another image size, as transformers and timm resize them."""
+    settings = ["antialias = 0", "antialias = 1, exclude_outside = 1, cubic_coeff_a = -0.5"]
+    for setting, size in product(settings, [(4, 3), (9, 13)]):
+        body = f'fitted = Resize<mode = "cubic", {setting}>(learned, , , size)  y = Add(x, fitted)'
+        model = build(18, (2, 6, *size), body, learned=normal(1, 6, 7, 7), size=np.array([1, 6, *size]))
+        yield answered(f"positions to {size} with {setting}", model)
+
+
 def runtime_cases() -> Iterator[Case]:
     logging.disable(logging.WARNING)
     ort.set_default_logger_severity(3)
@@ -267,3 +288,5 @@ def runtime_cases() -> Iterator[Case]:
     yield from quantized_products()
     yield from dynamically_quantized()
     yield guarded_softmax()
+    yield guarded_quantized_softmax()
+    yield from resized_positions()

@@ -3,7 +3,7 @@
 use super::movement::listed_axes;
 use super::{Call, missing, unsupported};
 use crate::Fault;
-use crate::lower::{Coordinates, Lowered, Sampling, sizes};
+use crate::lower::{Coordinates, Kernel, Lowered, Resampling, Sampling, sizes};
 
 /// `Resize` has no `axes` input, only the attribute.
 const NO_INPUT: usize = usize::MAX;
@@ -24,7 +24,10 @@ pub fn resize(call: &mut Call<'_, '_>) -> Lowered {
         }
         if scale != 1.0 {
             let source = |index| coordinates.source(index, shape[axis], length, scale);
-            x = call.emit.resize_axis(x, axis, length, sampling(call, scale)?, source)?;
+            x = match resampling(call, scale)? {
+                Some(resampling) => call.emit.resample_axis(x, axis, length, resampling, source)?,
+                None => call.emit.resize_axis(x, axis, length, sampling(call, scale)?, source)?,
+            };
         }
     }
     Ok(x)
@@ -48,10 +51,21 @@ fn coordinates(call: &Call<'_, '_>) -> Result<Coordinates, Fault> {
     })
 }
 
+/// `None` where each output reads no more than two cells.
+fn resampling(call: &Call<'_, '_>, scale: f64) -> Result<Option<Resampling>, Fault> {
+    let is_widened = scale < 1.0 && call.node.flag("antialias", false)?;
+    let kernel = match call.node.string("mode")? {
+        Some("cubic") => Kernel::Cubic(call.node.float("cubic_coeff_a")?.unwrap_or(-0.75).into()),
+        Some("linear") if is_widened => Kernel::Triangle,
+        _ => return Ok(None),
+    };
+    let widening = if is_widened { scale.recip() } else { 1.0 };
+    Ok(Some(Resampling { kernel, widening, excludes_outside: call.node.flag("exclude_outside", false)? }))
+}
+
 fn sampling(call: &Call<'_, '_>, scale: f64) -> Result<Sampling, Fault> {
     let rounding = call.node.string("nearest_mode")?.unwrap_or("round_prefer_floor");
     Ok(match (call.node.string("mode")?.unwrap_or("nearest"), rounding) {
-        ("linear", _) if scale < 1.0 && call.node.flag("antialias", false)? => return unsupported("antialiasing"),
         ("linear" | "bilinear", _) => Sampling::Linear,
         ("nearest", _) if is_old(call) && scale < 1.0 => Sampling::Ceil,
         ("nearest", _) if is_old(call) => Sampling::Floor,

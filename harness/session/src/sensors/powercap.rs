@@ -62,9 +62,11 @@ impl Zones {
     }
 
     fn counters(&self, kind: &str) -> Vec<Channel> {
-        let counter = |(_, folder): &(String, PathBuf)| Channel::Counter {
-            read: file::sensor(folder.join("energy_uj"), MICROJOULES),
-            wraps_at: file::read_number(&folder.join("max_energy_range_uj")).ok().map(|range| range / MICROJOULES),
+        let counter = |(_, folder): &(String, PathBuf)| {
+            // Each of them wraps. Without its range, a wrap must still be seen, and then spoils the figure.
+            let range = file::read_number(&folder.join("max_energy_range_uj")).unwrap_or(f64::INFINITY);
+            let read = file::sensor(folder.join("energy_uj"), MICROJOULES);
+            Channel::Counter { read, wraps_at: Some(range / MICROJOULES) }
         };
         self.0.iter().filter(|(name, _)| name.starts_with(kind)).map(counter).collect()
     }

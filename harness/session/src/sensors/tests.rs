@@ -107,6 +107,23 @@ fn a_long_run_counts_every_wrap() {
 }
 
 #[test]
+fn a_wrap_of_unknown_range_gives_no_figure() {
+    let tree = Tree::new();
+    tree.add_zone("intel-rapl:0", "package-0", 10_000_000);
+    fs::remove_file(tree.root.path().join("class/powercap/intel-rapl:0/max_energy_range_uj")).unwrap();
+    let meter = powercap::zones(tree.root.path()).packages().unwrap();
+    let mut tally = Tally::new(&meter);
+    tally.read_at_edge(&tree.clock);
+    for microjoules in [50_000_000, 2_000_000, 11_000_000] {
+        tree.clock.advance(1000);
+        tree.count("intel-rapl:0", microjoules);
+        tally.read_meanwhile(&tree.clock);
+    }
+    tally.read_at_edge(&tree.clock);
+    assert_eq!(tally.energy(1).unwrap_err(), "the energy counter went backwards");
+}
+
+#[test]
 fn every_lack_has_its_reason_and_no_figure() {
     let reason = |milliseconds, spoil: fn(&Tree), change: fn(&Tree)| {
         let tree = Tree::new();

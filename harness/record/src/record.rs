@@ -266,6 +266,8 @@ pub struct Verification {
     /// Null if nothing was compared, or if an answer was not a number.
     pub max_error: Option<f64>,
     pub tolerance: Option<f64>,
+    /// Where the reference went on from the back end's integers: how far the floats before them could be off.
+    pub rounding_tolerance: Option<f64>,
     pub images: usize,
     /// The model file's types whose arithmetic ran in a wider one: `float16` or `int8`.
     pub widened: Vec<String>,

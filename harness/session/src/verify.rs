@@ -68,8 +68,7 @@ impl Check {
 /// reference's. Each stream is left with a batch of the source in its input.
 pub fn verify(session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<Check, Error> {
     let widened = plan.baseline.widened.clone();
-    let verification =
-        Verification { status: Verdict::Unverified, max_error: None, tolerance: None, images: 0, widened };
+    let verification = Verification { widened, ..Verification::default() };
     let mut check = Check { verification, cause: None, first_predict: Duration::ZERO, not_finite: None };
     let wanted = images.min(IMAGES);
     let mut inputs = Vec::new();
@@ -87,7 +86,8 @@ pub fn verify(session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<C
         return Ok(check);
     }
 
-    let mut examiner = Examiner { plan, inputs, known: HashMap::new(), tally: Tally::new(plan.baseline.precision) };
+    let tally = Tally::new(plan.baseline.precision);
+    let mut examiner = Examiner { plan, inputs, known: HashMap::new(), tally, follows_rounding: false };
     let fault = examiner.examine_all(session)?;
     let is_zero = |answer: &Answer| answer.compared().to_real().iter().all(|&logit| logit == 0.0);
     if fault.is_none() && examiner.known.values().all(|expected| is_zero(&expected.answer)) {
@@ -99,6 +99,7 @@ pub fn verify(session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<C
     check.verification.status = if fault.is_some() { Verdict::Failed } else { Verdict::Passed };
     check.verification.max_error = worst.is_finite().then_some(worst);
     check.verification.tolerance = Some(allowed);
+    check.verification.rounding_tolerance = examiner.follows_rounding.then(|| plan.baseline.rounding_tolerance());
     check.verification.images = examiner.inputs.len();
     check.cause = fault.map(|fault| format!("wrong answers: {fault}"));
     Ok(check)
@@ -112,6 +113,8 @@ struct Examiner<'a> {
     /// The reference's answers, by the images and a hash of how the back end rounded on the way.
     known: HashMap<(Vec<usize>, u64), Expected>,
     tally: Tally,
+    /// Whether the reference went on from integers that the back end rounded to.
+    follows_rounding: bool,
 }
 
 impl Examiner<'_> {
@@ -140,6 +143,7 @@ impl Examiner<'_> {
         }
         stream.run()?;
         let (answer, rounded) = read(stream, self.plan)?;
+        self.follows_rounding |= !rounded.is_empty();
 
         let together = baseline.batch_size();
         for first in (0..*batch_size).step_by(together) {

@@ -73,10 +73,15 @@ impl Baseline {
         self.graph.ty(self.graph.inputs()[0]).shape[0]
     }
 
+    /// How far a float may be off where the back end rounds it to an integer, relative to the largest.
+    pub(super) fn rounding_tolerance(&self) -> f64 {
+        if self.precision == Precision::Bf16 { WIDEST } else { tolerance(self.precision) }
+    }
+
     /// Classifies `input`, stored as the back end takes it, going on from the integers that it `rounded` to.
     pub(super) fn run(&self, input: &[u8], rounded: &[Rounded<'_>], narrowing: Option<&Narrowing>) -> Expected {
         let (graph, _) = self.graph.without_subnormal_weights();
-        let slack = if self.precision == Precision::Bf16 { WIDEST } else { tolerance(self.precision) };
+        let slack = self.rounding_tolerance();
         let mut misrounded = None;
         let mut magnitudes = Magnitudes::new(&graph);
         let narrow = |mut tensor: Tensor| {

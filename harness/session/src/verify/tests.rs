@@ -187,6 +187,7 @@ fn a_mixed_graph_passes_though_its_floats_round_to_other_integers() {
     for layout in ["nhwc", "nchw"] {
         let check = check(mixed(1).finish(), &[("layout", layout), ("batch-size", "5")], nudged);
         assert_eq!((check.cause, check.verification.max_error), (None, Some(0.0)), "{layout}");
+        assert_eq!(check.verification.rounding_tolerance, Some(1e-4));
     }
 }
 

@@ -155,7 +155,9 @@ impl Comparison {
         let mut points = Vec::new();
         for [base, new] in &runs {
             let speed = Speed::between(base, new, rules.threshold_percent, risk);
-            let change = Change::between(base, new, validity::held_to(speed, base.shortfall(), new.shortfall()), rules);
+            let mut speed = validity::held_to(speed, base.shortfall(), new.shortfall());
+            speed.has_change &= ![base, new].iter().any(|side| side.point.newest().found_no_rate());
+            let change = Change::between(base, new, speed, rules);
             points.push(match failures.outdating(new) {
                 // A failure that is allowed must not hide what the runs before it have shown.
                 Some(run) if rules.forbid(run) || !change.alarm => Change::lost(base.point, Some(run), rules),

@@ -72,6 +72,11 @@ impl Run {
         self.scenario.as_ref().map_or(self.predict_ms, |scenario| scenario.time_ms)
     }
 
+    /// The time of such a search is only that of the rate at which it gave up.
+    pub fn found_no_rate(&self) -> bool {
+        self.scenario.as_ref().is_some_and(|own| own.measure == Measure::RequestInterval && own.highest_rate.is_none())
+    }
+
     /// Why its scenario is not valid.
     pub fn shortfall(&self) -> Option<(Shortfall, &str)> {
         self.scenario.as_ref()?.shortfall.as_ref().map(|(shortfall, detail)| (*shortfall, detail.as_str()))

@@ -105,6 +105,15 @@ fn a_side_that_is_not_valid_is_never_unchanged_or_better() {
 }
 
 #[test]
+fn a_search_that_found_no_rate_has_no_change() {
+    let lost = |last_rate| thrice(failing(search(last_rate), "rate_found").with("scenario.highest_rate", Value::Null));
+    for (base, verdict) in [(lost(10.0), "inconclusive"), (thrice(search(10.0)), "regression")] {
+        let point = first_point(&compare_by(LENIENT, &base, &lost(12.0)));
+        assert_eq!((&point["verdict"], &point["change_percent"]), (&json!(verdict), &Value::Null));
+    }
+}
+
+#[test]
 fn a_dashboard_gets_no_point_that_is_not_valid() {
     let good = || server(10.0, 5.0);
     let overloaded = || failing(server(10.0, 900.0), "rate_held");

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, cast
 
-from ._errors import CheckError
+from ._errors import CheckError, UsageError
 from ._flags import flags
 from ._process import call
 
@@ -34,6 +34,8 @@ def versus(*, check: bool = False, **settings: Any) -> dict[str, Any]:
     A rival that does not work raises CheckError. One that is slower or less accurate than the base does so
     only with `check` or `fail_on_inconclusive`; otherwise its verdict is in `points`.
     """
+    if "format" in settings:
+        raise UsageError("format: versus returns the JSON; for text, run `icbench versus` itself")
     outcome = call(["versus", "--format=json", *flags(settings, lists_are_rivals=True)])
     is_gate = check or settings.get("fail_on_inconclusive")
     if isinstance(outcome.error, CheckError) and outcome.document and not is_gate:

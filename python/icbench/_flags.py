@@ -18,6 +18,8 @@ def flags(settings: Mapping[str, Any], *, lists_are_rivals: bool = False) -> lis
         flag = name.rstrip("_").replace("_", "-")
         if isinstance(value, Mapping):
             flag = flag.removesuffix("s")
+            if lists_are_rivals:
+                value = _single_pairs(value)
         is_vector = isinstance(value, tuple) and all(isinstance(_plain(item), Number) for item in value)
         choices = value if lists_are_rivals and _is_list(value) and value and not is_vector else [value]
         words += [f"--{flag}={text}" for choice in choices for text in _texts(name, _plain(choice))]
@@ -29,6 +31,12 @@ def _cores(given: Any) -> Any:
     if isinstance(given, Set | range):
         return tuple(sorted(given))
     return [_cores(item) for item in given] if isinstance(given, list) else _plain(given)
+
+
+def _single_pairs(pairs: Mapping[Any, Any]) -> Any:
+    """A mapping for each value, since a key that is given twice makes rivals."""
+    singles = [{key: item} for key, given in pairs.items() for item in (given if _is_list(given) else [given])]
+    return singles or pairs
 
 
 def _texts(name: str, value: Any) -> list[str]:

@@ -91,6 +91,11 @@ def test_a_slower_rival_raises_only_in_a_gate(monkeypatch):
         icbench.versus(check=True)
 
 
+def test_versus_has_no_other_format():
+    with pytest.raises(icbench.UsageError, match="format: versus returns the JSON"):
+        icbench.versus(threads=[1, 2], format="markdown")
+
+
 def test_a_rival_that_does_not_work_raises():
     Path("broken.onnx").write_text("no model")
     subprocess.run([program_path(), "export-model", "--resolution=32", "--output=sound.onnx"], check=True)

@@ -191,7 +191,7 @@ class Odd(nn.Module):
 def test_a_model_that_only_onnx_runtime_can_run_is_checked_there():
     if not importlib.util.find_spec("onnxruntime"):
         pytest.skip("needs onnxruntime")
-    with pytest.warns(icbench.BenchmarkWarning, match='(?s)backend="onnxruntime".*Atan'):
+    with pytest.warns(icbench.BenchmarkWarning, match='(?s)backend="onnxruntime": model.onnx: .*Atan'):
         icbench.export_torch(Odd(torch.atan), "model.onnx", resolution=32, mean=0, crop=1)
     assert stated()["resolution"] == [32, 32]
 

@@ -85,6 +85,8 @@ def _compare(settings: dict[str, Any], expected: Any) -> None:
     for batch_size in BATCH_SIZES:
         outcome = call(["run", "--print-result", *flags({**settings, **fixed, "batch_size": batch_size})], environment)
         if outcome.error:
+            # The file is in a folder that the user never sees.
+            outcome.error.args = (str(outcome.error).replace(str(settings["model"]), settings["model"].name),)
             raise outcome.error
         offset = outcome.document["model"]["label_offset"]
         for prediction, scores in zip(outcome.document["predictions"], expected[:, offset:], strict=True):

@@ -39,7 +39,7 @@ class Classifier(torch.nn.Module):  # type: ignore[misc]
 def unwrapped(model: Any) -> Any:
     """The model inside `torch.compile` and data-parallel wrappers."""
     if not isinstance(model, torch.nn.Module):
-        raise UsageError(f"the model is a {type(model).__name__}, and not a torch.nn.Module")
+        raise UsageError(f"the model is of type {type(model).__name__}, and not a torch.nn.Module")
     if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
         return unwrapped(model.module)
     return unwrapped(model._orig_mod) if hasattr(model, "_orig_mod") else model

@@ -166,7 +166,8 @@ impl Runtime {
             Precision::F16 if matches!(self.target, Target::WebGpu(_)) => return Ok(()),
             Precision::Bf16 if kind == RuntimeKind::OpenVino => return Ok(()),
             Precision::F16 if self.configuration.provider.is_cpu() => {
-                format!("f16 needs a GPU: on the CPU, {} is run in f32", kind.title())
+                let others = if kind == RuntimeKind::OpenVino { "f32 or bf16" } else { "f32" };
+                format!("f16 needs a GPU: on the CPU, {} is run in {others}", kind.title())
             }
             Precision::F16 => "a provider computes in the file's own types: for f16, give it a float16 file".into(),
             Precision::Bf16 => format!("{} has no bf16: the back ends cpu and openvino do", kind.title()),

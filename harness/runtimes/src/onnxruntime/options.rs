@@ -60,7 +60,10 @@ fn set(mut builder: SessionBuilder, key: &str, value: &str) -> Fallible<SessionB
     let changed = match key {
         "graph_optimization_level" => builder.with_optimization_level(choose(value, &LEVELS)?),
         "execution_mode" => builder.with_parallel_execution(choose(value, &MODES)?),
-        "inter_op_num_threads" => builder.with_inter_threads(value.parse::<u8>()?.into()),
+        "inter_op_num_threads" => {
+            let count: u8 = value.parse().map_err(|_| "it takes a whole number from 0 to 255")?;
+            builder.with_inter_threads(count.into())
+        }
         "enable_mem_pattern" => builder.with_memory_pattern(choose(value, &SWITCHES)?),
         "enable_cpu_mem_arena" => {
             CPU::default().with_arena_allocator(choose(value, &SWITCHES)?).register(&mut builder)?;

@@ -52,7 +52,7 @@ pub fn judge(rules: &Rules<'_>, rate: Option<f64>, measured: &Measurements, set:
             result.require(advised("images", samples.images() >= needed, detail, advice));
         }
         (Some(rule), None) => {
-            let detail = format!("it has {count} queries, and an estimate of p{} needs {needed}", rule.percentile);
+            let detail = format!("it has {}, and an estimate of p{} needs {needed}", so_many(count), rule.percentile);
             result.require(advised("early_stopping", count >= needed, detail, advice));
         }
         (Some(_), Some(bound_ms)) => {
@@ -66,6 +66,10 @@ pub fn judge(rules: &Rules<'_>, rate: Option<f64>, measured: &Measurements, set:
     result
 }
 
+fn so_many(queries: usize) -> String {
+    if queries == 1 { "1 query".into() } else { format!("{queries} queries") }
+}
+
 fn advised(name: &str, is_met: bool, detail: String, advice: &str) -> Condition {
     Condition::new(name, is_met, if is_met { detail } else { format!("{detail}: {advice}") })
 }
@@ -77,14 +81,18 @@ fn within_bound(queries: &Queries, bound_ms: f64) -> Condition {
     let is_met = rank < count - queries.slow;
     let p99 = figure(queries.latency.at_rank(rank).map_or(0.0, milliseconds));
     let side = if is_met { "within" } else { "over" };
-    Condition::new(Condition::LATENCY_BOUND, is_met, format!("p99 is {p99} ms, {side} the bound of {bound_ms} ms"))
+    Condition::new(
+        Condition::LATENCY_BOUND,
+        is_met,
+        format!("the request at p99 took {p99} ms, {side} the bound of {bound_ms} ms"),
+    )
 }
 
 fn vouched_for(queries: &Queries, advice: &str) -> Condition {
     let count = queries.latency.count();
     let slow = queries.slow;
     let needed = SERVER_RULE.queries_needed(slow);
-    let detail = format!("it has {count} queries, and with {slow} over the bound needs {needed}");
+    let detail = format!("it has {}, and with {slow} over the bound needs {needed}", so_many(count));
     let advice = if slow * 100 <= count { advice } else { "lower the rate" };
     advised("early_stopping", count >= needed, detail, advice)
 }

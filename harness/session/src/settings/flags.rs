@@ -190,7 +190,7 @@ pub static FLAGS: &[Flag] = &[
         |s, v| whole(v, COUNTS).map(|v| s.batch_count = Some(v))),
     flag(LOOP, "skip-images", "N", "Leave out the first N images (default: 0)",
         |s, v| whole(v, OFFSETS).map(|v| s.skip_images = v)),
-    flag(LOOP, "duration", "SECONDS", "Repeat whole passes over the images, or issue a scenario's queries, this long; 0 is one pass (default: 2)",
+    flag(LOOP, "duration", "SECONDS", "Repeat whole passes over the images, or issue a scenario's queries, this long; 0 is one pass or query (default: 2)",
         |s, v| quantity(v, IN_SECONDS, SECONDS).map(|v| s.state_duration(Duration::from_secs_f64(v)))),
 
     flag(SCENARIO, "scenario", "NAME", "closed (default), or LoadGen's single-stream, multi-stream, offline, server",

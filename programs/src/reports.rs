@@ -120,7 +120,7 @@ pub fn compare(CompareArguments { base, new, verdicts, output }: &CompareArgumen
 pub fn export(ExportArguments { results, format, output }: &ExportArguments) -> anyhow::Result<()> {
     let results = warned(Results::read(results, Detail::Neither)?);
     results.require_runs()?;
-    if !matches!(format, ExportFormat::Csv) {
+    if matches!(format, ExportFormat::Bencher | ExportFormat::GithubAction) {
         results.invalid_points().iter().for_each(console::warn);
         results.require_valid_points()?;
     }

@@ -44,6 +44,9 @@ fn an_overload_is_told_and_reaches_no_dashboard() {
     let result = sandbox.json("r.json");
     assert!(has_warning(&result, "overloaded") && condition(&result, "rate_held")["met"] == false);
     sandbox.icbench("export r.json --format bencher").refused(1, &["cannot be held", "no valid result"]);
+    let table = sandbox.icbench("export r.json --format json").expect(0);
+    assert_eq!(table.json()[0]["valid"], false);
+    assert!(!table.stderr.contains("left out"), "{}", table.stderr);
 }
 
 #[test]

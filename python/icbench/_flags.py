@@ -18,7 +18,7 @@ def flags(settings: Mapping[str, Any], *, lists_are_rivals: bool = False) -> lis
         flag = name.rstrip("_").replace("_", "-")
         if isinstance(value, Mapping):
             flag = flag.removesuffix("s")
-            if lists_are_rivals:
+            if lists_are_rivals and flag == "runtime-option":
                 value = _single_pairs(value)
         is_vector = isinstance(value, tuple) and all(isinstance(_plain(item), Number) for item in value)
         choices = value if lists_are_rivals and _is_list(value) and value and not is_vector else [value]

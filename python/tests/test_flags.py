@@ -31,6 +31,11 @@ def test_a_list_holds_rivals_and_a_tuple_of_numbers_is_one_value():
     assert flags(settings, lists_are_rivals=True) == words
 
 
+def test_a_tag_has_no_rivals():
+    with pytest.raises(UsageError, match="tags: a list"):
+        flags({"tags": {"branch": ["a", "b"]}}, lists_are_rivals=True)
+
+
 def test_a_list_for_a_key_holds_rivals():
     settings = {"runtime_option": {"level": ["all", "basic"], "arena": 0}, "tags": {}}
     words = ["--runtime-option=level=all", "--runtime-option=level=basic", "--runtime-option=arena=0"]

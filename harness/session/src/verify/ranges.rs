@@ -3,30 +3,33 @@
 //! Two right ranges differ in their last bits, and now and then in their zero points, which moves every byte.
 
 use icbench_graph::quant::Range;
-use icbench_graph::{Graph, Node, Tensor, ValueId};
+use icbench_graph::{Graph, Node, Op, Tensor, ValueId};
 
 /// For each float value so far, the size that its rounding errors are relative to.
 ///
 /// That is its largest element, or that of what an activation made it from: what a ReLU lets through may be far
 /// smaller than the terms that it is the difference of, and no fixed scale says how large those were.
-pub struct Magnitudes(Vec<f32>);
+///
+/// Only dynamic quantization needs them, so no other graph pays for the pass over each result.
+pub struct Magnitudes(Option<Vec<f32>>);
 
 impl Magnitudes {
     pub fn new(graph: &Graph) -> Self {
-        Self(vec![0.0; graph.value_count()])
+        let is_dynamic = graph.nodes().iter().any(|node| matches!(node.op, Op::Dynamic(_)));
+        Self(is_dynamic.then(|| vec![0.0; graph.value_count()]))
     }
 
     pub fn of(&self, id: ValueId) -> f32 {
-        self.0[id.index()]
+        self.0.as_ref().map_or(0.0, |sizes| sizes[id.index()])
     }
 
     pub fn note(&mut self, node: &Node, result: &Tensor) {
-        use icbench_graph::Op::{Pool, Reshape, Transpose, Unary};
+        let Some(sizes) = &mut self.0 else { return };
         let earlier = match &node.op {
-            Unary(_) | Pool(_) | Reshape { .. } | Transpose { .. } => self.of(node.inputs[0]),
+            Op::Unary(_) | Op::Pool(_) | Op::Reshape { .. } | Op::Transpose { .. } => sizes[node.inputs[0].index()],
             op => op.conv().map_or(0.0, |conv| largest(&conv.bias)),
         };
-        self.0[node.output.index()] = largest(result).max(earlier);
+        sizes[node.output.index()] = largest(result).max(earlier);
     }
 }
 

@@ -34,7 +34,7 @@ pub struct Heat {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Series {
-    /// `nvml`, `hwmon` or `cpufreq`.
+    /// `nvml`, `hwmon`, `thermal` or `cpufreq`.
     pub source: String,
     pub covers: String,
     /// When each value was read, from the start of the loop.

@@ -148,9 +148,9 @@ fn on_device(Record { timing, .. }: &Record) -> Option<String> {
 }
 
 fn answers(Record { verification, .. }: &Record) -> String {
-    let images = if verification.images == 1 { "1 image".into() } else { format!("{} images", verification.images) };
     let rounding = |share: f64| format!(", once it rounds to int8 alike; the floats before are within {share:.1e}");
-    let scope = images + &verification.rounding_tolerance.map(rounding).unwrap_or_default();
+    let scope =
+        count(verification.images, "image") + &verification.rounding_tolerance.map(rounding).unwrap_or_default();
     match (verification.status, verification.max_error) {
         (Verdict::Passed, Some(error)) if error > 0.0 => format!("within {error:.1e} of the reference on {scope}"),
         (Verdict::Passed, _) => format!("identical to the reference on {scope}"),

@@ -2,11 +2,16 @@
 
 import argparse
 import json
+import multiprocessing
+import os
 import statistics
 import subprocess
+import sys
 from collections.abc import Callable, Container, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 #: Runs for some seconds and gives the median milliseconds.
 Contender = Callable[[float], float]
@@ -15,8 +20,8 @@ Contender = Callable[[float], float]
 RUNTIMES = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 
 
-class RunFailed(Exception):
-    """icbench gave no usable result. The text is its command and its messages."""
+class RunFailed(SystemExit):
+    """icbench gave no usable result, which ends the script. The text is its command and its messages."""
 
 
 def add_icbench_argument(parser: argparse.ArgumentParser) -> None:
@@ -50,6 +55,12 @@ def result(icbench: Path, *flags: object) -> Any:
     return json.loads(call(icbench, "run", "--output", "-", *flags))
 
 
+def verified(run: Any) -> Any:
+    if run["verification"]["status"] != "passed":
+        raise RunFailed(f"{run['key']}: the answers were not verified")
+    return run
+
+
 def versus(icbench: Path, *flags: object) -> Any:
     """The document of `icbench versus`. A rival may be slower than the base, but must work."""
     text = call(icbench, "versus", "--format", "json", *flags, statuses=(0, 3))
@@ -69,11 +80,19 @@ def through_icbench(options: argparse.Namespace, *flags: object) -> Contender:
         if options.keep:
             options.keep.mkdir(parents=True, exist_ok=True)
             (options.keep / f"{run['started_at'].replace(':', '')}.json").write_text(json.dumps(run))
-        if run["verification"]["status"] != "passed":
-            raise RunFailed(f"{run['key']}: the answers were not verified")
-        return float(run["timing"]["predict"]["median_ms"])
+        return float(verified(run)["timing"]["predict"]["median_ms"])
 
     return measure
+
+
+def in_new_process(function: Callable[..., T], *arguments: object) -> T:
+    with multiprocessing.get_context("spawn").Pool(1) as process:
+        return process.apply(function, arguments)
+
+
+def share_runtimes() -> None:
+    """Makes icbench load the very libraries that this interpreter imports."""
+    os.environ["ICBENCH_RUNTIME_PATH"] = os.pathsep.join(sys.path)
 
 
 def take_turns(contenders: Mapping[str, Contender], rounds: int, seconds: float) -> dict[str, float]:

@@ -7,12 +7,11 @@ does not set it. In a bf16 row each peer has its default precision: bf16 for Ope
 
 import argparse
 import statistics
-import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from contest import RUNTIMES, RunFailed, add_versus_arguments, each, print_header, print_row, versus
+from contest import RUNTIMES, add_versus_arguments, each, print_header, print_row, versus
 
 BUILT_IN = {
     "v1-1.0-224": "--model mobilenet-v1",
@@ -106,7 +105,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
+    main()

@@ -5,12 +5,11 @@ Each variant is set by `icbench versus` against the built-in network in NHWC at 
 
 import argparse
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from contest import RunFailed, add_versus_arguments, call, each, print_header, print_row, result, versus
+from contest import add_versus_arguments, call, each, print_header, print_row, result, versus
 
 BATCH = 64
 SETUPS = 9
@@ -48,7 +47,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
+    main()

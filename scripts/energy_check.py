@@ -79,7 +79,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
+    main()

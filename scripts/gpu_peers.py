@@ -8,7 +8,6 @@ turns, round after round, and a figure is the median of a contender's medians.
 import argparse
 import multiprocessing
 import statistics
-import sys
 import tempfile
 import time
 import warnings
@@ -19,7 +18,7 @@ from pathlib import Path
 
 import timm
 import torch
-from contest import RunFailed, add_arguments, print_header, print_row, take_turns, through_icbench
+from contest import add_arguments, print_header, print_row, take_turns, through_icbench
 from timm.utils import reparameterize_model
 from torch import nn
 
@@ -165,7 +164,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
+    main()

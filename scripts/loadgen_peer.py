@@ -10,7 +10,6 @@ rate follows the capacity from round to round. Times are medians over the rounds
 
 import argparse
 import json
-import multiprocessing
 import os
 import statistics
 import sys
@@ -21,7 +20,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from contest import RunFailed, add_icbench_argument, call, print_header, print_row, result
+from contest import (
+    add_icbench_argument,
+    call,
+    in_new_process,
+    print_header,
+    print_row,
+    result,
+    share_runtimes,
+    verified,
+)
 from runtime_overhead import WARM_UP_SECONDS, median_ms, onnxruntime
 from scipy import stats
 
@@ -94,17 +102,9 @@ def serve_loadgen(model: Path, rate: float, seconds: float, seed: int) -> Turn:
     return latencies | {SERVICE: statistics.mean(service_seconds) * 1e3}
 
 
-def through_loadgen(model: Path, rate: float, seconds: float, seed: int) -> Turn:
-    with multiprocessing.get_context("spawn").Pool(1) as process:
-        return process.apply(serve_loadgen, (model, rate, seconds, seed))
-
-
 def serve(options: argparse.Namespace, flags: list[object], rate: float, seed: int) -> Any:
     scenario = ["--scenario", "server", "--rate", rate, "--duration", options.seconds, "--seed", seed]
-    run = result(options.icbench, *flags, *scenario)
-    if run["verification"]["status"] != "passed":
-        raise RunFailed(f"{run['key']}: the answers were not verified")
-    return run
+    return verified(result(options.icbench, *flags, *scenario))
 
 
 def through_icbench(options: argparse.Namespace, model: Path, rate: float, seed: int) -> Turn:
@@ -121,7 +121,7 @@ def play_rounds(options: argparse.Namespace, model: Path) -> Iterator[tuple[Turn
         capacities.append(result(options.icbench, *offline)["timing"]["wall_images_per_second"])
         rate = statistics.median(capacities[-CAPACITY_RUNS:]) / 2
         ours = partial(through_icbench, options, model, rate, seed)
-        theirs = partial(through_loadgen, model, rate, options.seconds, seed)
+        theirs = partial(in_new_process, serve_loadgen, model, rate, options.seconds, seed)
         yield (ours(), theirs()) if seed % 2 else (theirs(), ours())[::-1]
 
 
@@ -159,7 +159,7 @@ def write_null_model(path: Path) -> None:
 
 def print_own_costs(options: argparse.Namespace, model: Path) -> None:
     ours = through_icbench(options, model, IDLE_RATE, seed=0)
-    theirs = through_loadgen(model, IDLE_RATE, options.seconds, seed=0)
+    theirs = in_new_process(serve_loadgen, model, IDLE_RATE, options.seconds, 0)
     print_header("With next to no work", "icbench (ms)", "LoadGen (ms)")
     for name in JUDGED:
         print_row(name, f"{ours[name]:.2f}", f"{theirs[name]:.2f}")
@@ -185,8 +185,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=60)
     parser.add_argument("--seconds", type=float, default=2, help="for each side in each round")
     options = parser.parse_args()
-    # icbench must load the very library that this interpreter imports.
-    os.environ["ICBENCH_RUNTIME_PATH"] = os.pathsep.join(sys.path)
+    share_runtimes()
     with tempfile.TemporaryDirectory() as scratch:
         agrees = agrees_with_loadgen(options, Path(scratch))
         null_model = Path(scratch, "null.onnx")
@@ -202,7 +201,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
+    main()

@@ -5,7 +5,6 @@ at its best: the input is already in place, and the output is not copied out whe
 """
 
 import argparse
-import multiprocessing
 import os
 import statistics
 import sys
@@ -19,11 +18,12 @@ import numpy as np
 from contest import (
     RUNTIMES,
     Contender,
-    RunFailed,
     add_arguments,
     call,
+    in_new_process,
     print_header,
     print_row,
+    share_runtimes,
     take_turns,
     through_icbench,
 )
@@ -88,19 +88,13 @@ def time_binding(backend: str, model: Path, threads: int, seconds: float) -> flo
     return median_ms(infer, seconds)
 
 
-def through_python(backend: str, model: Path, threads: int, seconds: float) -> float:
-    with multiprocessing.get_context("spawn").Pool(1) as process:
-        return process.apply(time_binding, (backend, model, threads, seconds))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backends", nargs="+", choices=list(RUNTIMES), default=list(RUNTIMES))
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     add_arguments(parser, rounds=9)
     options = parser.parse_args()
-    # icbench must load the very libraries that this interpreter imports.
-    os.environ["ICBENCH_RUNTIME_PATH"] = os.pathsep.join(sys.path)
+    share_runtimes()
     print_header("Runtime", "Threads", "Through icbench (ms)", "Through Python (ms)", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:
         for backend in options.backends:
@@ -110,14 +104,11 @@ def main() -> None:
                 flags = ["--model", model, "--normalize", "symmetric", "--backend", backend, "--threads", threads]
                 contenders: dict[str, Contender] = {
                     "icbench": through_icbench(options, *flags),
-                    "Python": partial(through_python, backend, model, threads),
+                    "Python": partial(in_new_process, time_binding, backend, model, threads),
                 }
                 ours, theirs = take_turns(contenders, options.rounds, options.seconds).values()
                 print_row(RUNTIMES[backend], threads, f"{ours:.2f}", f"{theirs:.2f}", f"{ours / theirs:.3f}")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except RunFailed as failure:
-        sys.exit(str(failure))
+    main()

@@ -34,14 +34,14 @@ def contest(network: str, threads: int, options: argparse.Namespace, tuning_file
     flags = BUILT_IN[network].split() if network in BUILT_IN else ["--model", network]
     readers = READERS.get(Path(network).suffix.lower(), RUNTIMES)
     flags += each("backend", ["cpu", *(peer for peer in readers if peer in options.peers)])
-    flags += each("precision", options.precision)
+    # A bf16 row needs f32 too, for the peers that have no bf16.
+    flags += each("precision", ["f32", "bf16"] if "bf16" in options.precision else ["f32"])
     flags += each("fast-math", ["false", "true"] if options.fast_math else [])
     flags += ["--dataset", options.dataset, f"--batch-size={options.batch_size}", f"--threads={threads}"]
     document = versus(options.icbench, *flags, "--tuning-file", tuning_file, "--budget", options.budget)
 
     def name(rival: str) -> str:
-        is_bf16 = "bf16" in rival or options.precision == ["bf16"]
-        return ("fast" if "=true" in rival else rival.split()[0]) + (" bf16" if is_bf16 else "")
+        return ("fast" if "=true" in rival else rival.split()[0]) + (" bf16" if "bf16" in rival else "")
 
     return {name(place["name"]): place for place in document["ranking"]}
 

@@ -105,6 +105,11 @@ impl Builder {
         self.buffer(name, View { operand, format: Format::I32, length: 0 }, true, "atomic<u32>")
     }
 
+    /// Brings in `post` and `receive`, which pass values between workgroups in that many words.
+    pub fn exchange(self, words: usize) -> Self {
+        self.atomics("exchange", Operand::Scratch { words }).files(["lib/exchange"])
+    }
+
     /// Defines `set_name4` on the words of a buffer of bytes that the kernel already reads.
     pub(super) fn also_write(mut self, name: &str, binding: usize) -> Self {
         self.writes[binding] = true;

@@ -10,7 +10,7 @@ use super::layer::Geometry;
 use super::rows::with_lanes;
 use super::{broadcast_axes, fill, with_offsets};
 use crate::context::Context;
-use crate::kernel::{Access, Builder, Format, Kernel, Operand, THREADS, Table};
+use crate::kernel::{Access, Builder, Format, Kernel, THREADS, Table};
 
 /// The floats that a thread reads for a range, before another workgroup is worth having.
 const RANGE_SHARE: usize = 16;
@@ -75,10 +75,9 @@ fn range(ctx: &Context, node: &Node, runs: usize, symmetric: bool) -> Kernel {
         .constant("SYMMETRIC", symmetric)
         .float("LEAST_SCALE", f32::MIN_POSITIVE)
         .files(["dynamic/divide", "dynamic/range"]);
-    let exchange = Operand::Scratch { words: runs * (2 * parts + 1) };
     let builder = match parts {
         1 => builder.files(["dynamic/range_whole"]),
-        _ => builder.atomics("exchange", exchange).files(["dynamic/range_parts"]),
+        _ => builder.exchange(runs * (2 * parts + 1)).files(["dynamic/range_parts"]),
     };
     builder.for_groups(runs * parts, THREADS)
 }

@@ -14,7 +14,7 @@ use self::tiles::Tiles;
 use super::layer::{Layer, Prologue};
 use super::{broadcast_axes, depthwise, rows, with_offsets};
 use crate::context::Context;
-use crate::kernel::{Access, Builder, Format, Granularity, Kernel, Operand};
+use crate::kernel::{Access, Builder, Format, Granularity, Kernel};
 use crate::task::{Task, Tiling};
 
 /// `matrices` products of `rows` x `depth` by `depth` x `columns` quads.
@@ -230,12 +230,12 @@ fn with_filters(layer: &Layer, builder: Builder) -> Builder {
 
 fn with_softmax(layer: &Layer, builder: Builder, softmax: &Node, beta: f32, threads: usize) -> Builder {
     let logits = layer.ctx.view(layer.node.output);
-    let exchange = Operand::Scratch { words: 1 + logits.length };
+    let words = 1 + logits.length;
     let builder = with_filters(layer, builder).write("logits", logits, Access::Scalar);
     layer
         .with_finish(rows::with_lanes(layer.ctx, builder, threads, 1), Access::Scalar)
         .write("scores", layer.ctx.view(softmax.output), Access::Scalar)
-        .atomics("exchange", exchange)
+        .exchange(words)
         .float("BETA", beta)
         .counts([("SHARE", layer.geometry.to.c.div_ceil(threads))])
         .files(["product/softmax_epilogue"])

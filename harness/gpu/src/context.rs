@@ -8,6 +8,9 @@ use icbench_graph::{BinaryKind, DType, Dynamic, Graph, Op, ValueId};
 use crate::device::Capabilities;
 use crate::kernel::{Format, Operand, Table, View};
 
+/// More workgroup memory than this would leave a compute unit fewer workgroups to run at once.
+const MAX_FOLD_BYTES: usize = 32 << 10;
+
 pub struct Context<'a> {
     pub graph: &'a Graph,
     pub caps: &'a Capabilities,
@@ -89,8 +92,14 @@ impl<'a> Context<'a> {
     }
 
     /// The most bytes of workgroup memory.
-    pub fn shared_limit(&self) -> usize {
+    fn shared_limit(&self) -> usize {
         self.caps.limits.max_compute_workgroup_storage_size as usize
+    }
+
+    /// How many of a split sum's `parts` go through workgroup memory in each of several equal rounds.
+    pub fn folded_at_once(&self, parts: usize, part_bytes: usize, reserved_bytes: usize) -> usize {
+        let limit = self.shared_limit().saturating_sub(reserved_bytes).min(MAX_FOLD_BYTES);
+        (1..=parts).rfind(|&count| parts.is_multiple_of(count) && count * part_bytes <= limit).unwrap_or(1)
     }
 
     /// Whether a workgroup may have that many threads and that much memory.

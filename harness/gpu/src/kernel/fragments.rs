@@ -39,9 +39,7 @@ pub struct Fold {
 impl Fold {
     pub fn new(ctx: &Context, pieces: usize, width: usize, sharers: usize, threads: usize) -> Self {
         let reserved_bytes = if ctx.caps.matrices == Some(MatrixUnit::Emulated) { 32 * threads } else { 0 };
-        let limit = ctx.shared_limit().saturating_sub(reserved_bytes).min(32 << 10);
-        let fits = |count: &usize| pieces.is_multiple_of(*count) && 16 * width * count * threads <= limit;
-        let at_once = (1..=pieces).rev().find(fits).unwrap_or(1);
+        let at_once = ctx.folded_at_once(pieces, 16 * width * threads, reserved_bytes);
         Self { pieces, width, sharers, threads, at_once, reserved_bytes }
     }
 

@@ -92,10 +92,10 @@ impl<'a> Tiles<'a> {
 
     /// The sums of each thread that go through workgroup memory at once when the depth is split.
     fn fold(&self) -> usize {
-        let threads = self.blocks.threads();
-        let limit = self.product.ctx.shared_limit().min(32 << 10);
-        let fits = |fold: &usize| self.tile().is_multiple_of(*fold) && 16 * fold * threads <= limit;
-        (1..=self.tile()).rev().find(fits).filter(|_| self.blocks.depth_lanes > 1).unwrap_or(1)
+        match self.blocks.depth_lanes {
+            1 => 1,
+            _ => self.product.ctx.folded_at_once(self.tile(), 16 * self.blocks.threads(), 0),
+        }
     }
 
     fn shared_quads(&self) -> usize {

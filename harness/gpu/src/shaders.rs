@@ -10,7 +10,7 @@ macro_rules! shaders {
 }
 
 shaders! {
-    attention: [heads, matrices, octets_gathered, octets_stored, tiled],
+    attention: [heads, keys, keys_direct, keys_staged, matrices, octets_gathered, octets_stored, tiled],
     conv: [bottleneck, depthwise_nchw, depthwise_nhwc, depthwise_tile, finish, finish_quantized, input,
         input_gated, input_pixels, pool, pool_float, pool_nchw, pool_nhwc, pool_quantized, stem, window],
     dynamic: [conv_sums, dequantize, divide, product, quantize, range, range_parts, range_whole],

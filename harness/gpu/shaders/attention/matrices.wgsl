@@ -1,51 +1,17 @@
 // Attention on fragments. A subgroup has QUERY_TILE matrices of queries, and KEY_TILE of each block of keys. A product's
 // fragments are laid out as a left operand's, so the scores never leave the registers. With SHARERS above 1, several
 // subgroups split the keys for the same queries.
+//
+// A `keys_` file says how the keys and values reach a subgroup.
 
 var<private> tile_query: u32;
 var<private> tile_key: u32;
-// An octet of each step of two keys of each matrix.
-var<private> next_keys: array<array<array<vec4u, 2>, DEPTH_STEPS>, KEY_TILE>;
-// A quad of each strip of four keys of each matrix.
-var<private> next_values: array<array<array<vec2u, 4>, STRIPS>, KEY_TILE>;
 // The largest score so far and the thread's total of weights, for rows l and l + 8 of each matrix of queries.
 var<private> tops: array<vec2f, QUERY_TILE>;
 var<private> totals: array<vec2f, QUERY_TILE>;
 
-// The keys of a thread's four scores in a row, which are also those whose values it holds.
-fn own_keys(block: u32, tile: u32, thread: u32) -> vec4u {
-    return block * BLOCK_KEYS + tile_key + 16u * tile + 2u * part_of(thread) + vec4u(0u, 1u, 8u, 9u);
-}
-
-fn fetch_keys(block: u32, thread: u32) {
-    for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-        for (var half = 0u; half < 2u; half++) { // unroll
-            let start = key_start(block * BLOCK_KEYS + tile_key + 16u * tile + 8u * half + line_of(thread));
-            for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
-                next_keys[tile][step][half] = key_octet(start, 4u * step + part_of(thread));
-            }
-        }
-    }
-}
-
-fn fetch_values(block: u32, thread: u32) {
-    for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-        for (var i = 0u; i < 4u; i++) { // unroll
-            let start = value_start(own_keys(block, tile, thread)[i]);
-            for (var strip = 0u; strip < STRIPS; strip++) { // unroll
-                next_values[tile][strip][i] = value_halves(start, 8u * strip + line_of(thread));
-            }
-        }
-    }
-}
-
-// One of a strip's two matrices of values. Its pairs are of two keys, where those in memory are of two channels.
-fn values_matrix(quads: array<vec2u, 4>, i: u32) -> Right {
-    let even = vec2u(quads[0][i], quads[2][i]);
-    let odd = vec2u(quads[1][i], quads[3][i]);
-    let firsts = (even & vec2u(0xffffu)) | (odd << vec2u(16u));
-    let seconds = (even >> vec2u(16u)) | (odd & vec2u(0xffff0000u));
-    return right_of(vec4u(firsts, seconds));
+fn first_key(block: u32, tile: u32) -> u32 {
+    return block * BLOCK_KEYS + tile_key + 16u * tile;
 }
 
 fn scores_of(products: vec4f, query_number: u32, keys: vec2u) -> vec4f {
@@ -97,8 +63,7 @@ fn run(group: u32, thread: u32) {
     tile_key = thread / 32u % SHARERS * KEY_TILE * 16u;
     // Always true. The branch keeps the compiler from putting off the loads until their use.
     if group < GROUPS {
-        fetch_keys(0u, thread);
-        fetch_values(0u, thread);
+        start_keys(thread);
     }
     var queries: array<array<Left, 2u * DEPTH_STEPS>, QUERY_TILE>;
     for (var row = 0u; row < QUERY_TILE; row++) { // unroll
@@ -113,14 +78,17 @@ fn run(group: u32, thread: u32) {
     }
     var sums: array<array<mat2x4f, 2u * STRIPS>, QUERY_TILE>;
     for (var block = 0u; block < KEY_BLOCKS; block++) {
+        start_block(block, thread);
         var scores: array<array<mat2x4f, KEY_TILE>, QUERY_TILE>;
         for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-            let keys = own_keys(block, tile, thread);
+            let keys = own_keys(first_key(block, tile), thread);
             for (var row = 0u; row < QUERY_TILE; row++) { // unroll
                 var products = sums_of(mat2x4f());
                 for (var step = 0u; step < DEPTH_STEPS; step++) { // unroll
+                    let first = take_keys(tile, step, 0u, thread);
+                    let second = take_keys(tile, step, 1u, thread);
                     for (var half = 0u; half < 2u; half++) { // unroll
-                        let key_matrix = right_half(next_keys[tile][step][0], next_keys[tile][step][1], half);
+                        let key_matrix = right_half(first, second, half);
                         products = multiply_add(queries[row][2u * step + half], key_matrix, products, thread);
                     }
                 }
@@ -129,18 +97,7 @@ fn run(group: u32, thread: u32) {
                 scores[row][tile] = mat2x4f(scores_of(values[0], number, keys.xy), scores_of(values[1], number, keys.zw));
             }
         }
-        var rights: array<array<Right, 2u * STRIPS>, KEY_TILE>;
-        for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-            for (var strip = 0u; strip < STRIPS; strip++) { // unroll
-                rights[tile][2u * strip] = values_matrix(next_values[tile][strip], 0u);
-                rights[tile][2u * strip + 1u] = values_matrix(next_values[tile][strip], 1u);
-            }
-        }
-        // Past the last block too: a branch around the loads would make the driver wait for them.
-        if KEY_BLOCKS > 1u {
-            fetch_keys(block + 1u, thread);
-            fetch_values(block + 1u, thread);
-        }
+        end_scores(block, thread);
         for (var row = 0u; row < QUERY_TILE; row++) { // unroll
             var largest = tops[row].xxyy;
             for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
@@ -163,7 +120,8 @@ fn run(group: u32, thread: u32) {
                     let earlier = sums[row][2u * strip + i];
                     var products = sums_of(mat2x4f(earlier[0] * shrink.xxyy, earlier[1] * shrink.xxyy));
                     for (var tile = 0u; tile < KEY_TILE; tile++) { // unroll
-                        products = multiply_add(weights[tile], rights[tile][2u * strip + i], products, thread);
+                        let value_matrix = right_of(take_values(tile, strip, i, thread));
+                        products = multiply_add(weights[tile], value_matrix, products, thread);
                     }
                     sums[row][2u * strip + i] = values_of(products);
                 }

@@ -10,22 +10,31 @@ use crate::task::{Family, Task, Tiling, WorkgroupCost};
 /// The queries of a thread, and the threads of a workgroup.
 static TILES: Family = Family { name: "tiles", knobs: &[&[1, 2, 4, 7], &[64, 128, 256]], on_matrices: false };
 
-/// The subgroups across the queries and across the keys, and the matrices of queries and of a block's keys that each has.
-static MATRICES: Family =
-    Family { name: "matrices", knobs: &[&[1, 2, 4, 7], &[1, 2, 4, 7], &[1, 2], &[1, 2, 4]], on_matrices: true };
+/// The subgroups across the queries and across the keys, the matrices of queries and of a block's keys that each has,
+/// and whether the keys and values are staged in workgroup memory.
+static MATRICES: Family = Family {
+    name: "matrices",
+    knobs: &[&[1, 2, 4, 5, 7], &[1, 2, 4, 7], &[1, 2], &[1, 2, 4, 5, 7], &[0, 1]],
+    on_matrices: true,
+};
 
 const TILE_PRESETS: [[usize; 2]; 4] = [[1, 64], [1, 128], [4, 128], [7, 128]];
 
-const MATRIX_PRESETS: [[usize; 4]; 9] = [
-    [1, 7, 1, 2],
-    [1, 4, 1, 2],
-    [1, 4, 1, 1],
-    [2, 2, 1, 2],
-    [4, 1, 1, 2],
-    [4, 1, 1, 1],
-    [1, 1, 2, 2],
-    [7, 1, 2, 2],
-    [7, 1, 2, 1],
+const MATRIX_PRESETS: [[usize; 5]; 14] = [
+    [1, 7, 1, 2, 0],
+    [1, 4, 1, 2, 0],
+    [1, 4, 1, 1, 0],
+    [2, 2, 1, 2, 0],
+    [4, 1, 1, 2, 0],
+    [4, 1, 1, 1, 0],
+    [1, 1, 2, 2, 0],
+    [7, 1, 2, 2, 0],
+    [7, 1, 2, 1, 0],
+    [4, 1, 1, 4, 1],
+    [4, 1, 2, 4, 1],
+    [5, 1, 1, 5, 1],
+    [7, 1, 1, 2, 1],
+    [7, 1, 1, 7, 1],
 ];
 
 /// With register tiles: the threads that share a query, the keys of a block, and the most quads of each held at once.
@@ -50,7 +59,15 @@ struct Plan {
     block_cycles: f64,
     counts: Vec<(&'static str, usize)>,
     /// Only for a kernel on cooperative matrices.
-    fold: Option<Fold>,
+    sharing: Option<Sharing>,
+}
+
+/// How the subgroups of a kernel on cooperative matrices use workgroup memory.
+struct Sharing {
+    fold: Fold,
+    /// Those in use before the fold.
+    octets: usize,
+    staged: bool,
 }
 
 impl Attend<'_> {
@@ -98,33 +115,41 @@ impl Attend<'_> {
             shared_bytes: 16 * TILE_KEYS * (chunk | 1) + 4 * block_queries * (TILE_KEYS + 1),
             block_cycles: (threads * loads) as f64 / 16.0,
             counts: vec![("RUN", run), ("CHUNK", chunk), ("SHARE", share)],
-            fold: None,
+            sharing: None,
         })
     }
 
-    fn matrices(&self, [query_lanes, key_lanes, query_tile, key_tile]: [usize; 4]) -> Option<Plan> {
+    fn matrices(&self, [query_lanes, key_lanes, query_tile, key_tile, staged]: [usize; 5]) -> Option<Plan> {
+        let staged = staged == 1;
         let depth_steps = self.attention.depth.div_ceil(STEP);
         let strips = self.attention.value_depth.div_ceil(2 * SIDE);
         let lanes = query_lanes * key_lanes;
         let threads = lanes * SUBGROUP;
         let steps = depth_steps + strips;
-        let registers = 32 + 8 * query_tile * (depth_steps + 2 * strips + key_tile) + 8 * key_tile * steps;
-        let fits = registers <= 255 && registers * threads <= 65_536;
+        let fetched_tiles = if staged { 1 } else { key_tile };
+        let fetched_ahead = if staged { 0 } else { key_tile * steps };
+        let registers = 32 + 8 * query_tile * (depth_steps + 2 * strips + key_tile) + 8 * fetched_ahead;
+        let can_stage = key_lanes == 1 && key_tile <= query_lanes;
+        let fits = registers <= 255 && registers * threads <= 65_536 && (can_stage || !staged);
         let fold = Fold::new(self.ctx, 2 * query_tile * strips, 2, key_lanes, threads);
+        let octets = if staged { key_tile * steps * 2 * SUBGROUP } else { threads };
+        let fetching = 20 * steps * fetched_tiles;
+        let multiplying = key_tile * query_tile * (6 * steps + 20);
         (fits && self.ctx.has_matrices()).then(|| Plan {
             block_queries: query_lanes * query_tile * SIDE,
             block_keys: key_lanes * key_tile * SIDE,
             threads,
             registers,
-            shared_bytes: fold.shared_bytes(threads),
-            block_cycles: (lanes * key_tile * (20 * steps + query_tile * (6 * steps + 20))) as f64,
+            shared_bytes: fold.shared_bytes(octets),
+            block_cycles: (lanes * (fetching + multiplying)) as f64,
             counts: vec![
                 ("QUERY_TILE", query_tile),
                 ("KEY_TILE", key_tile),
+                ("FETCHED_TILES", fetched_tiles),
                 ("DEPTH_STEPS", depth_steps),
                 ("STRIPS", strips),
             ],
-            fold: Some(fold),
+            sharing: Some(Sharing { fold, octets, staged }),
         })
     }
 
@@ -194,20 +219,21 @@ impl Task for Attend<'_> {
             shared_bytes: plan.shared_bytes,
             accesses: plan.registers,
             busy: blocks * plan.block_cycles,
-            waiting: 1000.0 + blocks * if plan.fold.is_some() { 700.0 } else { 1500.0 },
+            waiting: 1000.0 + blocks * if plan.sharing.is_some() { 700.0 } else { 1500.0 },
         };
         cost.cycles(self.ctx)
     }
 
     fn kernel(&self, tiling: &Tiling) -> Kernel {
         let plan = self.plan(tiling).expect("a tiling with an estimate");
-        let builder = match &plan.fold {
+        let builder = match &plan.sharing {
             None => self.describe(false).files(["attention/tiled"]),
-            Some(fold) => {
+            Some(Sharing { fold, octets, staged }) => {
                 let in_octets = self.is_in_octets();
-                let octets = if in_octets { "attention/octets_stored" } else { "attention/octets_gathered" };
+                let source = if in_octets { "attention/octets_stored" } else { "attention/octets_gathered" };
+                let route = if *staged { "attention/keys_staged" } else { "attention/keys_direct" };
                 let builder = fragments::with_fragments(self.describe(in_octets), self.ctx.caps);
-                fold.describe(builder, plan.threads).files(["attention/matrices", octets])
+                fold.describe(builder, *octets).files(["attention/matrices", "attention/keys", route, source])
             }
         };
         builder

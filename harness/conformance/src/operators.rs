@@ -300,6 +300,25 @@ pub fn movement() -> Vec<Case> {
     }
     cases.push(single(Op::Pad { before: vec![2], after: vec![3], value: -128.0 }, &[6], others[0].clone(), None));
     cases.push(single(Op::Transpose { perm: vec![5, 0, 3, 1, 4, 2] }, &[2, 3, 1, 4, 2, 5], DType::F32, None));
+    // These keep runs of four elements whole, except the last of each kind.
+    let in_runs = [
+        Op::Pad { before: vec![0, 1, 4], after: vec![1, 0, 8], value: 3.0 },
+        Op::Pad { before: vec![0, 0, 2], after: vec![0, 0, 2], value: 3.0 },
+        Op::Transpose { perm: vec![1, 0, 2] },
+        Op::Transpose { perm: vec![0, 2, 1] },
+        Op::Slice { starts: vec![1, 3, 4], steps: vec![1, -2, 1], shape: vec![2, 2, 4] },
+        Op::Slice { starts: vec![0, 0, 2], steps: vec![1; 3], shape: vec![3, 4, 4] },
+    ];
+    for (turn, op) in in_runs.into_iter().enumerate() {
+        let element = if turn % 3 == 0 { others[0].clone() } else { DType::F32.into() };
+        cases.push(single(op, &[3, 4, 8], element, None));
+    }
+    cases.push(single(
+        Op::Slice { starts: vec![0, 0], steps: vec![1, 1], shape: vec![3, 4] },
+        &[3, 6],
+        DType::F32,
+        None,
+    ));
     for (axis, count, element) in
         [(3, 2, DType::F32.into()), (1, 11, DType::F32.into()), (3, 3, others[0].clone()), (0, 2, others[3].clone())]
     {

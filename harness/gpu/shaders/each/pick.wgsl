@@ -1,7 +1,8 @@
 // Pads, slices, gathers and transposes. From STARTS[axis] on, `steps` holds how far each index of that output axis
 // leads into the input, or -1 in the padding. `fill` holds the padding's value, in two words if it has 64 bits.
 
-fn element(index: u32) -> Num {
+// Where an element of the output lies in the input, or -1.
+fn source_of(index: u32) -> i32 {
     var rest = index;
     var source = 0;
     var padding = false;
@@ -12,5 +13,5 @@ fn element(index: u32) -> Num {
         padding = padding || step < 0;
         rest /= SHAPE[axis];
     }
-    return select(x(u32(select(source, 0, padding))), fill(index % WORDS), padding);
+    return select(source, -1, padding);
 }

@@ -99,6 +99,19 @@ impl Conv {
     pub fn is_depthwise(&self) -> bool {
         self.groups > 1 && self.weights.shape().get(3) == Some(&1)
     }
+
+    /// The same float convolution with `joined` neighbouring groups as one, and weights of zero between them.
+    pub fn with_joined_groups(&self, joined: usize) -> Self {
+        let weights = self.weights.values::<f32>().expect("float weights");
+        let [outputs, rows, columns, inputs] = self.weights.shape().try_into().expect("filters");
+        let group_taps = outputs / self.groups * rows * columns;
+        let mut wider = vec![0.0; weights.len() * joined];
+        for (tap, (to, from)) in wider.chunks_mut(joined * inputs).zip(weights.chunks(inputs)).enumerate() {
+            to[tap / group_taps % joined * inputs..][..inputs].copy_from_slice(from);
+        }
+        let weights = Arc::new(Tensor::new([outputs, rows, columns, joined * inputs], wider));
+        Self { weights, groups: self.groups / joined, ..self.clone() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use icbench_engine::Operand;
-use icbench_graph::{Activation, Conv, DType, Element, Tensor};
+use icbench_graph::{Activation, Conv, DType, Element};
 
 use super::dynamic::Scaling;
 use super::integer::IntegerProduct;
@@ -259,21 +259,12 @@ pub fn pack_bias(isa: &Isa, bias: Vec<f32>, groups: usize, constants: &mut Const
 ///
 /// The vector operations are as many as before, but in fewer and longer sums.
 pub fn with_wider_groups<'a>(isa: &Isa, conv: &'a Conv) -> Cow<'a, Conv> {
-    let (Some(weights), &[outputs, rows, columns, inputs]) = (conv.weights.values::<f32>(), conv.weights.shape())
-    else {
-        return Cow::Borrowed(conv);
-    };
-    let width = outputs / conv.groups;
-    let Some(joined) = (2..=isa.lanes / width).rfind(|&joined| conv.groups.is_multiple_of(joined)) else {
-        return Cow::Borrowed(conv);
-    };
-    let mut wider = vec![0.0; weights.len() * joined];
-    for (tap, (to, from)) in wider.chunks_mut(joined * inputs).zip(weights.chunks(inputs)).enumerate() {
-        let group = tap / (rows * columns) / width;
-        to[group % joined * inputs..][..inputs].copy_from_slice(from);
+    let width = conv.weights.shape()[0] / conv.groups;
+    let joined = (2..=isa.lanes / width).rfind(|&joined| conv.groups.is_multiple_of(joined));
+    match joined.filter(|_| conv.weights.values::<f32>().is_some()) {
+        Some(joined) => Cow::Owned(conv.with_joined_groups(joined)),
+        None => Cow::Borrowed(conv),
     }
-    let weights = Arc::new(Tensor::new([outputs, rows, columns, joined * inputs], wider));
-    Cow::Owned(Conv { weights, groups: conv.groups / joined, ..conv.clone() })
 }
 
 /// Writes rows of `steps` words as the lanes of `steps` vectors, in blocks that stay in cache.

@@ -57,6 +57,9 @@ fn table(family: Family) -> Vec<Row> {
             ([2, 1, 2, 72], depthwise(72, 3, 1).linear()),
             ([1, 10, 12, 8], depthwise(8, 1, 1).shape([3, 2], [1, 3], [2, 2]).pad([3, 0], [1, 4]).linear()),
             ([2, 6, 7, 3], conv(12, 3, 1).groups(3)),
+            ([2, 11, 12, 8], conv(16, 7, 2).groups(8).linear()),
+            ([1, 5, 8, 5], conv(15, 3, 1).groups(5)),
+            ([2, 7, 8, 12], depthwise(12, 9, 1).linear()),
         ],
     }
 }

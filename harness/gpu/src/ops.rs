@@ -59,7 +59,7 @@ impl<'a> Stage<'a> {
     }
 
     fn convolution(layer: &Rc<Layer<'a>>) -> Self {
-        match layer::is_depthwise(layer.conv) {
+        match layer::is_depthwise(&layer.conv) {
             true => Self::tuned(&layer.nodes(), depthwise::Depthwise(layer.clone())),
             false => Self::tuned(&layer.nodes(), product::convolution(layer)),
         }
@@ -67,14 +67,14 @@ impl<'a> Stage<'a> {
 
     /// One node on its own.
     fn of(ctx: &'a Context<'a>, node: &'a Node) -> Self {
+        if let Some(squeeze) = squeeze::Squeeze::alone(ctx, node) {
+            return Self::tuned(&[node], squeeze);
+        }
         let fixed = |kernels| Self { nodes: vec![node], work: Work::Fixed(kernels) };
         let kernel = match &node.op {
             Op::Conv(conv) => return Self::convolution(&Rc::new(Layer::new(ctx, node, conv, None))),
             Op::MatMul => return Self::tuned(&[node], product::matmul(ctx, node)),
             Op::Attention(attention) => return Self::tuned(&[node], attention::Attend { ctx, node, attention }),
-            _ if squeeze::is_squeeze(ctx, node) => {
-                return Self::tuned(&[node], squeeze::Squeeze::mean(ctx, node));
-            }
             Op::Reshape { .. } => return fixed(Vec::new()),
             Op::Concat { axis } => return fixed(movement::concat(ctx, node, *axis)),
             Op::Pool(pool) => pool::pool(ctx, node, pool),

@@ -25,7 +25,7 @@ fn run(group: u32, thread: u32) {
     for (var line = 0u; line < LINES; line++) { // unroll
         let y = input_y(top, line);
         let outside = may_leave_y(line, TILE_H) && y >= IN_H;
-        let start = (plane * IN_H + select(y, 0u, outside)) * IN_W;
+        let start = (plane / CHANNEL_FILTERS * IN_H + select(y, 0u, outside)) * IN_W;
         for (var tap = 0u; tap < WINDOW_W; tap++) { // unroll
             let inputs = select(tap_inputs(start, x, tap), Quad(), outside);
             for (var row = 0u; row < TILE_H; row++) { // unroll

@@ -1,10 +1,12 @@
-// The output of an ungrouped NHWC layer whose pixels are whole pieces. The sums start from the biases and residuals,
-// which so arrive together with the first operands. Only sums that are scaled get them at the end.
+// The output of an NHWC layer whose groups are whole pieces. The sums start from the biases and residuals, which so
+// arrive together with the first operands. Only sums that are scaled get them at the end.
+
+const PIXEL_FILTERS = MATRICES * FILTERS;
 
 fn addends(row: u32, column: u32) -> mat2x4f {
     let own = 4u * first_column + column;
-    let channel = select(min(own, FILTERS - 4u * WIDTH), own, COLUMNS % BLOCK_COLUMNS == 0u);
-    return piece_addends(channel, clamped_row(row, 1u) * FILTERS + channel);
+    let channel = matrix * FILTERS + select(min(own, FILTERS - 4u * WIDTH), own, COLUMNS % BLOCK_COLUMNS == 0u);
+    return piece_addends(channel, clamped_row(row, 1u) * PIXEL_FILTERS + channel);
 }
 
 fn start_piece(row: u32, column: u32) -> mat2x4f {
@@ -20,6 +22,7 @@ fn finish_piece(row: u32, column: u32, sums: mat2x4f) {
         total += addends(row, column);
     }
     if is_inside(row, column / 4u) {
-        set_piece((first_row + row) * FILTERS + 4u * first_column + column, activate(total[0]), activate(total[1]));
+        let channel = matrix * FILTERS + 4u * first_column + column;
+        set_piece((first_row + row) * PIXEL_FILTERS + channel, activate(total[0]), activate(total[1]));
     }
 }

@@ -1,4 +1,4 @@
-// The rows are windows of an f16 input, whose pixels are whole octets. The depth takes TAP_OCTETS of a pixel through
+// The rows are windows of an f16 input, whose groups are whole octets. The depth takes TAP_OCTETS of a pixel through
 // all taps before the next, so that neighbouring windows find them in the cache.
 
 const PIXEL_OCTETS = IN_C / 8u;
@@ -19,7 +19,7 @@ fn fetch_octet(row: u32, octet: u32, in_depth: bool) -> vec4u {
     }
     var fetched = vec4u();
     if real {
-        fetched = x_data[source];
+        fetched = x_data[matrix * (PIXEL_OCTETS / MATRICES) + source];
     }
     return fetched;
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use icbench_graph::Layout;
 
-use super::layer::Layer;
+use super::layer::{Layer, MAX_UNROLLED_TAPS};
 use crate::kernel::{Access, Builder, Granularity, Kernel};
 use crate::task::{Family, Task, Tiling, WorkgroupCost};
 
@@ -25,22 +25,25 @@ pub fn tile_fits(layer: &Layer, tile: [usize; 2]) -> bool {
     let geometry = &layer.geometry;
     let axis_fits =
         |axis: usize, length: usize| tile[axis] == 1 || (geometry.windows_overlap(axis) && tile[axis] <= length);
-    axis_fits(0, geometry.to.h) && axis_fits(1, geometry.to.w) && tile[0] * tile[1] * geometry.window.taps() <= MAX_WORK
+    let work = tile[0] * tile[1] * geometry.window.taps() / turns(layer, tile);
+    axis_fits(0, geometry.to.h) && axis_fits(1, geometry.to.w) && work <= MAX_WORK
 }
 
 /// The turns of a loop over the lines that a tile reads. Only one row of a large filter gains more from short code than
 /// from having all its loads in flight.
 fn turns(layer: &Layer, [rows, columns]: [usize; 2]) -> usize {
     let window = &layer.geometry.window;
-    if rows == 1 && columns >= 4 && window.taps() >= 25 { window.size[0] } else { 1 }
+    let is_long = window.taps() > MAX_UNROLLED_TAPS || (columns >= 4 && window.taps() >= 25);
+    if rows == 1 && is_long { window.size[0] } else { 1 }
 }
 
 /// Brings in `depthwise_tile`.
 pub fn with_tile(layer: &Layer, builder: Builder, tile: [usize; 2]) -> Builder {
     let [lines, span] = layer.geometry.receptive_field(tile);
     let turns = turns(layer, tile);
+    let access = if layer.filters() == 1 { Access::for_runs(layer.geometry.to.c) } else { Access::Scalar };
     layer
-        .with_input(layer.with_taps(builder), Access::for_runs(layer.geometry.to.c))
+        .with_input(layer.with_taps(builder), access)
         .counts([("TILE_H", tile[0]), ("TILE_W", tile[1]), ("SPAN", span)])
         .counts([("TURNS", turns), ("LINES", lines / turns)])
         .files(["conv/depthwise_tile"])

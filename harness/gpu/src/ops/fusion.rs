@@ -5,7 +5,7 @@ use std::rc::Rc;
 use icbench_graph::{Activation, BinaryKind, DType, Layout, Node, Op, ValueId};
 
 use super::bottleneck::Bottleneck;
-use super::layer::{Geometry, Layer, Prologue, is_depthwise};
+use super::layer::{Geometry, Layer, MAX_UNROLLED_TAPS, Prologue, is_depthwise};
 use super::squeeze::{Squeeze, is_squeeze};
 use super::stem::Stem;
 use super::{Stage, product};
@@ -78,8 +78,11 @@ fn is_pointwise(ctx: &Context, node: &Node) -> bool {
     channels(ctx, node).is_some() && conv.groups == 1 && geometry.is_pointwise()
 }
 
+/// Whether `node` has one small filter for each channel, and no residual.
 fn is_plain_depthwise(ctx: &Context, node: &Node) -> bool {
-    matches!(&node.op, Op::Conv(conv) if is_depthwise(conv)) && channels(ctx, node).is_some() && node.inputs.len() == 1
+    let Op::Conv(conv) = &node.op else { return false };
+    let keeps_channels = channels(ctx, node).is_some_and(|[from, to]| from == to);
+    is_depthwise(conv) && keeps_channels && conv.window.taps() <= MAX_UNROLLED_TAPS && node.inputs.len() == 1
 }
 
 fn layer<'a>(ctx: &'a Context<'a>, node: &'a Node) -> Rc<Layer<'a>> {

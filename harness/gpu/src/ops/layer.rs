@@ -2,6 +2,7 @@
 
 mod panels;
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::fmt;
 
@@ -12,8 +13,8 @@ use icbench_graph::{Conv, DType, Dims, Layout, Node, Norm, ValueId, Window};
 use crate::context::Context;
 use crate::kernel::{Access, Builder, Format, Table, View, literal};
 
-/// Depthwise kernels unroll a whole filter.
-const MAX_DEPTHWISE_TAPS: usize = 49;
+/// The most taps that a depthwise kernel unrolls: those of a filter, or in NHWC those of one of its lines.
+pub const MAX_UNROLLED_TAPS: usize = 49;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Geometry {
@@ -97,7 +98,8 @@ impl<'a> Prologue<'a> {
 pub struct Layer<'a> {
     pub ctx: &'a Context<'a>,
     pub node: &'a Node,
-    pub conv: &'a Conv,
+    /// The node's, perhaps with its groups joined.
+    pub conv: Cow<'a, Conv>,
     pub prologue: Option<Prologue<'a>>,
     pub geometry: Geometry,
     /// Rows of `pitch`: one for each tap if depthwise, for each group and step of the depth in NHWC, and for each
@@ -114,6 +116,8 @@ pub struct Layer<'a> {
 
 impl<'a> Layer<'a> {
     pub fn new(ctx: &'a Context<'a>, node: &'a Node, conv: &'a Conv, prologue: Option<Prologue<'a>>) -> Self {
+        let joined = panels::with_wider_groups(ctx, conv);
+        let conv = joined.as_ref();
         let mut geometry = Geometry::of(ctx, node, conv.layout, conv.window);
         // A single pixel is stored the same in both layouts, and the NHWC kernel does not pad it to four.
         if [geometry.from, geometry.to].iter().all(|dims| dims.h * dims.w == 1) {
@@ -138,12 +142,29 @@ impl<'a> Layer<'a> {
             }
         };
         let pitch = packing.pitch;
-        Self { ctx, node, conv, prologue, geometry, weights, in_words, pitch, bias, quantized, panels: OnceCell::new() }
+        Self {
+            ctx,
+            node,
+            conv: joined,
+            prologue,
+            geometry,
+            weights,
+            in_words,
+            pitch,
+            bias,
+            quantized,
+            panels: OnceCell::new(),
+        }
     }
 
     /// Those of each group.
     pub fn filters(&self) -> usize {
         self.geometry.to.c / self.conv.groups
+    }
+
+    /// Those of the input that each group reads.
+    pub fn channels(&self) -> usize {
+        self.geometry.from.c / self.conv.groups
     }
 
     pub fn nodes(&self) -> Vec<&'a Node> {
@@ -230,7 +251,8 @@ impl<'a> Layer<'a> {
     /// Binds a depthwise layer's filters as `taps`, and brings in its window.
     pub fn with_taps(&self, builder: Builder) -> Builder {
         let access = if self.geometry.layout == Layout::Nhwc { Access::Quad } else { Access::Scalar };
-        self.geometry.describe(builder).read("taps", self.weights.clone(), access).counts([("TAP_PITCH", self.pitch)])
+        let counts = [("TAP_PITCH", self.pitch), ("CHANNEL_FILTERS", self.filters())];
+        self.geometry.describe(builder).read("taps", self.weights.clone(), access).counts(counts)
     }
 }
 
@@ -263,8 +285,8 @@ pub fn with_normalisation(builder: Builder, scale: &[f32], shift: &[f32]) -> Bui
 
 /// Whether the depthwise kernels suit `conv`. Other grouped convolutions are matrix products.
 pub fn is_depthwise(conv: &Conv) -> bool {
-    let shape = conv.weights.shape();
-    shape[0] == conv.groups && shape[3] == 1 && conv.window.taps() <= MAX_DEPTHWISE_TAPS
+    let unrolled = if conv.layout == Layout::Nhwc { conv.window.size[1] } else { conv.window.taps() };
+    conv.is_depthwise() && unrolled <= MAX_UNROLLED_TAPS
 }
 
 /// Where each weight goes.

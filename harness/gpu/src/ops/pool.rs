@@ -8,11 +8,11 @@ use super::rows;
 use crate::context::Context;
 use crate::kernel::{Access, Builder, Granularity, Kernel, THREADS};
 
-/// Whether `pool` is the float mean of each whole plane.
-pub fn is_global_mean(ctx: &Context, node: &Node, pool: &Pool) -> bool {
+/// Whether `pool` makes one float of each whole plane.
+pub fn is_global(ctx: &Context, node: &Node, pool: &Pool) -> bool {
     let Geometry { from, to, window, .. } = Geometry::of(ctx, node, pool.layout, pool.window);
     let whole = window.size == [from.h, from.w] && window.dilation == [1, 1] && window.pad_before == [0, 0];
-    whole && to.h * to.w == 1 && pool.kind == PoolKind::Average && ctx.graph.ty(node.output).dtype() == DType::F32
+    whole && to.h * to.w == 1 && ctx.graph.ty(node.output).dtype() == DType::F32
 }
 
 pub fn pool(ctx: &Context, node: &Node, pool: &Pool) -> Kernel {
@@ -22,7 +22,7 @@ pub fn pool(ctx: &Context, node: &Node, pool: &Pool) -> Kernel {
         Layout::Nhwc => ("conv/pool_nhwc", [1, 2], geometry.to.c, Access::for_runs(geometry.to.c)),
         Layout::Nchw => ("conv/pool_nchw", [2, 3], geometry.to.w, Access::Scalar),
     };
-    if is_global_mean(ctx, node, pool) {
+    if pool.kind == PoolKind::Average && is_global(ctx, node, pool) {
         return rows::float_mean(ctx, node, &axes, pool.activation);
     }
     let items = y.length / run * run.div_ceil(4);

@@ -211,7 +211,7 @@ fn with_rows(layer: &Layer) -> Builder {
     if layer.in_words {
         return layer.with_words(layer.geometry.describe(layer.builder())).files(["product/left_packed"]);
     }
-    let in_quads = !layer.reads_pixels() && (layer.geometry.from.c / layer.conv.groups).is_multiple_of(4);
+    let in_quads = !layer.reads_pixels() && layer.channels().is_multiple_of(4);
     let (file, access) = match (in_quads, layer.geometry.is_pointwise()) {
         (true, true) => ("product/left_pointwise", Access::Quad),
         (true, false) => ("product/left_window", Access::Quad),

@@ -1,8 +1,9 @@
 //! The mean of each channel of an NHWC image, alone or with the two layers that make squeeze-and-excite's gates from it.
+//! The same kernel takes the root mean square, for a global response norm.
 
 use std::rc::Rc;
 
-use icbench_graph::{Activation, DType, Layout, Node, Op, ValueId};
+use icbench_graph::{Activation, DType, Layout, Node, Op, PoolKind, ValueId};
 
 use super::layer::Layer;
 use super::pool;
@@ -23,33 +24,41 @@ pub struct Squeeze<'a> {
     ctx: &'a Context<'a>,
     x: ValueId,
     output: ValueId,
+    /// Whether it takes the root mean square in place of the mean.
+    squares: bool,
     /// The reducing and the expanding layer.
     layers: Option<[Rc<Layer<'a>>; 2]>,
 }
 
-/// Whether `node` is the plain float mean over the pixels of an NHWC image whose channels are whole quads.
-pub fn is_squeeze(ctx: &Context, node: &Node) -> bool {
-    let averages = match &node.op {
-        Op::Mean { axes, .. } => axes == &[1, 2] && ctx.shape(node.output).len() == 4,
-        Op::Pool(pool) => {
-            pool.layout == Layout::Nhwc
-                && pool.activation == Activation::Identity
-                && pool::is_global_mean(ctx, node, pool)
+/// How `node` pools all pixels of a float NHWC image whose channels are whole quads, if that is all it does.
+fn pooling(ctx: &Context, node: &Node) -> Option<PoolKind> {
+    let kind = match &node.op {
+        Op::Mean { axes, .. } if axes == &[1, 2] && ctx.shape(node.output).len() == 4 => PoolKind::Average,
+        Op::Pool(pool) if pool.layout == Layout::Nhwc && pool.activation == Activation::Identity => {
+            pool::is_global(ctx, node, pool).then_some(pool.kind)?
         }
-        _ => false,
+        _ => return None,
     };
-    let fits = |channels: usize| channels.is_multiple_of(4) && channels <= MAX_CHANNELS;
-    averages && ctx.graph.ty(node.output).dtype() == DType::F32 && fits(ctx.shape(node.output)[3])
+    let channels = ctx.shape(node.output)[3];
+    let fits = channels.is_multiple_of(4) && channels <= MAX_CHANNELS;
+    (fits && ctx.graph.ty(node.output).dtype() == DType::F32).then_some(kind)
+}
+
+/// Whether `node` is a mean that squeeze-and-excite or a classifier can start from.
+pub fn is_squeeze(ctx: &Context, node: &Node) -> bool {
+    pooling(ctx, node) == Some(PoolKind::Average)
 }
 
 impl<'a> Squeeze<'a> {
-    pub fn mean(ctx: &'a Context<'a>, node: &Node) -> Self {
-        Self { ctx, x: node.inputs[0], output: node.output, layers: None }
+    /// `None` unless the kernel suits `node`.
+    pub fn alone(ctx: &'a Context<'a>, node: &Node) -> Option<Self> {
+        let kind = pooling(ctx, node).filter(|&kind| kind != PoolKind::Max)?;
+        Some(Self { ctx, x: node.inputs[0], output: node.output, squares: kind == PoolKind::L2, layers: None })
     }
 
     /// The gates of `x`, which may be a single pixel: a mean that another kernel has taken.
     pub fn gates(x: ValueId, layers: [Rc<Layer<'a>>; 2]) -> Self {
-        Self { ctx: layers[0].ctx, x, output: layers[1].node.output, layers: Some(layers) }
+        Self { ctx: layers[0].ctx, x, output: layers[1].node.output, squares: false, layers: Some(layers) }
     }
 
     fn images(&self) -> usize {
@@ -93,6 +102,7 @@ impl<'a> Squeeze<'a> {
 impl Task for Squeeze<'_> {
     fn kind(&self) -> &'static str {
         match self.layers {
+            None if self.squares => "l2pool",
             None => "mean",
             Some(_) if self.area() == 1 => "excite",
             Some(_) => "squeeze+excite",
@@ -139,7 +149,10 @@ impl Task for Squeeze<'_> {
             .counts([("SUMS_SIZE", threads.max(self.widest(share)))])
             .files(["rows/columns"]);
         let builder = match &self.layers {
-            None => builder.write("y", self.ctx.view(self.output), Access::Quad).files(["rows/squeeze"]),
+            None => builder
+                .write("y", self.ctx.view(self.output), Access::Quad)
+                .constant("SQUARES", self.squares)
+                .files(["rows/squeeze"]),
             Some([reduce, expand]) => expand
                 .with_output(builder, Access::Quad)
                 .read("reduction", reduce.weights.clone(), Access::Quad)

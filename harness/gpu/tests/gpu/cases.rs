@@ -82,6 +82,24 @@ fn dense_windows(net: &mut Net, x: ValueId) -> ValueId {
     net.conv(&[y], 20, Window { dilation: [1, 2], ..Window::new([2, 3], [2, 1]) }, Activation::Identity)
 }
 
+/// Groups of eight channels are joined, and those of 32 are not.
+fn grouped_windows(net: &mut Net, x: ValueId) -> ValueId {
+    let channels = net.shape(x)[3];
+    let y = net.grouped(&[x, x], channels, channels / 8, Window::new([3, 3], [1, 1]), Activation::RELU);
+    net.grouped(&[y], channels / 32 * 40, channels / 32, Window::new([1, 1], [1, 1]), Activation::Identity)
+}
+
+/// Each group has several cache lines of a pixel.
+fn wide_groups(net: &mut Net, x: ValueId) -> ValueId {
+    net.grouped(&[x], 72, 2, Window::new([3, 3], [2, 2]), Activation::Identity)
+}
+
+/// More inputs than one kernel takes.
+fn dense_block(net: &mut Net, x: ValueId) -> ValueId {
+    let other = net.add(Op::Unary(Activation::RELU), &[x]);
+    net.add(Op::Concat { axis: 3 }, &[x, other, other].repeat(12))
+}
+
 /// The shortcut comes first and has the stride, as in a built-in ResNet.
 fn projected_block(net: &mut Net, x: ValueId) -> ValueId {
     let shortcut = net.conv(&[x], 40, Window::new([1, 1], [2, 2]), Activation::Identity);
@@ -157,6 +175,8 @@ fn stem(shape: [usize; 4], size: usize, stride: usize) -> Case {
 pub fn cases() -> Vec<Case> {
     vec![
         case("dense windows", [2, 9, 11, 24], dense_windows),
+        case("grouped windows", [2, 5, 7, 96], grouped_windows),
+        case("dense block", [2, 3, 5, 8], dense_block),
         stem([2, 9, 7, 3], 3, 1),
         case("ratio of products", [1, 2, 20, 20], ratio_of_products).with_range(60.0..64.0),
         case("projected block", [2, 9, 7, 24], projected_block),
@@ -172,6 +192,7 @@ pub fn cases() -> Vec<Case> {
 pub fn large_cases() -> Vec<Case> {
     vec![
         case("dense windows", [2, 16, 16, 128], dense_windows),
+        case("wide groups", [1, 7, 6, 256], wide_groups),
         stem([2, 23, 21, 3], 7, 2),
         stem([1, 32, 48, 3], 16, 16),
         case("projected block", [3, 14, 12, 64], projected_block_in_other_order),

@@ -1,10 +1,13 @@
 //! A layer's float weights as `f16`, packed as the threads of a subgroup take them into fragments.
 
+use std::borrow::Cow;
+
 use half::f16;
 use half::slice::HalfFloatSliceExt;
-use icbench_graph::{Conv, Layout};
+use icbench_graph::{Conv, DType, Layout};
 
-use super::{Geometry, Layer, Prologue};
+use super::{Geometry, Layer, Prologue, is_depthwise};
+use crate::context::Context;
 use crate::kernel::fragments::STEP;
 use crate::kernel::{Format, Table};
 
@@ -13,6 +16,26 @@ const PANEL_FILTERS: usize = 32;
 
 /// The halves in a line of the cache.
 const LINE: usize = 64;
+
+/// The most filters of a joined group. Each multiplies the zeros of all the groups that it was joined with.
+const MAX_JOINED_FILTERS: usize = 128;
+
+/// Joins groups that are narrower than a panel. Matrices would be mostly padding for them, and loads mostly waste.
+pub fn with_wider_groups<'a>(ctx: &Context, conv: &'a Conv) -> Cow<'a, Conv> {
+    let is_float = conv.weights.ty().dtype() == DType::F32;
+    if !(ctx.has_matrices() && is_float && conv.layout == Layout::Nhwc) || is_depthwise(conv) {
+        return Cow::Borrowed(conv);
+    }
+    let filters = conv.weights.shape()[0] / conv.groups;
+    let fits = |joined: usize| (joined * conv.weights.bytes().len()) as u64 <= ctx.caps.max_tensor_bytes();
+    let divisors =
+        (1..=MAX_JOINED_FILTERS / filters).filter(|&joined| conv.groups.is_multiple_of(joined) && fits(joined));
+    let filling = divisors.clone().find(|joined| joined * filters >= PANEL_FILTERS);
+    match filling.or(divisors.max()) {
+        Some(joined) if joined > 1 => Cow::Owned(conv.with_joined_groups(joined)),
+        _ => Cow::Borrowed(conv),
+    }
+}
 
 impl Layer<'_> {
     /// Whether the weights can be packed as [`Self::panels`].
@@ -29,10 +52,10 @@ impl Layer<'_> {
             Some(Prologue::Shortcut { node, .. }) => Some(node.inputs[0]),
             _ => None,
         };
-        let in_octets = self.geometry.from.c.is_multiple_of(8)
+        let in_octets = self.channels().is_multiple_of(8)
             && self.ctx.view(self.input()).format == Format::F16
             && second_input.is_none_or(in_octets);
-        self.conv.groups == 1 && self.has_panels() && (in_octets || self.reads_pixel_pairs())
+        self.has_panels() && (in_octets || self.reads_pixel_pairs())
     }
 
     /// Whether the input is bytes in three channels, which go two pixels to an octet.
@@ -44,7 +67,7 @@ impl Layer<'_> {
 
     /// The channels of octets that the depth takes through all taps before it goes on to the next.
     pub fn tap_channels(&self) -> usize {
-        let channels = self.geometry.from.c;
+        let channels = self.channels();
         if channels.is_multiple_of(LINE) { LINE } else { channels }
     }
 
@@ -88,13 +111,13 @@ impl Layer<'_> {
     }
 
     fn in_panel_order(&self, number: usize) -> Vec<f32> {
-        let filter = filter_of(self.conv, number);
+        let filter = filter_of(&self.conv, number);
         match self.prologue {
             Some(Prologue::Shortcut { conv, .. }) => [filter, filter_of(conv, number)].concat(),
             Some(Prologue::Norm { norm, .. }) => scaled_and_centred(filter, &norm.scale),
             _ if self.reads_pixel_pairs() => in_pixel_pairs(filter, self.geometry.window.size[1]),
             _ if self.reads_octets() => {
-                let runs = self.geometry.from.c / self.tap_channels();
+                let runs = self.channels() / self.tap_channels();
                 let through_taps = |run| filter.chunks(self.tap_channels()).skip(run).step_by(runs);
                 (0..runs).flat_map(through_taps).collect::<Vec<_>>().concat()
             }

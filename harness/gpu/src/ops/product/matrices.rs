@@ -292,7 +292,7 @@ impl<'a> Matrices<'a> {
             .read("weights", layer.panels(), Access::Octet)
             .counts([("PANELS_DOWN", down), ("PANELS_ACROSS", across), ("FILTERS", layer.filters())])
             .files(["matrices/right_packed"]);
-        if layer.conv.groups > 1 || !layer.filters().is_multiple_of(4 * self.width()) {
+        if !layer.filters().is_multiple_of(4 * self.width()) {
             let files = ["product/emit_nhwc", "product/block_emit", "matrices/output_quads"];
             return layer.with_output(builder, Access::for_runs(layer.filters())).files(files);
         }

@@ -22,6 +22,7 @@ pub struct Context<'a> {
     /// For each root, whether the host reads or writes it.
     exposed: Vec<bool>,
     unnormalised: HashSet<ValueId>,
+    to_be_quantized: HashSet<ValueId>,
     constants: Vec<Option<Table>>,
 }
 
@@ -42,7 +43,9 @@ impl<'a> Context<'a> {
         let constant =
             |id| graph.constant(id).map(|data| Table::new(Format::of(data.ty().dtype()), data.bytes().to_vec()));
         let constants = graph.value_ids().map(constant).collect();
-        Self { graph, caps, precision, roots, readers, exposed, unnormalised: unnormalised(graph), constants }
+        let unnormalised = unnormalised(graph);
+        let to_be_quantized = to_be_quantized(graph);
+        Self { graph, caps, precision, roots, readers, exposed, unnormalised, to_be_quantized, constants }
     }
 
     pub fn root(&self, id: ValueId) -> ValueId {
@@ -68,7 +71,8 @@ impl<'a> Context<'a> {
         let ty = self.graph.ty(root);
         let is_scales =
             self.graph.producer(root).is_some_and(|node| matches!(node.op, Op::Dynamic(Dynamic::Range { .. })));
-        let stays_whole = self.exposed[root.index()] || is_scales || self.is_unnormalised(root);
+        let needs_f32 = is_scales || self.is_unnormalised(root) || self.to_be_quantized.contains(&root);
+        let stays_whole = self.exposed[root.index()] || needs_f32;
         let halved = self.precision == Precision::F16 && ty.dtype() == DType::F32 && !stays_whole;
         View {
             operand: Operand::Value(root),
@@ -108,6 +112,18 @@ impl<'a> Context<'a> {
         threads <= limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x) as usize
             && shared_bytes <= self.shared_limit()
     }
+}
+
+/// The values that reach a quantizer by way of no product. Rounding them to `f16` first would change its integers.
+fn to_be_quantized(graph: &Graph) -> HashSet<ValueId> {
+    let mut values = HashSet::new();
+    for node in graph.nodes().iter().rev() {
+        let multiplies = matches!(node.op, Op::Conv(_) | Op::MatMul | Op::Attention(_));
+        if matches!(node.op, Op::Quantize { .. }) || (values.contains(&node.output) && !multiplies) {
+            values.extend(node.inputs.iter().copied());
+        }
+    }
+    values
 }
 
 /// The values on the way from a product of two tensors to a division. In linear attention they reach millions.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use icbench_conformance::Case;
 use icbench_graph::{
-    Activation, Attention, BinaryKind, Conv, DType, Graph, Heads, Layout, Norm, Op, Padding, Rounding, Tensor,
+    Activation, Attention, BinaryKind, Conv, DType, Element, Graph, Heads, Layout, Norm, Op, Padding, Rounding, Tensor,
     TensorType, ValueId, Window,
 };
 
@@ -162,6 +162,14 @@ fn ratio_of_products(net: &mut Net, x: ValueId) -> ValueId {
     net.add(divide, &[cube, square])
 }
 
+/// In `f16` too, the integers are those of the reference.
+fn scaled_and_quantized(net: &mut Net, x: ValueId) -> ValueId {
+    let scaled = net.add(Op::ScaleShift { axis: 3, scale: vec![1.1, 0.7, 0.9], shift: vec![0.0; 3] }, &[x]);
+    let planes = net.add(Op::Transpose { perm: vec![0, 3, 1, 2] }, &[scaled]);
+    let quantize = Op::Quantize { rounding: Rounding::Float };
+    net.graph.add_as("quantize", quantize, &[planes], Element::quantized(DType::I8, 0.01, 3)).unwrap()
+}
+
 fn stem(shape: [usize; 4], size: usize, stride: usize) -> Case {
     let mut net = Net { graph: Graph::default(), rng: fastrand::Rng::with_seed(1) };
     let pixels = net.graph.add_input("input", TensorType::new(shape, DType::U8)).unwrap();
@@ -176,6 +184,7 @@ pub fn cases() -> Vec<Case> {
     vec![
         case("dense windows", [2, 9, 11, 24], dense_windows),
         case("grouped windows", [2, 5, 7, 96], grouped_windows),
+        case("scaled and quantized", [2, 16, 16, 3], scaled_and_quantized),
         case("dense block", [2, 3, 5, 8], dense_block),
         stem([2, 9, 7, 3], 3, 1),
         case("ratio of products", [1, 2, 20, 20], ratio_of_products).with_range(60.0..64.0),

@@ -8,7 +8,7 @@ use icbench_engine::{
 };
 use icbench_graph::{Graph, Node, Op};
 
-use crate::device::{Capabilities, Disabled, Gpu};
+use crate::device::{Capabilities, Disabled, Gpu, WITHOUT_VARIABLE};
 use crate::ops::Packing;
 use crate::options::GpuOptions;
 use crate::prepare::PreparedModel;
@@ -84,7 +84,8 @@ impl Backend for GpuBackend {
         }
         if options.precision == Precision::F16 && !self.gpu.caps.has(wgpu::Features::SHADER_F16) {
             let name = &self.gpu.info.name;
-            return Err(EngineError::Unsupported(format!("the GPU {name} has no f16 shaders; use --precision f32")));
+            let cause = format!("the GPU {name} has no f16 shaders, or {WITHOUT_VARIABLE} lists them");
+            return Err(EngineError::Unsupported(format!("{cause}; use --precision f32")));
         }
         Ok(Arc::new(PreparedModel::new(&self.gpu, graph, options.precision, tuner)?))
     }

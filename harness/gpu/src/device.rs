@@ -17,7 +17,7 @@ use icbench_engine::{DeviceInfo, DeviceKind, EngineError};
 use wgpu::BufferUsages;
 use wgpu::wgt::PollType;
 
-pub use self::capabilities::{Capabilities, Disabled, MATRIX_SIDE, MATRIX_SUBGROUP, MatrixUnit};
+pub use self::capabilities::{Capabilities, Disabled, MATRIX_SIDE, MATRIX_SUBGROUP, MatrixUnit, WITHOUT_VARIABLE};
 use self::counter::TimestampCounter;
 pub use self::dispatch::Dispatch;
 use self::pipelines::Pipelines;
@@ -62,8 +62,7 @@ pub struct Pending {
 
 impl Gpu {
     pub fn open(options: &GpuOptions) -> Result<Self, EngineError> {
-        let variable =
-            || std::env::var_os(capabilities::WITHOUT_VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
+        let variable = || std::env::var_os(WITHOUT_VARIABLE).unwrap_or_default().to_string_lossy().into_owned();
         let disabled = Disabled::parse(&options.without.clone().unwrap_or_else(variable))?;
         let adapter = adapter::select(options.device.as_deref())?;
         let info = adapter::device_info(&adapter);

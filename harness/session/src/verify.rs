@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use icbench_engine::{EngineError, Stream};
+use icbench_engine::{EngineError, Precision, Stream};
 use icbench_graph::Tensor;
 
 pub use self::agreement::low_agreement;
@@ -45,6 +45,7 @@ pub struct Check {
     pub first_predict: Duration,
     /// The first image whose scores were seen not to be finite.
     not_finite: Option<usize>,
+    precision: Precision,
 }
 
 impl Check {
@@ -60,7 +61,9 @@ impl Check {
         let Some(image) = self.not_finite else { return };
         self.verification.status = Verdict::Failed;
         self.verification.max_error = None;
-        self.cause = Some(format!("wrong answers: some scores are not finite numbers, first for {}", name(image)));
+        let fault = format!("some scores are not finite numbers, first for {}", name(image));
+        let advice = if self.precision == Precision::F16 { "; f16 overflows above 65504, so try f32" } else { "" };
+        self.cause = Some(format!("wrong answers: {fault}{advice}"));
     }
 }
 
@@ -69,7 +72,8 @@ impl Check {
 pub fn verify(session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<Check, Error> {
     let widened = plan.baseline.widened.clone();
     let verification = Verification { widened, ..Verification::default() };
-    let mut check = Check { verification, cause: None, first_predict: Duration::ZERO, not_finite: None };
+    let precision = plan.baseline.precision;
+    let mut check = Check { verification, cause: None, first_predict: Duration::ZERO, not_finite: None, precision };
     let wanted = images.min(IMAGES);
     let mut inputs = Vec::new();
     session.rehearse(wanted.div_ceil(plan.batch_size), |batch, stream| {
@@ -86,7 +90,7 @@ pub fn verify(session: &mut Session<'_>, plan: &Plan, images: usize) -> Result<C
         return Ok(check);
     }
 
-    let tally = Tally::new(plan.baseline.precision);
+    let tally = Tally::new(precision);
     let mut examiner = Examiner { plan, inputs, known: HashMap::new(), tally, follows_rounding: false };
     let fault = examiner.examine_all(session)?;
     let is_zero = |answer: &Answer| answer.compared().to_real().iter().all(|&logit| logit == 0.0);

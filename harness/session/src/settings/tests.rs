@@ -43,6 +43,11 @@ fn junk_is_refused_with_the_flag_and_the_cause() {
         ("resolution", "4097", "--resolution: 4097 is over the limit of 4096"),
         ("duration", "nan", "--duration: `nan` is not a number from 0 up"),
         ("multiplier", "0,5", "--multiplier: `0,5` is not a number from 0.01 up"),
+        (
+            "precision",
+            "int8",
+            "--precision: `int8` is not one of f32, f16, bf16; for int8, give --model a quantized file",
+        ),
         ("layout", "chw", "--layout: `chw` is not one of nhwc, nchw"),
         ("tag", "=x", "--tag: `=x` is not of the form KEY=VALUE"),
         ("dataset", "", "--dataset: the value is empty"),

@@ -20,6 +20,8 @@ pub const MAX_RESOLUTION: usize = 4096;
 pub trait Named: Copy + PartialEq + 'static {
     /// Each value's first entry is its name; later ones are aliases.
     const NAMES: &[(&str, Self)];
+    /// Follows the list of names in an error.
+    const ADVICE: &str = "";
 
     fn name(self) -> &'static str {
         Self::NAMES.iter().find(|(_, value)| *value == self).map_or("", |(name, _)| name)
@@ -29,7 +31,7 @@ pub trait Named: Copy + PartialEq + 'static {
         let found = Self::NAMES.iter().find(|(name, _)| is_word(given, name));
         found.map(|&(_, value)| value).ok_or_else(|| {
             let names: Vec<_> = Self::NAMES.iter().map(|&(name, _)| name).collect();
-            format!("`{}` is not one of {}", given.display(), names.join(", "))
+            format!("`{}` is not one of {}{}", given.display(), names.join(", "), Self::ADVICE)
         })
     }
 }
@@ -106,6 +108,7 @@ impl Named for Layout {
 
 impl Named for Precision {
     const NAMES: &[(&str, Self)] = &[("f32", Self::F32), ("f16", Self::F16), ("bf16", Self::Bf16)];
+    const ADVICE: &str = "; for int8, give --model a quantized file";
 }
 
 impl Named for TuningLevel {

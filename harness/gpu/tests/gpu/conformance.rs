@@ -2,6 +2,7 @@
 //!
 //! Compiling takes most of the time, so the candidates take turns from case to case: a software adapter tries one
 //! besides the default, and a real GPU three. Either tries all if `ICBENCH_TEST_EVERY_CANDIDATE` is set.
+//! `ICBENCH_GPU_WITHOUT` applies. Without `replay`, the driver compiles each kernel once and not twice.
 
 use std::sync::Mutex;
 use std::thread;
@@ -36,8 +37,12 @@ fn assert_in_parallel(suite: &Suite, cases: &[Case]) {
     assert!(failures.is_empty(), "these fail (select with ICBENCH_TEST_CASE):\n{}", failures.join("\n"));
 }
 
+fn open() -> GpuBackend {
+    GpuBackend::open(&GpuOptions { without: None, ..crate::options() }).unwrap()
+}
+
 fn check(group: Group, precision: Precision) {
-    let backend = crate::open();
+    let backend = open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
     let on_software = match (group, precision) {
         // Other groups try these tilings, and the chains in f32 these fusions.
@@ -88,7 +93,7 @@ groups! { F16:
 }
 
 fn check_own_cases(precision: Precision) {
-    let backend = crate::open();
+    let backend = open();
     let suite = Suite::new(&backend).options(Options { precision, ..Options::default() });
     let cases = if crate::is_software() { cases() } else { [cases(), large_cases()].concat() };
     assert_in_parallel(&suite.other_candidates(others(usize::from(precision == Precision::F32))), &cases);

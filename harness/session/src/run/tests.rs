@@ -170,12 +170,6 @@ fn scores_that_stop_being_finite_after_the_comparison_fail_the_run() {
 }
 
 #[test]
-fn scores_that_are_not_finite_in_f16_bring_the_advice_to_use_f32() {
-    let record = run_as(&[("backend", "gpu"), ("precision", "f16")], Fault::NanFrom(1));
-    assert!(record.error.unwrap().ends_with("so try f32"));
-}
-
-#[test]
 fn another_runtime_is_checked_by_its_scores_alone() {
     let verdicts = [Fault::None, Fault::LostOutput, Fault::Stale]
         .map(|fault| run_as(&[("backend", "litert")], fault).verification.status);

@@ -249,3 +249,14 @@ fn a_batch_that_the_file_fixes_is_checked_as_a_whole() {
         assert_eq!(check(graph.clone(), &[], spoil).verification.status, verdict);
     }
 }
+
+#[test]
+fn only_in_f16_do_scores_that_are_not_finite_bring_the_advice_to_use_f32() {
+    for (precision, is_advised) in [(Precision::F16, true), (Precision::F32, false), (Precision::Bf16, false)] {
+        let verification = Verification::default();
+        let mut check =
+            Check { verification, cause: None, first_predict: Duration::ZERO, not_finite: Some(0), precision };
+        check.conclude(|_| "cat.jpg".into());
+        assert_eq!(check.cause.unwrap().ends_with("cat.jpg; f16 overflows above 65504, so try f32"), is_advised);
+    }
+}
